@@ -1,0 +1,3 @@
+from goldtrace_cli.main import main
+
+main(prog_name="goldtrace")

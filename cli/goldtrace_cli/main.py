@@ -1,0 +1,64 @@
+"""The entry point. A command's module is imported only when that command runs."""
+
+import importlib
+from typing import Any
+
+import click
+
+# name: what `goldtrace --help` says of it. The command is `commands.<name>.<name>`.
+COMMANDS = {
+    "demo": "Run the whole loop on an example app.",
+    "init": "Write a suite, starter cases and a CI workflow.",
+    "serve": "Collect traces, and serve the API and the review app.",
+    "traces": "List, show, import, export and delete traces.",
+    "review": "Approve, correct or reject traces.",
+    "dataset": "Promote reviewed traces into versioned datasets.",
+    "baseline": "Freeze the results that later changes are compared with.",
+    "replay": "Run a candidate over a dataset and gate it.",
+    "runs": "List, show and push stored runs.",
+    "rescore": "Apply new evaluators or rules to a stored run.",
+    "judge": "Compare a judge with people's reviews.",
+    "shadow": "Replay live traffic against a candidate.",
+    "canary": "Release a candidate to a growing share of traffic.",
+    "keys": "Make and revoke API keys.",
+    "doctor": "Check the installation, the log and the store.",
+    "rebuild": "Recreate the store's tables from the event log.",
+    "backup": "Back up, restore or move all stored data.",
+    "dead-letters": "List and retry events that could not be read.",
+}
+
+
+class UserError(click.ClickException):
+    exit_code = 2
+
+
+class LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        name = cmd_name.replace("-", "_")
+        command: click.Command = getattr(
+            importlib.import_module(f"goldtrace_cli.commands.{name}"), name
+        )
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+    def invoke(self, ctx: click.Context) -> Any:
+        from goldtrace_schemas.errors import GoldtraceError
+
+        try:
+            return super().invoke(ctx)
+        except GoldtraceError as error:
+            raise UserError(str(error)) from error
+
+
+@click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="goldtrace")
+def main() -> None:
+    """Turn production LLM traces into golden datasets, and gate every change against them."""

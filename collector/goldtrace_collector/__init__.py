@@ -1,0 +1,1 @@
+"""The server: OTLP receiver, event log, projector, store, HTTP API and pages."""

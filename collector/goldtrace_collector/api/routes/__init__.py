@@ -1,0 +1,1 @@
+"""Every module here exposes a `router`, which the app mounts."""

@@ -1,0 +1,1 @@
+"""The ClickHouse projections of the event log."""

@@ -1,0 +1,1 @@
+"""From reviewed traces and files to versioned datasets."""

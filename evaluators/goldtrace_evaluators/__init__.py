@@ -1,0 +1,1 @@
+"""Score an output in four layers: format, rules, golden cases, judge."""

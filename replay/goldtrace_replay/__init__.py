@@ -1,0 +1,1 @@
+"""Run a candidate over a dataset and decide whether it may ship."""

@@ -1,0 +1,1 @@
+"""The models and encodings that every component shares."""

@@ -1,0 +1,30 @@
+"""The span attributes that Goldtrace's own SDK writes and its dialect reads."""
+
+# "workflow", "tool" or "retriever". The span's name is the function's.
+KIND = "goldtrace.kind"
+# JSON text. A workflow's input; a tool's or retriever's arguments, as an object by name.
+INPUT = "goldtrace.input"
+# JSON text. For a generator, the list of what it yielded.
+OUTPUT = "goldtrace.output"
+# Why the input or output was not captured whole.
+CAPTURE_PROBLEM = "goldtrace.capture_problem"
+VERSION = "goldtrace.version"
+TAGS = "goldtrace.tags"
+USER = "user.id"
+CONVERSATION = "gen_ai.conversation.id"
+# The class name of the exception; its message is the span's status message.
+ERROR_TYPE = "error.type"
+
+WRITES = "goldtrace.writes"
+SOURCE_HASH = "goldtrace.source_hash"
+# "recording" or "stub", when replay answered in the function's place.
+ANSWERED_FROM = "goldtrace.answered_from"
+
+ROLLOUT = "goldtrace.rollout"
+ROLLOUT_ARM = "goldtrace.rollout.arm"
+ROLLOUT_SHARE = "goldtrace.rollout.share"
+
+# A log record with this event name is feedback on the trace that it names.
+FEEDBACK_EVENT = "goldtrace.feedback"
+FEEDBACK_SCORE = "goldtrace.feedback.score"
+FEEDBACK_COMMENT = "goldtrace.feedback.comment"

@@ -1,0 +1,43 @@
+"""One line of a dataset."""
+
+from typing import Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from goldtrace_schemas.canonical import fingerprint
+from goldtrace_schemas.model import Model
+from goldtrace_schemas.trace import Recording, Trace
+
+ReviewVerdict = Literal["approved", "rejected", "corrected"]
+
+
+class CaseReview(Model):
+    verdict: ReviewVerdict
+    reviewer: str
+    note: str | None = None
+
+
+class Case(Model):
+    id: str = ""
+    input: Any
+    expected: Any = None
+    expected_any: list[Any] = Field(default_factory=list)  # further accepted answers
+    expected_behavior: str | None = None
+    # Evaluator settings, as in a suite, that hold for this case alone.
+    checks: list[dict[str, Any]] = Field(default_factory=list)
+    tags: list[str] = Field(default_factory=list)
+    critical: bool = False
+    metadata: dict[str, Any] = Field(default_factory=dict)
+    review: CaseReview | None = None
+    recorded: Recording | None = None
+
+    @model_validator(mode="after")
+    def _default_id_to_input_hash(self) -> Self:
+        self.id = self.id or fingerprint(self.input)
+        return self
+
+    def recorded_trace(self) -> Trace | None:
+        """Production's run of this case, as evaluators see a replayed one."""
+        if self.recorded is None or not self.recorded.has_outcome:
+            return None
+        return Trace(input=self.input, **dict(self.recorded))

@@ -1,0 +1,87 @@
+"""A replay's result: what reports show, `runs push` sends and `rescore` starts from."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import Field
+
+from goldtrace_schemas.case import Case
+from goldtrace_schemas.draw import Draw
+from goldtrace_schemas.model import Model
+from goldtrace_schemas.score import EvaluatorInfo
+
+RUN_FORMAT = 1
+
+Verdict = Literal["pass", "warn", "block"]
+BaselineKind = Literal["none", "recorded", "frozen", "live"]
+
+
+class Rate(Model):
+    """A pass rate over the main pass, with the counts that it stands on."""
+
+    passed: int
+    failed: int
+    unscored: int
+    interval: tuple[float, float] | None = None
+
+
+class RuleResult(Model):
+    name: str
+    kind: Literal["rate", "latency", "cost", "critical", "sign_off", "coverage"]
+    verdict: Verdict
+    blocking: bool = True
+    checked: bool = True  # False when it could not be evaluated; the verdict is then never pass
+    tag: str | None = None
+    limit: str  # as shown, such as "≥ 90%"
+    unit: Literal["rate", "ms", "usd", "tokens", "cases"]
+    candidate: float | None = None
+    baseline: float | None = None
+    candidate_rate: Rate | None = None
+    baseline_rate: Rate | None = None
+    difference_interval: tuple[float, float] | None = None
+    explanation: str  # one plain sentence
+
+
+class CaseResult(Model):
+    id: str
+    status: Literal["pass", "fail", "flaky", "unscored"]
+    change: Literal["worse", "better", "same", "unknown"] = "unknown"
+    broken: bool = False  # failed every confirming rerun too
+    critical: bool = False
+    failed: list[str] = Field(default_factory=list)  # evaluator names
+    reason: str | None = None
+
+
+class VersionInfo(Model):
+    """One side of the comparison."""
+
+    reference: str  # as the suite names it
+    version: str | None = None  # as the workflow names itself
+    fingerprint: str | None = None  # of its code and of all the parts below
+    # prompt, model_settings, retrieval, output_schema, evaluators, dataset
+    fingerprints: dict[str, str] = Field(default_factory=dict)
+
+
+class Run(Model):
+    format: int = RUN_FORMAT
+    id: str
+    started_at: datetime
+    duration_s: float
+    verdict: Verdict
+    undecided: bool = False  # a blocking rule went unchecked, or a sign-off is missing
+    dataset: str
+    dataset_hash: str
+    candidate: VersionInfo
+    baseline: VersionInfo | None = None
+    baseline_kind: BaselineKind = "none"
+    changed: list[str] = Field(default_factory=list)  # the fingerprints that differ
+    not_exercised: list[str] = Field(default_factory=list)  # answered from the recording
+    notes: list[str] = Field(default_factory=list)
+    workflow_cost_usd: float | None = None
+    judge_cost_usd: float | None = None
+    evaluators: dict[str, EvaluatorInfo] = Field(default_factory=dict)
+    suite: dict[str, Any] = Field(default_factory=dict)  # as run, without secrets
+    rules: list[RuleResult]
+    cases: list[CaseResult]  # worst first
+    dataset_cases: list[Case] = Field(default_factory=list)
+    draws: list[Draw] = Field(default_factory=list)

@@ -1,0 +1,123 @@
+"""One run of a workflow, in the same shape whichever library traced it."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import Field
+
+from goldtrace_schemas.model import Model
+from goldtrace_schemas.span import Span
+
+
+class Usage(Model):
+    input_tokens: int = 0  # cached tokens included
+    output_tokens: int = 0
+    cached_input_tokens: int = 0
+
+
+class ToolRequest(Model):
+    """A tool call that a model asked for."""
+
+    id: str | None = None
+    name: str
+    arguments: Any = None
+
+
+class Message(Model):
+    role: str
+    content: str | None = None
+    tool_calls: list[ToolRequest] = Field(default_factory=list)
+    tool_call_id: str | None = None
+
+
+class ToolDefinition(Model):
+    name: str
+    description: str | None = None
+    parameters: Any = None
+
+
+class LlmCall(Model):
+    span_id: str | None = None
+    model: str | None = None  # as requested, or as answered where only that is known
+    response_model: str | None = None
+    provider: str | None = None
+    messages: list[Message] = Field(default_factory=list)
+    output: list[Message] = Field(default_factory=list)
+    settings: dict[str, Any] = Field(default_factory=dict)
+    tools: list[ToolDefinition] = Field(default_factory=list)
+    usage: Usage | None = None
+    cost_usd: float | None = None
+    latency_ms: float | None = None
+    error: str | None = None
+
+
+class ToolCall(Model):
+    span_id: str | None = None
+    name: str
+    arguments: Any = None
+    result: Any = None
+    error: str | None = None
+    error_type: str | None = None
+    writes: bool = False
+    latency_ms: float | None = None
+    source_hash: str | None = None
+    answered_from: Literal["live", "recording", "stub"] = "live"
+
+
+class Document(Model):
+    id: str | None = None
+    content: str
+    score: float | None = None
+
+
+class Retrieval(ToolCall):
+    documents: list[Document] = Field(default_factory=list)
+
+
+class Feedback(Model):
+    score: float  # 0 is bad, 1 is good
+    comment: str | None = None
+
+
+class RolloutMark(Model):
+    name: str
+    arm: Literal["baseline", "candidate"]
+    share: float
+
+
+class Recording(Model):
+    """What a run did with its input: all that a case keeps of its source trace."""
+
+    trace_id: str | None = None
+    workflow: str | None = None
+    version: str | None = None
+    output: Any = None
+    error: str | None = None
+    latency_ms: float | None = None
+    usage: Usage = Field(default_factory=Usage)
+    cost_usd: float | None = None  # None when any call's price or usage is unknown
+    llm_calls: list[LlmCall] = Field(default_factory=list)
+    tool_calls: list[ToolCall] = Field(default_factory=list)
+    retrievals: list[Retrieval] = Field(default_factory=list)
+
+    @property
+    def has_outcome(self) -> bool:
+        """False for a hand-written case that brings tool results only."""
+        return self.output is not None or self.error is not None or self.latency_ms is not None
+
+
+class Trace(Recording):
+    input: Any = None
+    started_at: datetime | None = None
+    complete: bool = True
+    replayable: bool = True
+    not_replayable_reason: str | None = None
+    user: str | None = None
+    conversation: str | None = None
+    tags: list[str] = Field(default_factory=list)
+    feedback: list[Feedback] = Field(default_factory=list)
+    rollout: RolloutMark | None = None
+    spans: list[Span] = Field(default_factory=list)
+
+    def recording(self) -> Recording:
+        return Recording(**{name: getattr(self, name) for name in Recording.model_fields})

@@ -1,0 +1,1 @@
+"""Trace an LLM workflow so that it can be reviewed and replayed."""

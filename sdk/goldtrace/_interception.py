@@ -1,0 +1,37 @@
+"""The seam through which a replay worker answers tools and retrievers in their place."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol
+
+
+@dataclass(frozen=True)
+class Step:
+    """A function marked with `@tool` or `@retriever`."""
+
+    name: str
+    kind: Literal["tool", "retriever"]
+    writes: bool
+    function: Callable[..., Any]
+    source_hash: str | None
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What a step gives without running. For a generator, `result` lists what it yields."""
+
+    source: Literal["recording", "stub"]
+    result: Any = None
+    error: BaseException | None = None
+
+
+class Interceptor(Protocol):
+    def answer(self, step: Step, arguments: dict[str, Any]) -> Answer | None:
+        """None lets the function run. `arguments` are as a trace holds them. May raise."""
+
+
+# Process-wide, because a context variable is lost in a thread pool and the tool would then run.
+interceptor: Interceptor | None = None
+
+# Every step defined so far, by name.
+steps: dict[str, Step] = {}
