@@ -1,0 +1,1 @@
+"""Runs one version of a workflow on cases, without letting it touch production."""
