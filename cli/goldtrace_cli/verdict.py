@@ -1,0 +1,65 @@
+"""A run in the terminal."""
+
+from rich.console import Console
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from goldtrace_cli.output import console, plain
+from goldtrace_replay.reports import wording
+from goldtrace_schemas.run import Run
+
+MAX_CASES_SHOWN = 8
+
+_STYLES = {"PASS": "bold green", "BLOCK": "bold red"}
+
+
+def styled_verdict(word: str) -> Text:
+    return plain(word, _STYLES.get(word, "bold yellow"))
+
+
+def print_run(run: Run, max_cases: int = MAX_CASES_SHOWN) -> None:
+    out = console()
+    out.print(_rules(run))
+    _print_cases(out, run, max_cases)
+    out.print()
+    for fact in wording.facts(run):
+        out.print(plain(fact, "dim"), soft_wrap=True)
+    headline = styled_verdict(wording.verdict_word(run))
+    out.print(Text.assemble(headline, "  ", plain(wording.subject(run))), soft_wrap=True)
+    out.print(plain(f"{wording.case_tally(run)}. Run {run.id}."), soft_wrap=True)
+
+
+def _rules(run: Run) -> Table:
+    table = Table.grid(padding=(0, 2))
+    table.add_column(no_wrap=True)
+    table.add_column(overflow="fold", max_width=28)
+    table.add_column(overflow="fold")
+    for rule in run.rules:
+        row = wording.rule_row(rule)
+        figures = []
+        if rule.candidate is not None or rule.candidate_rate:
+            figures.append(row.candidate.replace("\n", ": "))
+        if rule.baseline is not None:
+            figures.append(f"baseline {row.baseline.splitlines()[0]}")
+        why = plain(row.explanation)
+        if figures:
+            why = Text.assemble(why, "\n", plain("; ".join(figures), "dim"))
+        table.add_row(styled_verdict(row.verdict), plain(f"{row.name} {row.limit}", "bold"), why)
+    return table
+
+
+def _print_cases(out: Console, run: Run, max_cases: int) -> None:
+    cases = wording.needing_attention(run)
+    inputs = {case.id: case.input for case in run.dataset_cases}
+    if cases:
+        out.print()
+    for case in cases[:max_cases]:
+        label = plain(f"{case.id} ({wording.case_label(case)})", "bold")
+        given = plain(wording.one_line(inputs.get(case.id, ""), 70))
+        out.print(Text.assemble(label, "  ", given), soft_wrap=True)
+        if case.reason:
+            out.print(Padding.indent(plain(wording.one_line(case.reason, 600), "dim"), 2))
+    if len(cases) > max_cases:
+        more = f"… and {len(cases) - max_cases} more: goldtrace runs show {run.id}"
+        out.print(plain(more), soft_wrap=True)

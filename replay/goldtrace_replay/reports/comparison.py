@@ -1,0 +1,111 @@
+"""One case's baseline and candidate, side by side."""
+
+import difflib
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
+
+from goldtrace_replay.reports.wording import as_text
+from goldtrace_schemas.case import Case
+from goldtrace_schemas.draw import Arm, Draw
+from goldtrace_schemas.run import CaseResult, Run
+
+# difflib is quadratic, so longer texts are set side by side without marks.
+MAX_DIFFED_ITEMS = 400
+MAX_SHOWN_CHARS = 20_000
+
+Segment = tuple[str, bool]  # text, and whether it differs from the other side
+
+
+@dataclass(frozen=True)
+class DiffRow:
+    left: list[Segment]
+    right: list[Segment]
+    changed: bool
+
+
+@dataclass(frozen=True)
+class Comparison:
+    result: CaseResult
+    case: Case | None
+    baseline: Draw | None
+    candidate: Draw | None  # the worst of the case's draws
+    draws: int
+    failed_draws: int
+
+    def rows(self) -> list[DiffRow]:
+        return side_by_side(output_text(self.baseline), output_text(self.candidate))
+
+
+def comparisons(run: Run) -> Iterator[Comparison]:
+    """Worst first."""
+    cases = {case.id: case for case in run.dataset_cases}
+    draws: dict[tuple[str, Arm], list[Draw]] = defaultdict(list)
+    for draw in run.draws:
+        if not draw.rerun:
+            draws[draw.case_id, draw.arm].append(draw)
+    for result in run.cases:
+        candidates = draws[result.id, "candidate"]
+        yield Comparison(
+            result=result,
+            case=cases.get(result.id),
+            baseline=min(draws[result.id, "baseline"], key=_badness, default=None),
+            candidate=max(candidates, key=_badness, default=None),
+            draws=len(candidates),
+            failed_draws=sum(_badness(draw)[0] > 0 for draw in candidates),
+        )
+
+
+def output_text(draw: Draw | None) -> str:
+    if draw is None:
+        return ""
+    recording = draw.recording
+    if draw.status != "ok":
+        text = f"{draw.status}: {recording.error}"
+    elif isinstance(recording.output, dict):
+        text = json.dumps(recording.output, ensure_ascii=False, indent=2, sort_keys=True)
+    else:
+        text = as_text(recording.output, indent=2)
+    if len(text) > MAX_SHOWN_CHARS:
+        return f"{text[:MAX_SHOWN_CHARS]}\n… and {len(text) - MAX_SHOWN_CHARS:,} more characters"
+    return text
+
+
+def side_by_side(before: str, after: str) -> list[DiffRow]:
+    rows = []
+    for same, left, right in _matched(before.splitlines(), after.splitlines()):
+        for old, new in zip_longest(left, right, fillvalue=""):
+            if same or old == new:
+                rows.append(DiffRow([(old, False)], [(new, False)], changed=False))
+            else:
+                rows.append(_marked_words(old, new))
+    return rows
+
+
+def _marked_words(old: str, new: str) -> DiffRow:
+    runs = list(_matched(re.findall(r"\w+|\W", old), re.findall(r"\w+|\W", new)))
+    return DiffRow(
+        left=[("".join(left), not same) for same, left, _ in runs if left],
+        right=[("".join(right), not same) for same, _, right in runs if right],
+        changed=True,
+    )
+
+
+def _matched(
+    left: Sequence[str], right: Sequence[str]
+) -> Iterator[tuple[bool, Sequence[str], Sequence[str]]]:
+    if max(len(left), len(right)) > MAX_DIFFED_ITEMS:
+        yield False, left, right
+        return
+    matcher = difflib.SequenceMatcher(None, left, right)
+    for tag, left_from, left_to, right_from, right_to in matcher.get_opcodes():
+        yield tag == "equal", left[left_from:left_to], right[right_from:right_to]
+
+
+def _badness(draw: Draw) -> tuple[int, int]:
+    statuses = [score.status for score in draw.scores.values()]
+    crashed = draw.status in ("error", "timeout", "crash")
+    return crashed + statuses.count("fail"), (draw.status != "ok") + statuses.count("unscored")

@@ -1,0 +1,58 @@
+"""The report as JUnit XML. It shows a failure or an error exactly when the gate fails the job."""
+
+import re
+from xml.etree import ElementTree
+
+from goldtrace_replay.reports import wording
+from goldtrace_schemas.run import CaseResult, RuleResult, Run
+
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+
+# A test's name, the element that marks its result (None for a pass) and the message.
+_Test = tuple[str, str | None, str]
+
+
+def render_junit(run: Run) -> str:
+    root = ElementTree.Element("testsuites", name="goldtrace", time=f"{run.duration_s:.3f}")
+    _add_suite(root, "goldtrace.rules", [_rule_test(rule, run) for rule in run.rules])
+    _add_suite(root, "goldtrace.cases", [_case_test(case, run) for case in run.cases])
+    ElementTree.indent(root)
+    document = ElementTree.tostring(root, encoding="unicode")
+    return '<?xml version="1.0" encoding="UTF-8"?>\n' + _NOT_IN_XML.sub("\ufffd", document) + "\n"
+
+
+def _rule_test(rule: RuleResult, run: Run) -> _Test:
+    row = wording.rule_row(rule)
+    element = None
+    if rule.verdict == "block":
+        element = "failure"
+    elif not rule.checked:
+        element = "error" if rule.blocking and run.undecided else "skipped"
+    return f"{row.name} {row.limit}", element, f"{row.verdict}: {row.explanation}"
+
+
+def _case_test(case: CaseResult, run: Run) -> _Test:
+    element = None
+    if case.status != "pass":
+        # A failure that the gate tolerates must not turn the job red, nor show as a pass.
+        element = "failure" if run.verdict == "block" and case.status != "unscored" else "skipped"
+    return case.id, element, ": ".join(filter(None, (wording.case_label(case), case.reason)))
+
+
+def _add_suite(root: ElementTree.Element, name: str, tests: list[_Test]) -> None:
+    elements = [element for _, element, _ in tests]
+    suite = ElementTree.SubElement(
+        root,
+        "testsuite",
+        name=name,
+        tests=str(len(tests)),
+        failures=str(elements.count("failure")),
+        errors=str(elements.count("error")),
+        skipped=str(elements.count("skipped")),
+    )
+    for test_name, element, message in tests:
+        test = ElementTree.SubElement(suite, "testcase", classname=name, name=test_name)
+        if element:
+            ElementTree.SubElement(test, element, message=message)
+        else:
+            ElementTree.SubElement(test, "system-out").text = message

@@ -1,0 +1,62 @@
+"""The report for a job summary or a pull-request comment."""
+
+import re
+
+from goldtrace_replay.reports import wording
+from goldtrace_schemas.run import Run
+
+# With these, a comment stays far below GitHub's 65,536 characters.
+MAX_CASES_SHOWN = 20
+_MAX_CELL_CHARS = 160
+
+_ICONS = {"PASS": "✅", "BLOCK": "⛔"}
+
+
+def render_markdown(run: Run) -> str:
+    word = wording.verdict_word(run)
+    lines = [
+        f"## {_ICONS.get(word, '⚠️')} Goldtrace: {word}",
+        "",
+        f"{_prose(wording.subject(run))}. {wording.case_tally(run)}.",
+        "",
+        "| Verdict | Rule | Limit | Candidate | Baseline | Why |",
+        "|---|---|---|---|---|---|",
+    ]
+    for row in map(wording.rule_row, run.rules):
+        cells = (row.name, row.limit, row.candidate, row.baseline, row.explanation)
+        verdict = f"{_ICONS.get(row.verdict, '⚠️')} {row.verdict}"
+        lines.append(f"| {verdict} | {' | '.join(map(_prose, cells))} |")
+    lines += ["", *(f"- {_prose(fact)}" for fact in wording.facts(run)), *_cases(run)]
+    return "\n".join([*lines, "", f"Run {_code(run.id)}", ""])
+
+
+def _cases(run: Run) -> list[str]:
+    cases = wording.needing_attention(run)
+    if not cases:
+        return []
+    inputs = {case.id: case.input for case in run.dataset_cases}
+    lines = ["", "| Case | Result | Input | Why |", "|---|---|---|---|"]
+    for case in cases[:MAX_CASES_SHOWN]:
+        cells = (_code(case.id), wording.case_label(case), _code(inputs.get(case.id, "")))
+        lines.append(f"| {' | '.join(cells)} | {_code(case.reason or '')} |")
+    if len(cases) > MAX_CASES_SHOWN:
+        lines += ["", f"And {len(cases) - MAX_CASES_SHOWN} more."]
+    return lines
+
+
+def _prose(text: str) -> str:
+    escaped = re.sub(r"[\\`*_\[\]<>|&~$#]", r"\\\g<0>", text)
+    # A word joiner stops GitHub from making a mention or a link, which no backslash does.
+    unlinked = re.sub(r"@|:(?=//)|www(?=\.)", "\\g<0>\u2060", escaped)
+    return "<br>".join(unlinked.splitlines())
+
+
+def _code(value: object) -> str:
+    """Users' text goes in a code span, where nothing is markup, a link or a mention."""
+    text = wording.one_line(value, _MAX_CELL_CHARS)
+    if not text:
+        return ""
+    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    # In a table a pipe ends the cell even inside a code span, unless an odd backslash precedes it.
+    in_cell = re.sub(r"(\\*)\|", r"\1\1\\|", text)
+    return f"{fence} {in_cell} {fence}"

@@ -1,0 +1,75 @@
+"""Geometry for the report's plots: each arm's cumulative distribution on one axis."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from goldtrace_replay.reports.wording import amount
+from goldtrace_schemas.draw import Draw
+from goldtrace_schemas.run import Run
+from goldtrace_schemas.trace import Recording
+
+WIDTH, HEIGHT = 420, 140
+_MAX_POINTS = 200
+_TICKS = 4
+
+
+@dataclass(frozen=True)
+class Curve:
+    arm: str
+    path: str
+    median: str
+    p95: str
+
+
+@dataclass(frozen=True)
+class Plot:
+    title: str
+    curves: list[Curve]
+    ticks: list[tuple[float, str]]
+
+
+def plots(run: Run) -> list[Plot]:
+    draws = [
+        draw for draw in run.draws if not draw.rerun and draw.status not in ("diverged", "fault")
+    ]
+    if all(draw.recording.cost_usd is not None for draw in draws):
+        cost = _plot("Cost per call", "usd", draws, lambda recording: recording.cost_usd)
+    else:
+        cost = _plot("Tokens per call (a model has no known price)", "tokens", draws, _tokens)
+    latency = _plot("Latency", "ms", draws, lambda recording: recording.latency_ms)
+    return [plot for plot in (latency, cost) if plot]
+
+
+def _tokens(recording: Recording) -> float:
+    return recording.usage.input_tokens + recording.usage.output_tokens
+
+
+def _plot(
+    title: str, unit: str, draws: list[Draw], measure: Callable[[Recording], float | None]
+) -> Plot | None:
+    by_arm: dict[str, list[float]] = {"baseline": [], "candidate": []}
+    for draw in draws:
+        if (value := measure(draw.recording)) is not None:
+            by_arm[draw.arm].append(value)
+    largest = max((max(values) for values in by_arm.values() if values), default=0)
+    if largest <= 0:
+        return None
+    top = largest * 1.05
+    curves = [_curve(arm, sorted(values), top, unit) for arm, values in by_arm.items() if values]
+    ticks = [(WIDTH * n / _TICKS, amount(top * n / _TICKS, unit)) for n in range(_TICKS + 1)]
+    return Plot(title, curves, ticks)
+
+
+def _curve(arm: str, ordered: list[float], top: float, unit: str) -> Curve:
+    count = len(ordered)
+    ranks = [*range(0, count, max(1, count // _MAX_POINTS)), count - 1]
+    steps = "".join(
+        f"H{WIDTH * ordered[rank] / top:.1f}V{HEIGHT * (1 - (rank + 1) / count):.1f}"
+        for rank in ranks
+    )
+    return Curve(
+        arm=arm,
+        path=f"M0 {HEIGHT}{steps}H{WIDTH}",
+        median=amount((ordered[(count - 1) // 2] + ordered[count // 2]) / 2, unit),
+        p95=amount(ordered[min(count - 1, int(count * 0.95))], unit),
+    )

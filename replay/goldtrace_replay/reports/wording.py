@@ -1,0 +1,127 @@
+"""A run's figures in words, the same in the terminal and in every report."""
+
+import json
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+from goldtrace_schemas.run import CaseResult, Rate, RuleResult, Run
+
+_BASELINES = {
+    "none": "with no baseline",
+    "recorded": "against the recorded outputs",
+    "frozen": "against the frozen baseline {}",
+    "live": "against {}",
+}
+
+
+@dataclass(frozen=True)
+class RuleRow:
+    verdict: str
+    name: str
+    limit: str
+    candidate: str
+    baseline: str
+    explanation: str
+
+
+def verdict_word(run: Run) -> str:
+    return "UNDECIDED" if run.undecided and run.verdict != "block" else run.verdict.upper()
+
+
+def subject(run: Run) -> str:
+    baseline = _BASELINES[run.baseline_kind].format(run.baseline.reference if run.baseline else "")
+    return f"{run.candidate.reference} on {run.dataset}, {baseline}"
+
+
+def case_tally(run: Run) -> str:
+    statuses = Counter(case.status for case in run.cases)
+    changes = Counter(case.change for case in run.cases)
+    counts = {
+        "passed": statuses["pass"],
+        "failed": statuses["fail"],
+        "flaky": statuses["flaky"],
+        "unscored": statuses["unscored"],
+    }
+    tally = ", ".join(f"{count} {word}" for word, count in counts.items() if count)
+    moved = ", ".join(f"{changes[way]} got {way}" for way in ("worse", "better") if changes[way])
+    total = f"{len(run.cases)} case{'' if len(run.cases) == 1 else 's'}"
+    return f"{total}: {tally}" + (f"; {moved}" if moved else "")
+
+
+def facts(run: Run) -> list[str]:
+    """What a reader should know beside the rules."""
+    lines = []
+    if run.changed:
+        lines.append(f"Changed since the baseline: {', '.join(run.changed).replace('_', ' ')}.")
+    if run.not_exercised:
+        names = ", ".join(run.not_exercised)
+        lines.append(f"Not exercised (answered from the recording or a stub): {names}.")
+    lines.extend(run.notes)
+    spent = {"workflow": run.workflow_cost_usd, "judge": run.judge_cost_usd}
+    if costs := [f"{amount(cost, 'usd')} ({name})" for name, cost in spent.items() if cost]:
+        lines.append(f"This run cost {' and '.join(costs)}.")
+    return lines
+
+
+def rule_row(rule: RuleResult) -> RuleRow:
+    return RuleRow(
+        verdict=rule.verdict.upper() if rule.checked else "UNCHECKED",
+        name=rule.name + (f" [{rule.tag}]" if rule.tag else ""),
+        limit=rule.limit + ("" if rule.blocking else " (warn only)"),
+        candidate=_measure(rule.candidate, rule.candidate_rate, rule.unit),
+        baseline=_measure(rule.baseline, rule.baseline_rate, rule.unit),
+        explanation=rule.explanation,
+    )
+
+
+def case_label(case: CaseResult) -> str:
+    words = ["critical"] if case.critical else []
+    words.append("broken" if case.broken else case.status)
+    if case.change in ("worse", "better"):
+        words.append(case.change)
+    return ", ".join(words)
+
+
+def needing_attention(run: Run) -> list[CaseResult]:
+    return [case for case in run.cases if case.status != "pass"]
+
+
+def amount(value: float | None, unit: str) -> str:
+    if value is None:
+        return "–"
+    match unit:
+        case "rate":
+            return f"{value * 100:.1f}".removesuffix(".0") + "%"
+        case "ms" if value >= 1000:
+            return f"{value / 1000:.2f} s"
+        case "ms":
+            return f"{value:.0f} ms" if value >= 10 else f"{value:.1f} ms"
+        case "usd":
+            return f"${value:,.2f}" if value >= 1 or value == 0 else f"${_small(value)}"
+    return f"{value:,.0f} {unit}"
+
+
+def as_text(value: Any, *, indent: int | None = None) -> str:
+    if isinstance(value, str):
+        return value
+    return json.dumps(value, ensure_ascii=False, indent=indent, default=str)
+
+
+def one_line(value: Any, width: int) -> str:
+    text = " ".join(as_text(value).split())
+    return text if len(text) <= width else text[: width - 1] + "…"
+
+
+def _small(value: float) -> str:
+    return f"{float(f'{value:.3g}'):.10f}".rstrip("0")
+
+
+def _measure(value: float | None, rate: Rate | None, unit: str) -> str:
+    if rate is None:
+        return amount(value, unit)
+    shown = amount(value, unit)
+    if rate.interval:
+        low, high = rate.interval
+        shown += f" ({low * 100:.0f}–{high * 100:.0f})"
+    return f"{shown}\n{rate.passed} passed, {rate.failed} failed, {rate.unscored} unscored"
