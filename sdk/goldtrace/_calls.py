@@ -1,0 +1,114 @@
+"""One call of a decorated function: what is recorded, and whether the function runs at all."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from goldtrace import _interception, _spans
+from goldtrace._interception import Answer, Step
+from goldtrace._parameters import Parameters
+from goldtrace._spans import OpenSpan, warn_once
+from goldtrace._values import Snapshot, json_text
+from goldtrace_schemas import attributes as names
+
+
+@dataclass(frozen=True, slots=True)
+class Traced:
+    """A decorated function. `step` is None for a workflow."""
+
+    function: Callable[..., Any]
+    name: str
+    parameters: Parameters
+    attributes: dict[str, Any]
+    step: Step | None
+
+
+class Call:
+    """A fault in tracing is swallowed. A fault in `answer` is not, so the function never runs."""
+
+    __slots__ = ("_entered", "_output", "_problems", "_span", "_yielded", "traced")
+
+    def __init__(self, traced: Traced, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        self.traced = traced
+        self._span: OpenSpan | None = None
+        self._output = Snapshot()
+        self._yielded: list[Any] | None = None
+        self._problems: list[str] = []
+        try:
+            self._start(args, kwargs)
+        except Exception as fault:
+            warn_once("Goldtrace could not start a span: %r", fault)
+
+    def _start(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        if (tracing := _spans.tracing) is None:
+            return
+        traced = self.traced
+        self._span = span = OpenSpan(tracing, traced.name, traced.attributes.copy())
+        if traced.step:
+            given = traced.parameters.by_name(args, kwargs)
+        else:
+            given = traced.parameters.to_input(args, kwargs)
+            span.root.attributes |= _spans.root_attributes.get() or {}
+        snapshot = Snapshot()
+        self._keep(names.INPUT, "input", snapshot.take(given), snapshot.problem)
+
+    def answer(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Answer | None:
+        """What replay gives in the function's place, or None if the function is to run."""
+        step, interceptor = self.traced.step, _interception.interceptor
+        if step is None or interceptor is None:
+            return None
+        parameters = self.traced.parameters
+        parameters.signature.bind(*args, **kwargs)  # a wrong call fails as it would in production
+        snapshot = Snapshot()
+        arguments = snapshot.take(parameters.by_name(args, kwargs))
+        if not isinstance(arguments, dict):
+            arguments = {"arguments": arguments}
+        answer = interceptor.answer(step, arguments)
+        if answer is not None and self._span:
+            self._span.attributes[names.ANSWERED_FROM] = answer.source
+        return answer
+
+    def __enter__(self) -> None:
+        """Make the span current while the function's own code runs. An error ends the span."""
+        if self._span:
+            self._entered = self._span.enter()
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        if self._span:
+            self._span.leave(self._entered)
+            if error is not None:
+                self.finish(error=error)
+
+    def begin_yielding(self) -> None:
+        self._yielded = []
+
+    def yielded(self, item: Any) -> None:
+        if self._span and self._yielded is not None and not self._output.full:
+            self._yielded += self._output.take([item])[:1]
+
+    def stopped_early(self) -> None:
+        self._problems.append("output: the caller stopped before the last item")
+
+    def finish(self, result: Any = None, error: BaseException | None = None) -> None:
+        if self._span is None or self._span.ended:
+            return
+        end_ns = time.time_ns()
+        output = self._output
+        if self._yielded is not None:
+            kept = self._yielded[:-1] if output.full else self._yielded
+            self._keep(names.OUTPUT, "output", kept, output.problem)
+        elif error is None:
+            self._keep(names.OUTPUT, "output", output.take(result), output.problem)
+        if self._problems:
+            self._span.attributes[names.CAPTURE_PROBLEM] = "; ".join(self._problems)
+        self._span.end(error, end_ns)
+
+    def _keep(self, attribute: str, side: str, value: Any, problem: str | None) -> None:
+        assert self._span
+        try:
+            self._span.attributes[attribute] = json_text(value)
+        except (ValueError, RecursionError) as fault:  # an integer of thousands of digits
+            problem = str(fault)
+        if problem:
+            self._problems.append(f"{side}: {problem}")

@@ -1,0 +1,116 @@
+"""Open spans, and which of them is current.
+
+The current span is kept apart from OpenTelemetry's, so that the app's own tracing sees no change.
+"""
+
+import logging
+import time
+import traceback
+from collections.abc import Iterable, Mapping
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Any
+
+from goldtrace_schemas import attributes as names
+
+if TYPE_CHECKING:
+    from goldtrace._provider import Tracing
+
+logger = logging.getLogger("goldtrace")
+
+MAX_ERROR_CHARACTERS = 32_000
+
+# None until `init` or `capture_locally`.
+tracing: "Tracing | None" = None
+
+current: ContextVar["OpenSpan | None"] = ContextVar("goldtrace_span", default=None)
+# Put on the root span of every workflow that starts while this is set.
+root_attributes: ContextVar[Mapping[str, Any] | None] = ContextVar("goldtrace_root", default=None)
+
+_warned: set[str] = set()
+
+
+def warn_once(message: str, *details: object) -> None:
+    """A fault that recurs on every request must not flood the app's log."""
+    if message not in _warned:
+        _warned.add(message)
+        logger.warning(message, *details)
+
+
+class OpenSpan:
+    """A child of the current span, or the root of a new trace."""
+
+    __slots__ = ("_root", "_tracing", "attributes", "ended", "otel")
+
+    def __init__(
+        self, tracing: "Tracing", name: str, attributes: dict[str, Any], client: bool = False
+    ) -> None:
+        parent = current.get()
+        self._tracing = tracing
+        self._root = parent.root if parent else None
+        self.attributes = attributes
+        self.ended = False
+        self.otel = tracing.start(name, parent.otel if parent else None, client)
+
+    @property
+    def root(self) -> "OpenSpan":
+        return self._root or self
+
+    def enter(self) -> tuple[Any, Any]:
+        return current.set(self), self._tracing.attach(self.otel)
+
+    def leave(self, entered: tuple[Any, Any]) -> None:
+        try:
+            current.reset(entered[0])
+        except ValueError:  # an abandoned coroutine is closed in whichever context collects it
+            return
+        self._tracing.detach(entered[1])
+
+    def end(self, error: BaseException | None = None, end_ns: int | None = None) -> None:
+        if self.ended:
+            return
+        self.ended = True
+        end_ns = end_ns or time.time_ns()
+        try:
+            if error is not None:
+                self._record(error)
+            self.otel.set_attributes(self.attributes)
+            self.otel.end(end_ns)
+        except Exception as fault:
+            warn_once("Goldtrace could not record a span: %r", fault)
+
+    def _record(self, error: BaseException) -> None:
+        kind = self.attributes[names.ERROR_TYPE] = type(error).__name__
+        try:
+            message = str(error)[:MAX_ERROR_CHARACTERS]
+        except Exception:
+            message = kind
+        stack = "".join(traceback.format_exception(error))[-MAX_ERROR_CHARACTERS:]
+        self._tracing.fail(self.otel, kind, message, stack)
+
+
+def current_trace_id() -> str | None:
+    """The id of the trace being recorded, as `feedback` takes it. None outside a workflow."""
+    span = current.get()
+    return f"{span.otel.get_span_context().trace_id:032x}" if span else None
+
+
+def annotate(
+    *,
+    user: object = None,
+    conversation: object = None,
+    tags: Iterable[str] | str | None = None,
+    version: str | None = None,
+) -> None:
+    """Describe the trace being recorded. Tags add up. Outside a workflow this does nothing."""
+    span = current.get()
+    if span is None:
+        return
+    attributes = span.root.attributes
+    given = {names.USER: user, names.CONVERSATION: conversation, names.VERSION: version}
+    try:
+        attributes |= {name: str(value) for name, value in given.items() if value is not None}
+        if tags:
+            added = [tags] if isinstance(tags, str) else map(str, tags)
+            attributes[names.TAGS] = list(dict.fromkeys([*attributes.get(names.TAGS, ()), *added]))
+    except Exception as fault:
+        warn_once("goldtrace.annotate could not use its arguments: %r", fault)
