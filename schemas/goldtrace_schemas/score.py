@@ -23,3 +23,4 @@ class EvaluatorInfo(Model):
     type: str
     layer: Layer
     version: str  # changes whenever the evaluator could score differently
+    needs_expected: bool = False  # reads what a case expects, so it cannot score live traffic

@@ -1,0 +1,124 @@
+"""What every evaluator is made of."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from goldtrace_evaluators.paths import compile_path
+from goldtrace_evaluators.settings import Negatable, OnValue, Settings
+from goldtrace_evaluators.values import MISSING, parsed, shorten, structured
+from goldtrace_schemas.case import Case
+from goldtrace_schemas.score import Layer, Score, ScoreStatus
+from goldtrace_schemas.trace import Trace
+
+_LONGEST_REASON = 1_000
+
+S = TypeVar("S", bound=Settings)
+N = TypeVar("N", bound=Negatable)
+V = TypeVar("V", bound=OnValue)
+
+
+def scored(status: ScoreStatus, reason: str | None = None) -> Score:
+    return Score(status=status, reason=reason and shorten(reason, _LONGEST_REASON))
+
+
+class UndecidedError(Exception):
+    """The check applies, but cannot be made. The message is the score's reason."""
+
+
+class NoValueError(Exception):
+    """There is nothing of the right kind to check, which fails with or without `not`."""
+
+
+@dataclass(frozen=True)
+class Context:
+    base_dir: Path
+
+
+class Subject:
+    """One run of one case, with its output parsed at most once."""
+
+    def __init__(self, case: Case, trace: Trace) -> None:
+        self.case = case
+        self.trace = trace
+        self._parsed_output = MISSING
+
+    @property
+    def parsed_output(self) -> Any:
+        if self._parsed_output is MISSING:
+            self._parsed_output = parsed(self.trace.output)
+        return self._parsed_output
+
+    def read(self, of: str, path: str | None) -> Any:
+        if of == "trace":
+            whole = self.trace.model_dump(mode="json", exclude={"spans"})
+        elif of == "input":
+            whole = structured(self.case.input) if path else self.case.input
+        else:
+            whole = self.parsed_output if path else self.trace.output
+        value = compile_path(path)(whole) if path else whole
+        if of == "trace" and (value is None or value is MISSING):
+            raise UndecidedError(f"the trace's {path} is unknown")
+        if value is MISSING:
+            if isinstance(whole, str):
+                raise NoValueError(f"the {of} is text, not a JSON object, so it has no {path}")
+            raise NoValueError(f"the {of} has no {path}")
+        return value
+
+
+class Check(ABC, Generic[S]):
+    """Built once, then called from many threads. Bad settings raise GoldtraceError."""
+
+    layer: Layer = "rules"
+    needs_expected = False
+
+    def __init__(self, settings: S, context: Context) -> None:
+        self.settings = settings
+
+    def identity(self) -> dict[str, Any]:
+        """All that could change a score. Defaults are left out, so a new option changes nothing."""
+        return self.settings.model_dump(mode="json", exclude_defaults=True)
+
+    def skip_reason(self, case: Case) -> str | None:
+        """Decided from the case alone, so that every run of a case is counted alike."""
+        return None
+
+    def judge_calls(self, case: Case) -> int:
+        return 0
+
+    @abstractmethod
+    def score(self, subject: Subject) -> Score: ...
+
+
+class Finding(NamedTuple):
+    holds: bool
+    fact: str  # what was seen, worded so that it explains a failure with or without `not`
+
+
+class Rule(Check[N]):
+    """A check that holds or does not, and so can be negated or serve as a condition."""
+
+    @abstractmethod
+    def find(self, subject: Subject) -> Finding: ...
+
+    def score(self, subject: Subject) -> Score:
+        try:
+            holds, fact = self.find(subject)
+        except NoValueError as absent:
+            return scored("fail", str(absent))
+        return scored("pass") if holds != self.settings.negated else scored("fail", fact)
+
+
+class ValueRule(Rule[V]):
+    """A rule about the value that `of` and `path` pick."""
+
+    def __init__(self, settings: V, context: Context) -> None:
+        super().__init__(settings, context)
+        self.label = settings.path or f"the {settings.of}"
+
+    @abstractmethod
+    def test(self, value: Any) -> Finding: ...
+
+    def find(self, subject: Subject) -> Finding:
+        return self.test(subject.read(self.settings.of, self.settings.path))

@@ -1,0 +1,1 @@
+"""The evaluator types, a module for each family."""
