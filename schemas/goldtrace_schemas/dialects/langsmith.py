@@ -1,0 +1,66 @@
+"""LangSmith's OpenTelemetry export."""
+
+from typing import Any
+
+from goldtrace_schemas.dialects.genai import GenAi
+from goldtrace_schemas.dialects.payloads import request_settings, response_summary, usage_tokens
+from goldtrace_schemas.dialects.step import Kind, ModelNames
+from goldtrace_schemas.dialects.values import MISSING, Positional, as_name, first, parsed
+from goldtrace_schemas.pricing import Tokens
+
+KIND = "langsmith.span.kind"
+INPUTS = "gen_ai.prompt"
+OUTPUTS = "gen_ai.completion"
+METADATA = "langsmith.metadata."
+
+_KINDS: dict[str, Kind] = {
+    "llm": "llm",
+    "embedding": "embedding",
+    "tool": "tool",
+    "retriever": "retriever",
+}
+
+
+class LangSmith(GenAi):
+    __slots__ = ()
+
+    content_setting = "Unset LANGSMITH_HIDE_INPUTS and LANGSMITH_HIDE_OUTPUTS."
+
+    def read_kind(self) -> Kind:
+        return _KINDS.get(str(self.attributes[KIND]).lower(), "chain")
+
+    def raw_input(self) -> Any:
+        inputs = parsed(self.attributes.get(INPUTS, MISSING))
+        if not isinstance(inputs, dict):
+            return inputs
+        if self._metadata("ls_method") == "traceable" and inputs:
+            return Positional([], inputs)
+        # Hidden inputs are sent as an empty object.
+        return inputs if inputs or self.raw_output() is not MISSING else MISSING
+
+    def raw_output(self) -> Any:
+        outputs = parsed(self.attributes.get(OUTPUTS, MISSING))
+        if isinstance(outputs, dict) and outputs.keys() == {"output"}:
+            return outputs["output"]
+        return MISSING if outputs == {} else outputs
+
+    def model(self) -> ModelNames:
+        standard, response = super().model(), response_summary(self.raw_output())
+        return ModelNames(
+            standard.requested or as_name(self._metadata("ls_model_name")),
+            standard.answered or as_name(first(response, "model_name", "model")),
+            as_name(self._metadata("ls_provider")) or standard.provider,
+        )
+
+    def tokens(self) -> Tokens | None:
+        return usage_tokens(self._metadata("usage_metadata")) or super().tokens()
+
+    def response_id(self) -> str | None:
+        return super().response_id() or as_name(response_summary(self.raw_output()).get("id"))
+
+    def settings(self) -> dict[str, Any]:
+        listed = {name: self._metadata(f"ls_{name}") for name in ("temperature", "max_tokens")}
+        return request_settings(listed) | super().settings()
+
+    def _metadata(self, key: str) -> Any:
+        return self.attributes.get(METADATA + key)

@@ -1,0 +1,89 @@
+"""Spans to a trace: a pure function of the set of spans, whichever libraries wrote them."""
+
+from collections.abc import Iterable
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from goldtrace_schemas.dialects.values import MISSING, as_text
+from goldtrace_schemas.reading.labels import read_feedback
+from goldtrace_schemas.reading.model_calls import as_usage
+from goldtrace_schemas.reading.outline import Outline
+from goldtrace_schemas.reading.replayability import obstacle
+from goldtrace_schemas.reading.tool_calls import ToolCalls
+from goldtrace_schemas.span import Span
+from goldtrace_schemas.summary import PREVIEW_CHARS, TraceSummary
+from goldtrace_schemas.trace import Trace
+
+# Raised whenever the same spans would give another summary, so that stored ones can be redone.
+READER_VERSION = 1
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+def read_trace(spans: Iterable[Span]) -> Trace:
+    """`Trace.spans` holds each span once, by start time. Log records are read but not listed."""
+    outline = Outline(spans)
+    tree, labels = outline.tree, outline.labels
+    llm_calls = [request.call() for request in outline.requests]
+    calls = ToolCalls(tree, llm_calls)
+    reason = obstacle(outline, calls.unrecorded)
+    return Trace(
+        trace_id=tree.trace_id,
+        workflow=outline.workflow,
+        version=labels.version,
+        input=None if outline.input is MISSING else outline.input,
+        output=None if outline.output is MISSING else outline.output,
+        error=outline.error,
+        started_at=_EPOCH + timedelta(microseconds=outline.start_ns // 1000),
+        latency_ms=outline.latency_ms,
+        usage=as_usage(outline.tokens),
+        cost_usd=outline.cost_usd,
+        llm_calls=llm_calls,
+        tool_calls=calls.tools,
+        retrievals=calls.retrievals,
+        complete=tree.complete,
+        replayable=reason is None,
+        not_replayable_reason=reason,
+        user=labels.user,
+        conversation=labels.conversation,
+        tags=labels.tags,
+        feedback=read_feedback(tree.logs),
+        rollout=labels.rollout,
+        spans=[step.span for step in tree.steps],
+    )
+
+
+def summarize(spans: Iterable[Span]) -> TraceSummary:
+    """Reads no tool call, and no message unless the root lacks an input or output."""
+    outline = Outline(spans)
+    tree, labels, tokens = outline.tree, outline.labels, outline.tokens
+    summary = TraceSummary(
+        trace_id=tree.trace_id,
+        start_ns=outline.start_ns,
+        workflow=outline.workflow,
+        version=labels.version,
+        input_preview=preview(outline.input),
+        output_preview=preview(outline.output),
+        error=outline.error,
+        complete=tree.complete,
+        latency_ms=outline.latency_ms,
+        input_tokens=tokens.input,
+        output_tokens=tokens.output,
+        cached_input_tokens=tokens.cache_read,
+        cost_usd=outline.cost_usd,
+        models=list({model: None for request in outline.requests if (model := request.model)}),
+        user=labels.user,
+        conversation=labels.conversation,
+        tags=labels.tags,
+        span_count=len(tree.steps),
+    )
+    if tree.logs and (feedback := read_feedback(tree.logs)):
+        summary.feedback_score = feedback[-1].score
+    if rollout := labels.rollout:
+        summary.rollout, summary.rollout_arm = rollout.name, rollout.arm
+        summary.rollout_share = rollout.share
+    return summary
+
+
+def preview(value: Any) -> str:
+    return "" if value is None or value is MISSING else as_text(value)[:PREVIEW_CHARS]
