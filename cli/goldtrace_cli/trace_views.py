@@ -1,0 +1,124 @@
+"""Traces in the terminal."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any
+
+from rich.text import Text
+
+from goldtrace_cli.output import console, plain, print_table
+from goldtrace_replay.reports.wording import amount, one_line
+
+_Json = dict[str, Any]
+
+_SHORT_ID = 12
+_DEEPEST_INDENT = 20
+
+
+def print_trace_list(traces: list[_Json]) -> None:
+    width = max(console().width - 85, 24)
+    print_table(
+        ["Trace", "Started", "Workflow", "Latency", "Cost", "Status", "Input"],
+        (
+            [
+                trace["trace_id"][:_SHORT_ID],
+                _local_time(trace["started_at"]),
+                one_line(_workflow(trace), 30),
+                amount(trace["latency_ms"], "ms"),
+                amount(trace["cost_usd"], "usd"),
+                _status(trace),
+                one_line(trace["input_preview"], width),
+            ]
+            for trace in traces
+        ),
+    )
+
+
+def print_trace(trace: _Json) -> None:
+    out = console()
+    for label, value in _facts(trace).items():
+        if value:
+            out.print(Text.assemble((f"{label:<13}", "bold"), plain(value)), soft_wrap=True)
+    out.print()
+    details = {call["span_id"]: _call_details(call) for call in trace["llm_calls"]}
+    for call in trace["tool_calls"] + trace["retrievals"]:
+        details[call["span_id"]] = (
+            f"{one_line(call['arguments'], 60)} → {one_line(call['result'], 60)}"
+        )
+    for branch, span in _tree(trace["spans"]):
+        milliseconds = max(span["end_ns"] - span["start_ns"], 0) / 1e6
+        line = Text.assemble((branch, "dim"), plain(one_line(span["name"], 80), "bold"))
+        line += plain(f"  {amount(milliseconds, 'ms')}  {details.get(span['span_id'], '')}", "dim")
+        if span["status"] == "error":
+            line += plain(f"  error: {one_line(span['status_message'], 120)}", "red")
+        line.rstrip()
+        out.print(line, soft_wrap=True)
+
+
+def _facts(trace: _Json) -> dict[str, str | None]:
+    usage = trace["usage"]
+    return {
+        "Trace": trace["trace_id"] + ("" if trace["complete"] else " (incomplete)"),
+        "Workflow": _workflow(trace),
+        "Started": trace["started_at"] and _local_time(trace["started_at"]),
+        "Latency": amount(trace["latency_ms"], "ms"),
+        "Tokens": f"{usage['input_tokens']:,} in, {usage['output_tokens']:,} out",
+        "Cost": "unknown" if trace["cost_usd"] is None else amount(trace["cost_usd"], "usd"),
+        "User": trace["user"],
+        "Conversation": trace["conversation"],
+        "Tags": ", ".join(trace["tags"]),
+        "Feedback": "; ".join(
+            f"{given['score']:g} {given['comment'] or ''}".strip() for given in trace["feedback"]
+        ),
+        "Input": None if trace["input"] is None else one_line(trace["input"], 2000),
+        "Output": None if trace["output"] is None else one_line(trace["output"], 2000),
+        "Error": trace["error"],
+        "No replay": trace["not_replayable_reason"],
+    }
+
+
+def _tree(everything: list[_Json]) -> Iterator[tuple[str, _Json]]:
+    """Each span once, after its parent, with the lines that lead to it."""
+    spans = sorted((s for s in everything if s["kind"] != "log"), key=lambda s: s["start_ns"])
+    children = defaultdict(list)
+    for span in spans:
+        children[span["parent_span_id"]].append(span)
+    unseen = {span["span_id"] for span in spans}
+    roots = [span for span in spans if span["parent_span_id"] not in unseen]
+    # Spans that name each other as parents have no root, so any that is left over starts a tree.
+    for root in roots + spans:
+        stack = [("", "", root)]
+        while stack:
+            branch, trunk, span = stack.pop()
+            if span["span_id"] not in unseen:
+                continue
+            unseen.remove(span["span_id"])
+            yield branch, span
+            trunk = trunk[-3 * _DEEPEST_INDENT :]
+            for index, child in enumerate(reversed(children[span["span_id"]])):
+                fork, below = ("├─ ", "│  ") if index else ("└─ ", "   ")
+                stack.append((trunk + fork, trunk + below, child))
+
+
+def _call_details(call: _Json) -> str:
+    parts = [call["model"] or "unknown model"]
+    if usage := call["usage"]:
+        parts.append(f"{usage['input_tokens']:,} → {usage['output_tokens']:,} tokens")
+    if call["cost_usd"] is not None:
+        parts.append(amount(call["cost_usd"], "usd"))
+    return ", ".join(parts)
+
+
+def _workflow(trace: _Json) -> str:
+    return " ".join(filter(None, [trace["workflow"], trace["version"]]))
+
+
+def _status(trace: _Json) -> Text:
+    if trace["error"] is not None:
+        return plain("error", "red")
+    return plain("ok") if trace["complete"] else plain("incomplete", "yellow")
+
+
+def _local_time(moment: str) -> str:
+    return datetime.fromisoformat(moment).astimezone().strftime("%Y-%m-%d %H:%M:%S")

@@ -1,0 +1,62 @@
+"""The HTTP app. It mounts the `router` of every module in `routes`.
+
+A module's routes are served in the API role, unless the module names others in `ROLES`.
+"""
+
+import importlib
+import pkgutil
+import warnings
+from importlib.metadata import version
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from pydantic.warnings import UnsupportedFieldAttributeWarning
+from starlette.exceptions import HTTPException
+
+from goldtrace_collector.api import routes
+from goldtrace_collector.api.responses import AsciiJsonResponse
+from goldtrace_collector.receiver.intake import RETRY_SECONDS
+from goldtrace_collector.services import Services
+from goldtrace_collector.settings import Role
+from goldtrace_schemas.errors import GoldtraceError, UnavailableError
+
+
+def create_app(services: Services) -> FastAPI:
+    # FastAPI mutes this about its own aliases, but our models are built later, on first use.
+    warnings.filterwarnings("ignore", category=UnsupportedFieldAttributeWarning)
+    app = FastAPI(
+        title="Goldtrace",
+        version=version("goldtrace"),
+        openapi_url="/api/v1/openapi.json",
+        # FastAPI's own pages load their scripts from other hosts.
+        docs_url=None,
+        redoc_url=None,
+    )
+    app.state.services = services
+    for found in pkgutil.iter_modules(routes.__path__):
+        module = importlib.import_module(f"{routes.__name__}.{found.name}")
+        if any(map(services.settings.plays, getattr(module, "ROLES", [Role.API]))):
+            app.include_router(module.router)
+    app.exception_handler(GoldtraceError)(_refused)
+    app.exception_handler(RequestValidationError)(_invalid)
+    app.exception_handler(HTTPException)(_not_routed)
+    return app
+
+
+async def _refused(request: Request, error: GoldtraceError) -> Response:
+    headers = {"Retry-After": str(RETRY_SECONDS)} if isinstance(error, UnavailableError) else None
+    return AsciiJsonResponse({"error": str(error)}, error.status, headers)
+
+
+async def _invalid(request: Request, error: RequestValidationError) -> Response:
+    findings = [
+        f"{'.'.join(map(str, finding['loc'][1:] or finding['loc']))}: "
+        + finding["msg"].removeprefix("Value error, ")
+        for finding in error.errors()
+    ]
+    return AsciiJsonResponse({"error": "; ".join(findings)}, 400)
+
+
+async def _not_routed(request: Request, error: HTTPException) -> Response:
+    message = f"{request.method} {request.url.path}: {error.detail}"
+    return AsciiJsonResponse({"error": message}, error.status_code, error.headers)

@@ -1,0 +1,35 @@
+"""OTLP/HTTP, at the standard paths and at those that other vendors' SDKs post to."""
+
+from fastapi import APIRouter, Request, Response
+from google.protobuf.empty_pb2 import Empty
+
+from goldtrace_collector.api.access import Ingester
+from goldtrace_collector.api.dependencies import ServicesDep
+from goldtrace_collector.receiver.http import export, reply
+from goldtrace_collector.receiver.intake import LOGS, TRACES
+from goldtrace_collector.settings import Role
+
+ROLES = [Role.RECEIVER]
+router = APIRouter(tags=["OTLP"])
+
+
+@router.post("/v1/traces")
+@router.post("/api/public/otel/v1/traces", include_in_schema=False)  # Langfuse
+@router.post("/otel/v1/traces", include_in_schema=False)  # LangSmith
+@router.post("/api/v1/otel/v1/traces", include_in_schema=False)  # LangSmith, self-hosted
+async def export_traces(request: Request, caller: Ingester, services: ServicesDep) -> Response:
+    return await export(request, services.intake, caller.project, TRACES)
+
+
+@router.post("/v1/logs")
+async def export_logs(request: Request, caller: Ingester, services: ServicesDep) -> Response:
+    return await export(request, services.intake, caller.project, LOGS)
+
+
+@router.post("/v1/metrics")
+@router.post("/api/public/otel/v1/metrics", include_in_schema=False)
+async def discard_metrics(request: Request, caller: Ingester) -> Response:
+    """Accepted and dropped, so that an SDK that sends them logs no errors."""
+    async for _ in request.stream():
+        pass
+    return reply(request, Empty())

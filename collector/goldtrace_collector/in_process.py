@@ -1,0 +1,69 @@
+"""The API without a server: the same app, called directly, for as long as one command needs it."""
+
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import httpx2
+from starlette.testclient import TestClient
+
+from goldtrace_collector.api.app import create_app
+from goldtrace_collector.home_lock import HomeHeldError, announced_url
+from goldtrace_collector.services import Services, open_services
+from goldtrace_collector.settings import Role, load_settings
+from goldtrace_collector.store.summaries import refresh_outdated
+from goldtrace_schemas.errors import GoldtraceError
+
+logger = logging.getLogger(__name__)
+
+_WAIT_SECONDS = 60
+_TIMEOUT = httpx2.Timeout(300, connect=5)
+
+
+@contextmanager
+def open_home(home: Path) -> Iterator[httpx2.Client]:
+    with ExitStack() as stack:
+        yield _reach(home, stack)
+
+
+def local_client(services: Services) -> httpx2.Client:
+    """A client whose writes can be read as soon as they are answered."""
+    client = TestClient(create_app(services), base_url="http://127.0.0.1")
+
+    def project_writes(response: httpx2.Response) -> None:
+        if response.request.method != "GET" and response.is_success:
+            _project(services)
+
+    # With nothing embedded, projecting is the work of servers elsewhere.
+    if services.settings.needs_home:
+        _project(services, refresh=True)
+        client.event_hooks["response"].append(project_writes)
+    return client
+
+
+def _project(services: Services, *, refresh: bool = False) -> None:
+    """A failure here loses nothing, and must not keep out the commands that could mend it."""
+    try:
+        services.projector.catch_up()
+        while refresh and refresh_outdated(services.store):
+            pass
+    except GoldtraceError as error:
+        logger.warning("The latest events are safe in the log, but cannot be read yet. %s", error)
+
+
+def _reach(home: Path, stack: ExitStack) -> httpx2.Client:
+    settings = load_settings(home=home, role=Role.ALL)
+    deadline = time.monotonic() + _WAIT_SECONDS
+    while True:
+        try:
+            services = stack.enter_context(open_services(settings, wait_seconds=0.3))
+        except HomeHeldError:
+            if url := announced_url(home):
+                server = httpx2.Client(base_url=url, timeout=_TIMEOUT, trust_env=False)
+                return stack.enter_context(server)
+            if time.monotonic() > deadline:
+                raise
+        else:
+            return stack.enter_context(local_client(services))

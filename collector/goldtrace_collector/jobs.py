@@ -1,0 +1,37 @@
+"""Work that a server in the projector role does in the background, each job on its own thread."""
+
+import logging
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from goldtrace_collector.services import Services
+from goldtrace_collector.store.summaries import refresh_outdated
+from goldtrace_schemas.errors import GoldtraceError
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Job:
+    """Several servers may run the same job at once, and any run may be cut short."""
+
+    name: str
+    every_seconds: float
+    # Does a few seconds of work at most. True asks to be called again at once.
+    step: Callable[[Services], bool | None]
+
+    def run(self, services: Services, stopping: threading.Event) -> None:
+        while not stopping.is_set():
+            try:
+                if self.step(services):
+                    continue
+            except Exception as error:
+                expected = isinstance(error, GoldtraceError)
+                logger.error("The job %s failed: %s", self.name, error, exc_info=not expected)
+            stopping.wait(self.every_seconds)
+
+
+JOBS = [
+    Job("summaries", 300, lambda services: refresh_outdated(services.store)),
+]

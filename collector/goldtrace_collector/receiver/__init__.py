@@ -1,0 +1,1 @@
+"""Takes OTLP requests and appends their spans to the event log."""

@@ -1,0 +1,129 @@
+"""What the HTTP and gRPC receivers share: limits, decoding, redaction and the append."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from google.protobuf.message import Message
+from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceResponse
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
+
+from goldtrace_collector.log.base import EventLog, Stream
+from goldtrace_collector.metrics import Metrics
+from goldtrace_collector.settings import Settings
+from goldtrace_collector.span_events import encode_spans, storable
+from goldtrace_schemas.errors import GoldtraceError, TooLargeError, UnavailableError
+from goldtrace_schemas.otlp import Decoded, decode_logs, decode_traces
+from goldtrace_schemas.span import Span
+
+logger = logging.getLogger(__name__)
+
+# An exporter gives a request ten seconds in all, so it must hear of trouble before that.
+ANSWER_SECONDS = 8
+RETRY_SECONDS = 1
+_WORKERS = 8
+
+
+class BusyError(UnavailableError):
+    status = 429
+
+
+@dataclass(frozen=True)
+class Signal:
+    decode: Callable[[bytes, str], Decoded]
+    response: Callable[..., Message]
+    rejected_field: str
+
+
+TRACES = Signal(decode_traces, ExportTraceServiceResponse, "rejected_spans")
+LOGS = Signal(decode_logs, ExportLogsServiceResponse, "rejected_log_records")
+
+
+class Intake:
+    def __init__(self, settings: Settings, log: EventLog, metrics: Metrics) -> None:
+        self.max_request_bytes = settings.max_request_mib * 2**20
+        self._max_in_flight = settings.max_in_flight_mib * 2**20
+        self._log = log
+        self._metrics = metrics
+        self._in_flight = 0
+        self._lock = threading.Lock()
+        self._workers = ThreadPoolExecutor(_WORKERS, thread_name_prefix="intake")
+        metrics.in_flight.set_function(lambda: self._in_flight)
+
+    def accept(self, project: str, spans: Sequence[Span]) -> None:
+        """Redacts the spans, and returns once the log has them. Every span comes in by here."""
+        if spans:
+            self._log.append(Stream.SPANS, encode_spans(project, spans, time.time_ns()))
+            self._metrics.accepted.inc(len(spans))
+
+    def submit(
+        self, project: str, signal: Signal, body: Callable[[], bytes], content_type: str
+    ) -> Future[Message]:
+        """Accepts an OTLP request on a worker thread, which also calls `body`."""
+        return self._workers.submit(self._export, project, signal, body, content_type)
+
+    def require_size(self, size: int) -> None:
+        if size > self.max_request_bytes:
+            raise TooLargeError(
+                f"The request is over the limit of {self.max_request_bytes // 2**20} MiB, counted "
+                "after decompression. Send smaller batches, or raise GOLDTRACE_MAX_REQUEST_MIB."
+            )
+
+    @contextmanager
+    def request(self) -> Iterator[Callable[[int], None]]:
+        """Wraps the handling of one request, which must declare the bytes that it holds.
+
+        Every failure leaves as a `GoldtraceError`: an exporter drops a batch on a 500.
+        """
+        held, is_open = 0, True
+
+        def hold(size: int) -> None:
+            nonlocal held
+            with self._lock:
+                if not is_open or self._in_flight + size > self._max_in_flight:
+                    raise BusyError("Too many requests are being written. Send this one again.")
+                self._in_flight += size
+                held += size
+
+        try:
+            yield hold
+        except Exception as error:
+            refusal = _as_refusal(error)
+            self._metrics.refused.labels(refusal.status).inc()
+            raise refusal from None
+        finally:
+            with self._lock:
+                self._in_flight -= held
+                is_open = False
+
+    def close(self) -> None:
+        self._workers.shutdown(cancel_futures=True)
+
+    def _export(
+        self, project: str, signal: Signal, body: Callable[[], bytes], content_type: str
+    ) -> Message:
+        with self._metrics.acknowledge_seconds.time():
+            decoded = signal.decode(body(), content_type)
+            self.accept(project, decoded.spans)
+        if not decoded.rejected:
+            return signal.response()
+        self._metrics.rejected.inc(decoded.rejected)
+        partial: dict[str, Any] = {
+            signal.rejected_field: decoded.rejected,
+            "error_message": storable(decoded.reason or ""),
+        }
+        return signal.response(partial_success=partial)
+
+
+def _as_refusal(error: Exception) -> GoldtraceError:
+    if isinstance(error, GoldtraceError):
+        return error
+    if isinstance(error, TimeoutError):
+        return UnavailableError("The event log did not take the request in time. Send it again.")
+    logger.error("An OTLP request failed", exc_info=error)
+    return UnavailableError("The request failed; the server's log says why. Send it again.")

@@ -1,0 +1,176 @@
+"""Runs the roles of one `goldtrace serve` process, and drains them when told to stop."""
+
+import gc
+import ipaddress
+import logging
+import signal
+import socket
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+from pathlib import Path
+
+import uvicorn
+
+from goldtrace_collector.api.app import create_app
+from goldtrace_collector.home_lock import announced_url
+from goldtrace_collector.jobs import JOBS
+from goldtrace_collector.projector import PROJECTED_STREAMS
+from goldtrace_collector.receiver.intake import ANSWER_SECONDS
+from goldtrace_collector.services import Services, open_services
+from goldtrace_collector.settings import DEFAULT_PORT, Role, Settings
+from goldtrace_schemas.errors import GoldtraceError
+from goldtrace_schemas.home import SERVER_URL_FILE
+
+logger = logging.getLogger(__name__)
+
+DEFAULT_GRPC_PORT = 4317
+_DRAIN_SECONDS = 10
+
+
+def serve(settings: Settings, on_ready: Callable[[str, str | None], None]) -> None:
+    """Blocks until SIGTERM or SIGINT. `on_ready` gets the HTTP URL and the gRPC address."""
+    _require_loopback(settings.host)
+    # A command holds the home for a moment, but a server that holds it will not let go.
+    patience = 1 if announced_url(settings.home) else 30
+    with ExitStack() as stack:
+        services = stack.enter_context(open_services(settings, patience))
+        listener = stack.enter_context(_listen(settings))
+        url = f"http://{_address(settings.host, listener.getsockname()[1])}"
+        http = _http_server(services)
+        _stop_on_signals(http)
+        if settings.plays(Role.PROJECTOR):
+            stack.enter_context(_projecting(services))
+        grpc_address = _start_grpc(services, stack)
+        if settings.plays(Role.API):
+            stack.enter_context(_announcing(settings.home, url))
+        _collect_garbage_rarely()
+        on_ready(url, grpc_address)
+        http.run([listener])
+
+
+def _require_loopback(host: str) -> None:
+    with suppress(ValueError):
+        if host == "localhost" or ipaddress.ip_address(host).is_loopback:
+            return
+    raise GoldtraceError(
+        f"Anyone who could reach {host} could read every trace, so Goldtrace listens on loopback "
+        "only. Use --host 127.0.0.1."
+    )
+
+
+def _listen(settings: Settings) -> socket.socket:
+    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    try:
+        listener = socket.create_server((settings.host, settings.port), family=family, backlog=2048)
+    except OSError as error:
+        raise _port_refused(_address(settings.host, settings.port), "--port") from error
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def _http_server(services: Services) -> uvicorn.Server:
+    config = uvicorn.Config(
+        create_app(services),
+        log_config=None,
+        access_log=False,
+        lifespan="off",
+        ws="none",
+        # Longer than exporters keep an idle connection, so that it is they who close it.
+        timeout_keep_alive=120,
+        timeout_graceful_shutdown=ANSWER_SECONDS + 1,
+    )
+    return uvicorn.Server(config)
+
+
+def _stop_on_signals(http: uvicorn.Server) -> None:
+    """Uvicorn raises the signal again when it is done, which must not cut the drain short."""
+    if threading.current_thread() is threading.main_thread():
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, lambda *_: setattr(http, "should_exit", True))
+
+
+def _start_grpc(services: Services, stack: ExitStack) -> str | None:
+    settings = services.settings
+    asked_for = settings.grpc_port is not None
+    beside_default_port = settings.port == DEFAULT_PORT
+    if not (settings.grpc and settings.plays(Role.RECEIVER) and (asked_for or beside_default_port)):
+        return None
+    from goldtrace_collector.receiver.grpc import start_grpc
+
+    port = DEFAULT_GRPC_PORT if settings.grpc_port is None else settings.grpc_port
+    try:
+        server, port = start_grpc(services.intake, _address(settings.host, port))
+    except RuntimeError as error:
+        refusal = _port_refused(_address(settings.host, port), "--grpc-port")
+        if asked_for:
+            raise refusal from error
+        logger.warning("OTLP/gRPC is off. %s", refusal)
+        return None
+    stack.callback(lambda: server.stop(ANSWER_SECONDS).wait())
+    return _address(settings.host, port)
+
+
+@contextmanager
+def _projecting(services: Services) -> Iterator[None]:
+    stopping = threading.Event()
+    work = [partial(services.projector.run, stream) for stream in PROJECTED_STREAMS]
+    work += [partial(job.run, services) for job in JOBS]
+    threads = [threading.Thread(target=run, args=[stopping], daemon=True) for run in work]
+    for thread in threads:
+        thread.start()
+    try:
+        yield
+        if services.settings.needs_home:
+            _drain(services, stopping)
+    finally:
+        stopping.set()
+        deadline = time.monotonic() + _DRAIN_SECONDS
+        for thread in threads:
+            thread.join(max(deadline - time.monotonic(), 0))
+
+
+def _drain(services: Services, stopping: threading.Event) -> None:
+    """No other process will project this home. What is left over waits in the log."""
+    deadline = time.monotonic() + _DRAIN_SECONDS
+    with suppress(GoldtraceError):
+        while time.monotonic() < deadline and not services.projector.problems:
+            if not any(services.log.lag(stream) for stream in PROJECTED_STREAMS):
+                return
+            stopping.wait(0.05)
+
+
+@contextmanager
+def _announcing(home: Path, url: str) -> Iterator[None]:
+    file = home / SERVER_URL_FILE
+    try:
+        home.mkdir(parents=True, exist_ok=True)
+        draft = file.with_suffix(f".{url.rpartition(':')[2]}")
+        draft.write_text(url)
+        draft.replace(file)
+    except OSError as error:
+        logger.warning("Commands will need GOLDTRACE_URL to find this server: %s", error)
+    try:
+        yield
+    finally:
+        if announced_url(home) == url:
+            file.unlink(missing_ok=True)
+
+
+def _collect_garbage_rarely() -> None:
+    """A batch is a great many short-lived objects without cycles, which are costly to scan."""
+    gc.freeze()
+    gc.set_threshold(200_000)
+
+
+def _port_refused(address: str, option: str) -> GoldtraceError:
+    return GoldtraceError(
+        f"Cannot listen on {address}: it is in use, or not allowed. "
+        f"Stop what holds it, or choose another {option}."
+    )
+
+
+def _address(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"

@@ -1,0 +1,76 @@
+"""Everything that routes and jobs work with, opened from the settings."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from functools import partial
+
+from goldtrace_collector.home_lock import hold_home
+from goldtrace_collector.ledger import Ledger
+from goldtrace_collector.log.base import EventLog
+from goldtrace_collector.log.sqlite import SqliteLog
+from goldtrace_collector.metrics import Metrics
+from goldtrace_collector.projector import Projector
+from goldtrace_collector.receiver.intake import Intake
+from goldtrace_collector.settings import Role, Settings
+from goldtrace_collector.store import server
+from goldtrace_collector.store.connection import Store, connect_embedded
+from goldtrace_collector.store.content import ContentStore
+from goldtrace_collector.store.migrate import migrate
+from goldtrace_collector.store.traces import TraceStore
+
+LOG_FILE = "log.sqlite"
+STORE_FOLDER = "store"
+
+
+@dataclass(frozen=True)
+class Services:
+    settings: Settings
+    log: EventLog
+    ledger: Ledger
+    store: Store
+    content: ContentStore
+    traces: TraceStore
+    intake: Intake
+    projector: Projector
+    metrics: Metrics
+
+
+@contextmanager
+def open_services(settings: Settings, wait_seconds: float = 10) -> Iterator[Services]:
+    """Starts no background work. Waits that long for the home, if it needs it."""
+    with ExitStack() as stack:
+        if settings.needs_home:
+            stack.enter_context(hold_home(settings.home, wait_seconds))
+        log = stack.enter_context(closing(_open_log(settings)))
+        store = stack.enter_context(closing(_open_store(settings)))
+        # A receiver never touches the store, so it starts while the store is down.
+        if settings.role is not Role.RECEIVER:
+            migrate(store)
+        metrics = Metrics()
+        content = ContentStore(log, store)
+        yield Services(
+            settings=settings,
+            log=log,
+            ledger=Ledger(log),
+            store=store,
+            content=content,
+            traces=TraceStore(store),
+            intake=stack.enter_context(closing(Intake(settings, log, metrics))),
+            projector=Projector(log, store, content, metrics, settings.max_unreadable_run),
+            metrics=metrics,
+        )
+
+
+def _open_log(settings: Settings) -> EventLog:
+    if not settings.kafka:
+        return SqliteLog(settings.home / LOG_FILE)
+    from goldtrace_collector.log.kafka.log import KafkaLog
+
+    return KafkaLog(settings)
+
+
+def _open_store(settings: Settings) -> Store:
+    if settings.clickhouse:
+        return Store(partial(server.connect_server, settings))
+    return Store(partial(connect_embedded, settings.home / STORE_FOLDER))

@@ -1,0 +1,91 @@
+"""One way to run SQL, whether ClickHouse is in this process or on a server."""
+
+import queue
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import clickhouse_connect
+from clickhouse_connect.driver import Client
+from clickhouse_connect.driver.exceptions import ClickHouseError
+
+from goldtrace_schemas.errors import UnavailableError
+
+Parameters = Mapping[str, Any]
+
+_EMBEDDED_DATABASE = "goldtrace"
+
+
+def connect_embedded(path: Path) -> Client:
+    client = clickhouse_connect.get_client(interface="chdb", path=str(path))
+    client.command(f"CREATE DATABASE IF NOT EXISTS {_EMBEDDED_DATABASE}")
+    client.database = _EMBEDDED_DATABASE
+    return client
+
+
+class Store:
+    """Safe to share between threads. Bind values as `%(name)s`.
+
+    Every failure is an `UnavailableError`, since the caller's only remedy is to try again.
+    """
+
+    def __init__(self, connect: Callable[[], Client]) -> None:
+        self._connect = connect
+        # A client runs one query at a time, so each thread borrows its own.
+        self._idle: queue.LifoQueue[Client] = queue.LifoQueue()
+        self._clients: list[Client] = []
+        self._closed = False
+
+    def query(
+        self, sql: str, parameters: Parameters | None = None, *, binary: Sequence[str] = ()
+    ) -> Sequence[Sequence[Any]]:
+        """Rows. The String columns named in `binary` come as bytes."""
+        formats: dict[str, Any] = dict.fromkeys(binary, "bytes")
+        with self.client() as client:
+            return client.query(sql, dict(parameters or {}), column_formats=formats).result_rows
+
+    def command(self, sql: str, parameters: Parameters | None = None) -> None:
+        with self.client() as client:
+            client.command(sql, dict(parameters or {}))
+
+    def insert(self, table: str, types: Mapping[str, str], columns: Sequence[list[Any]]) -> None:
+        """Returns once the rows are on disk. `types` names each column, in order."""
+        with self.client() as client:
+            client.insert(
+                table,
+                columns,
+                column_names=list(types),
+                column_type_names=list(types.values()),
+                column_oriented=True,
+                settings={"async_insert": 0},
+            )
+
+    def check(self) -> None:
+        self.query("SELECT 1")
+
+    def close(self) -> None:
+        self._closed = True
+        while self._clients:
+            self._clients.pop().close()
+
+    @contextmanager
+    def client(self) -> Iterator[Client]:
+        try:
+            client = self._borrow()
+            try:
+                yield client
+            finally:
+                self._idle.put(client)
+        except (ClickHouseError, OSError) as error:
+            raise UnavailableError(f"ClickHouse failed: {error}") from error
+
+    def _borrow(self) -> Client:
+        if self._closed:
+            raise UnavailableError("The server is stopping. Try again when it is back.")
+        try:
+            return self._idle.get_nowait()
+        except queue.Empty:
+            client = self._connect()
+            self._clients.append(client)
+            return client

@@ -1,0 +1,68 @@
+"""The spans table: every span whole, and each counted once however often it was stored."""
+
+from collections.abc import Iterable, Sequence
+from operator import itemgetter
+from typing import cast
+
+from goldtrace_collector.span_events import SpanRow
+from goldtrace_collector.store.batching import key_batches
+from goldtrace_collector.store.connection import Store
+
+_JSON_COLUMNS = ("attributes", "events", "links", "resource")
+_COLUMNS = {
+    name: "UInt64" if kind is int else "String" for name, kind in SpanRow.__annotations__.items()
+}
+_OF_TRACES = "FROM spans WHERE project = %(project)s AND trace_id IN %(trace_ids)s"
+# Past a few ids the bloom filter rules nothing out, and testing it costs more than reading.
+_BLOOM_FILTER_IDS = 50
+
+
+def insert_spans(store: Store, rows: Sequence[SpanRow]) -> None:
+    store.insert("spans", _COLUMNS, [list(map(itemgetter(name), rows)) for name in _COLUMNS])
+
+
+def read_spans(store: Store, project: str, trace_ids: Iterable[str]) -> dict[str, list[SpanRow]]:
+    rows = [
+        cast(SpanRow, dict(zip(_COLUMNS, values, strict=True)))
+        for batch in key_batches(trace_ids)
+        for values in store.query(
+            f"SELECT {', '.join(_COLUMNS)} {_OF_TRACES} {_settings(batch)}",
+            {"project": project, "trace_ids": batch},
+            binary=_JSON_COLUMNS,
+        )
+    ]
+    return by_trace(rows)
+
+
+def by_trace(rows: Iterable[SpanRow]) -> dict[str, list[SpanRow]]:
+    """One project's rows by trace id, with the last received copy of each span."""
+    traces: dict[str, dict[str, SpanRow]] = {}
+    for row in rows:
+        spans = traces.setdefault(row["trace_id"], {})
+        other = spans.get(row["span_id"])
+        if other is None or other["received_ns"] <= row["received_ns"]:
+            spans[row["span_id"]] = row
+    order = itemgetter("start_ns", "span_id")
+    return {trace_id: sorted(spans.values(), key=order) for trace_id, spans in traces.items()}
+
+
+def receipt_sum(rows: Iterable[SpanRow]) -> int:
+    """Grows whenever a trace gains a span or a later copy of one."""
+    return sum(map(itemgetter("received_ns"), rows))
+
+
+def differing_from_store(store: Store, project: str, traces: dict[str, list[SpanRow]]) -> list[str]:
+    """Those of the traces for which the store holds other rows than the given ones."""
+    return [
+        trace_id
+        for batch in key_batches(traces)
+        for trace_id, stored_sum in store.query(
+            f"SELECT trace_id, sum(received_ns) {_OF_TRACES} GROUP BY trace_id {_settings(batch)}",
+            {"project": project, "trace_ids": batch},
+        )
+        if stored_sum != receipt_sum(traces[trace_id]) % 2**64
+    ]
+
+
+def _settings(trace_ids: list[str]) -> str:
+    return f"SETTINGS use_skip_indexes = {int(len(trace_ids) <= _BLOOM_FILTER_IDS)}"

@@ -1,0 +1,126 @@
+"""The traces table: one summary a trace, derived from its spans."""
+
+import logging
+import time
+from collections.abc import Mapping, Sequence
+from operator import attrgetter
+from typing import Any
+
+from goldtrace_collector.span_events import SpanRow, storable, to_span
+from goldtrace_collector.store.batching import key_batches
+from goldtrace_collector.store.connection import Store
+from goldtrace_collector.store.spans import read_spans, receipt_sum
+from goldtrace_schemas.reading import READER_VERSION, summarize
+from goldtrace_schemas.summary import TraceSummary
+
+logger = logging.getLogger(__name__)
+
+_TEXT, _MAYBE_TEXT, _TEXTS = "String", "Nullable(String)", "Array(String)"
+_COUNT, _MAYBE_NUMBER = "UInt64", "Nullable(Float64)"
+SUMMARY_COLUMNS = {
+    "trace_id": _TEXT,
+    "start_ns": _COUNT,
+    "workflow": _MAYBE_TEXT,
+    "version": _MAYBE_TEXT,
+    "input_preview": _TEXT,
+    "output_preview": _TEXT,
+    "error": _MAYBE_TEXT,
+    "complete": "Bool",
+    "latency_ms": _MAYBE_NUMBER,
+    "input_tokens": _COUNT,
+    "output_tokens": _COUNT,
+    "cached_input_tokens": _COUNT,
+    "cost_usd": _MAYBE_NUMBER,
+    "models": _TEXTS,
+    "user": _MAYBE_TEXT,
+    "conversation": _MAYBE_TEXT,
+    "tags": _TEXTS,
+    "feedback_score": _MAYBE_NUMBER,
+    "rollout": _MAYBE_TEXT,
+    "rollout_arm": _MAYBE_TEXT,
+    "rollout_share": _MAYBE_NUMBER,
+    "span_count": _COUNT,
+}
+_BOOKKEEPING_COLUMNS = {
+    "project": _TEXT,
+    "revision": "UInt128",
+    "reader_version": "UInt16",
+    "received_ns": _COUNT,
+    "projected_ns": _COUNT,
+}
+# How many traces are read back from the store, and so held in memory, at a time.
+READ_BACK_TRACES = 1000
+
+
+def write_summaries(
+    store: Store,
+    project: str,
+    traces: Mapping[str, list[SpanRow]],
+    projected_ns: Mapping[str, int] | None = None,
+) -> None:
+    """Each of the traces must come with all the spans that the store holds for it."""
+    if not traces:
+        return
+    summaries = [_summary(trace_id, rows) for trace_id, rows in traces.items()]
+    now, earlier = time.time_ns(), projected_ns or {}
+    columns: list[list[Any]] = [
+        [project] * len(traces),
+        [receipt_sum(rows) << 16 | READER_VERSION for rows in traces.values()],
+        [READER_VERSION] * len(traces),
+        [min(row["received_ns"] for row in rows) for rows in traces.values()],
+        [earlier.get(trace_id, now) for trace_id in traces],
+    ]
+    for name, kind in SUMMARY_COLUMNS.items():
+        columns.append(_fitted(kind, list(map(attrgetter(name), summaries))))
+    store.insert("traces", _BOOKKEEPING_COLUMNS | SUMMARY_COLUMNS, columns)
+
+
+def derive_again(store: Store, project: str, trace_ids: Sequence[str]) -> None:
+    """Summarises stored traces anew, without making them look newly ingested."""
+    for batch in key_batches(trace_ids, READ_BACK_TRACES):
+        projected = store.query(
+            "SELECT trace_id, max(projected_ns) FROM traces "
+            "WHERE project = %(project)s AND trace_id IN %(trace_ids)s GROUP BY trace_id",
+            {"project": project, "trace_ids": batch},
+        )
+        projected_ns = {row[0]: row[1] for row in projected}
+        write_summaries(store, project, read_spans(store, project, batch), projected_ns)
+
+
+def refresh_outdated(store: Store) -> bool:
+    """Derives again some summaries that an older reader made. True if there may be more."""
+    outdated = f"reader_version < {READER_VERSION}"
+    if not store.query(f"SELECT 1 FROM traces WHERE {outdated} LIMIT 1"):
+        return False
+    found = store.query(
+        "SELECT project, groupArray(trace_id) FROM (SELECT project, trace_id FROM traces FINAL "
+        f"WHERE {outdated} LIMIT {READ_BACK_TRACES}) GROUP BY project"
+    )
+    for project, trace_ids in found:
+        derive_again(store, project, trace_ids)
+    return sum(len(trace_ids) for _, trace_ids in found) == READ_BACK_TRACES
+
+
+def _summary(trace_id: str, rows: list[SpanRow]) -> TraceSummary:
+    try:
+        return summarize([to_span(row) for row in rows])
+    except Exception as error:
+        # One odd trace must not hold up the rest. Its spans are kept for a later reader.
+        logger.exception("Trace %s could not be read", trace_id)
+        return TraceSummary(
+            trace_id,
+            start_ns=rows[0]["start_ns"],
+            error=f"Goldtrace could not read this trace ({type(error).__name__}).",
+            span_count=sum(row["kind"] != "log" for row in rows),
+        )
+
+
+def _fitted(kind: str, values: list[Any]) -> list[Any]:
+    """Values come from apps, and one that its column refuses would stop the whole batch."""
+    if kind in (_TEXT, _MAYBE_TEXT):
+        return [value and storable(value) for value in values]
+    if kind == _TEXTS:
+        return [[storable(text) for text in texts] for texts in values]
+    if kind == _COUNT and not 0 <= min(values) <= max(values) < 2**64:
+        return [min(max(value, 0), 2**64 - 1) for value in values]
+    return values

@@ -1,0 +1,189 @@
+"""Reading traces. Every read passes through `TraceStore.visible`."""
+
+import re
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from goldtrace_collector.span_events import to_span
+from goldtrace_collector.store.batching import key_batches
+from goldtrace_collector.store.connection import Parameters, Store
+from goldtrace_collector.store.spans import read_spans
+from goldtrace_collector.store.summaries import SUMMARY_COLUMNS
+from goldtrace_collector.store.trace_filter import TraceFilter, search_pattern
+from goldtrace_schemas.errors import GoldtraceError, NotFoundError
+from goldtrace_schemas.reading import read_trace
+from goldtrace_schemas.summary import TraceSummary
+from goldtrace_schemas.trace import Trace
+
+Summaries = list[TraceSummary]
+_Position = tuple[int, str]
+
+_TRACE_ID_DIGITS = 32
+_SUMMARY = ", ".join(SUMMARY_COLUMNS)
+_CURSOR = re.compile(r"([0-9]{1,20})-([0-9a-f]{32})")
+_MATCHES_SEARCH = (
+    "trace_id IN (SELECT trace_id FROM spans WHERE project = %(project)s AND {among} AND "
+    "(match(attributes, %(pattern)s) OR match(events, %(pattern)s) OR match(name, %(pattern)s) "
+    "OR match(status_message, %(pattern)s) OR trace_id = %(search)s))"
+)
+
+
+class TraceStore:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def visible(self, project: str) -> tuple[str, dict[str, Any]]:
+        """The condition for the rows of `traces` that a project may see, and its parameters."""
+        # Feedback can arrive before the spans that it is about.
+        return "project = %(project)s AND span_count > 0", {"project": project}
+
+    def select(
+        self,
+        project: str,
+        columns: str,
+        where: str = "true",
+        parameters: Parameters | None = None,
+        then: str = "",
+    ) -> Sequence[Sequence[Any]]:
+        """Any query over the current summaries. `then` holds GROUP BY, ORDER BY or LIMIT."""
+        visible, bound = self.visible(project)
+        return self._store.query(
+            f"SELECT {columns} FROM traces FINAL WHERE ({visible}) AND ({where}) {then}",
+            {**(parameters or {}), **bound},
+        )
+
+    def summaries(
+        self, project: str, where: str, parameters: Parameters | None = None, then: str = ""
+    ) -> Summaries:
+        return [_summary(row) for row in self.select(project, _SUMMARY, where, parameters, then)]
+
+    def count(self, project: str) -> tuple[int, int]:
+        """Distinct traces, and their distinct spans."""
+        ((traces, spans),) = self.select(project, "count(), sum(span_count)")
+        return traces, spans
+
+    def resolve(self, project: str, trace_id: str) -> str:
+        """The whole id of the one trace whose id starts like this."""
+        found = self.select(
+            project,
+            "trace_id",
+            "startsWith(trace_id, %(prefix)s)",
+            {"prefix": trace_id.strip().lower() or "none"},
+            "LIMIT 2",
+        )
+        if not found:
+            raise _unknown(trace_id)
+        if len(found) > 1:
+            raise GoldtraceError(f"Several trace ids start with {trace_id}. Give more digits.")
+        return str(found[0][0])
+
+    def get(self, project: str, trace_id: str) -> Trace:
+        """Takes a whole id or a unique prefix."""
+        is_whole = len(trace_id) == _TRACE_ID_DIGITS
+        whole_id = trace_id.lower() if is_whole else self.resolve(project, trace_id)
+        if trace := self.get_many(project, [whole_id]).get(whole_id):
+            return trace
+        raise _unknown(trace_id)
+
+    def get_many(self, project: str, trace_ids: Iterable[str]) -> dict[str, Trace]:
+        """By whole id, in the order asked for. Unknown ids are left out."""
+        wanted = list(trace_ids)
+        visible = [
+            trace_id
+            for batch in key_batches(wanted)
+            for (trace_id,) in self.select(
+                project, "trace_id", "trace_id IN %(ids)s", {"ids": batch}
+            )
+        ]
+        rows = read_spans(self._store, project, visible)
+        return {
+            trace_id: read_trace([to_span(row) for row in rows[trace_id]])
+            for trace_id in wanted
+            if trace_id in rows
+        }
+
+    def list(self, project: str, wanted: TraceFilter | None = None) -> Summaries:
+        """One page, newest first. `page_cursor` of its last trace asks for the next."""
+        wanted = wanted or TraceFilter()
+        where, parameters = wanted.conditions()
+        page: Summaries = []
+        for candidates in self._candidates(project, wanted):
+            found = self.summaries(
+                project,
+                f"trace_id IN %(ids)s AND {where}",
+                parameters | {"ids": [trace_id for _, trace_id in candidates]},
+            )
+            current = {(summary.start_ns, summary.trace_id): summary for summary in found}
+            page += [current[position] for position in candidates if position in current]
+            if len(page) >= wanted.limit:
+                break
+        return page[: wanted.limit]
+
+    def follow(
+        self, project: str, cursor: str | None, limit: int = 100, settle_seconds: float = 2
+    ) -> tuple[Summaries, str]:
+        """Traces in the order that they were projected, and the cursor to go on from.
+
+        No cursor means from now on. A trace comes again if it gains a span or is redelivered.
+        `settle_seconds` leaves time for inserts under way, which the cursor would else pass.
+        """
+        if cursor is None:
+            return [], _cursor((time.time_ns(), "0" * _TRACE_ID_DIGITS))
+        rows = self.select(
+            project,
+            f"projected_ns, {_SUMMARY}",
+            "(projected_ns, trace_id) > %(after)s AND projected_ns <= %(settled)s",
+            {"after": _position(cursor), "settled": time.time_ns() - int(settle_seconds * 1e9)},
+            f"ORDER BY projected_ns, trace_id LIMIT {limit:d}",
+        )
+        following = _cursor((rows[-1][0], rows[-1][1])) if rows else cursor
+        return [_summary(row[1:]) for row in rows], following
+
+    def _candidates(self, project: str, wanted: TraceFilter) -> Iterator[Sequence[_Position]]:
+        """Matching rows, newest first, superseded ones among them.
+
+        Leaving FINAL to the few rows of the page is what keeps a listing quick in a large table.
+        """
+        visible, bound = self.visible(project)
+        where, parameters = wanted.conditions()
+        if wanted.search:
+            where += " AND " + _MATCHES_SEARCH.format(among="true")
+            parameters |= {"pattern": search_pattern(wanted.search), "search": wanted.search}
+        before = _position(wanted.cursor) if wanted.cursor else None
+        size = wanted.limit + wanted.limit // 4 + 1
+        while True:
+            rows = self._store.query(
+                f"SELECT start_ns, trace_id FROM traces WHERE ({visible}) AND {where} "
+                + ("AND (start_ns, trace_id) < %(before)s " if before else "")
+                + f"ORDER BY start_ns DESC, trace_id DESC LIMIT {size}",
+                parameters | bound | {"before": before},
+            )
+            positions = [*dict.fromkeys((row[0], row[1]) for row in rows)]
+            if positions:
+                yield positions
+            if len(rows) < size:
+                return
+            before, size = positions[-1], min(size * 4, 3000)
+
+
+def page_cursor(last: TraceSummary) -> str:
+    return _cursor((last.start_ns, last.trace_id))
+
+
+def _cursor(position: _Position) -> str:
+    return f"{position[0]}-{position[1]}"
+
+
+def _position(cursor: str) -> _Position:
+    if match := _CURSOR.fullmatch(cursor):
+        return int(match[1]), match[2]
+    raise GoldtraceError(f"{cursor!r} is not a cursor. Pass the one that the last page gave.")
+
+
+def _summary(row: Sequence[Any]) -> TraceSummary:
+    return TraceSummary(**dict(zip(SUMMARY_COLUMNS, row, strict=True)))
+
+
+def _unknown(trace_id: str) -> NotFoundError:
+    return NotFoundError(f"No trace has the id {trace_id}. `goldtrace traces list` shows the ids.")
