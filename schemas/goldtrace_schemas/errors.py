@@ -1,6 +1,9 @@
 """Failures that a user can act on. Each message says what, where and how to fix it."""
 
-from pydantic import ValidationError
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
 
 
 class GoldtraceError(Exception):
@@ -33,7 +36,7 @@ class UnavailableError(GoldtraceError):
     status = 503
 
 
-def describe_invalid(error: ValidationError) -> str:
+def describe_invalid(error: "ValidationError") -> str:
     """Pydantic's findings as one `key.path: problem` clause each."""
     clauses = []
     for finding in error.errors(include_url=False):
