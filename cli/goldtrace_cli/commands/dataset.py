@@ -1,0 +1,183 @@
+"""`goldtrace dataset`"""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from goldtrace._api import connect
+from goldtrace_cli import dataset_tables
+from goldtrace_cli.curation_options import behavior_option, expected_option, reviewer_option
+from goldtrace_cli.output import json_option, note, print_json
+from goldtrace_curation.formats import WRITERS, read_cases, write_cases
+from goldtrace_curation.reference import Reference, parse_name, parse_reference
+from goldtrace_curation.source import load_stored
+
+_ALL = 1_000_000
+
+_name = click.argument("name", type=parse_name)
+_reference = click.argument("reference", metavar="NAME[@N]", type=parse_reference)
+_limit = click.option(
+    "--limit", type=click.IntRange(0, _ALL), help="Cases to show.  [default: 50; with --json, all]"
+)
+
+
+@click.group()
+def dataset() -> None:
+    """Keep golden cases in versions that never change. NAME is the newest; NAME@3 is fixed."""
+
+
+@dataset.command()
+@_name
+@click.option(
+    "--workflow",
+    "workflows",
+    multiple=True,
+    help="Take this workflow's traces; '*' takes all. Repeatable, and remembered.",
+)
+@click.option("--tag", help="Take only traces or reviews with this tag. Remembered; '' forgets it.")
+@reviewer_option
+@json_option
+def promote(name: str, reviewer: str, as_json: bool, **selection: Any) -> None:
+    """Put approved and corrected traces in the next version."""
+    _change(name, "promote", {"author": reviewer, **selection}, as_json)
+
+
+def _column(text: str) -> tuple[str, str]:
+    field, separator, header = text.partition("=")
+    if not separator:
+        raise click.BadParameter(f"write FIELD=HEADER, such as input=question, not {text!r}.")
+    return field.strip(), header
+
+
+@dataset.command("import")
+@_name
+@click.argument("file", type=click.Path(path_type=Path))
+@click.option(
+    "--column",
+    "columns",
+    type=_column,
+    multiple=True,
+    metavar="FIELD=HEADER",
+    help="Which column holds a field, such as input=question. Repeatable.",
+)
+@click.option("--replace", is_flag=True, help="Also remove the cases that the file lacks.")
+@reviewer_option
+@json_option
+def import_cases(
+    name: str,
+    file: Path,
+    columns: list[tuple[str, str]],
+    replace: bool,
+    reviewer: str,
+    as_json: bool,
+) -> None:
+    """Add a file's cases, and update those with the same id. All or nothing."""
+    read = read_cases(file, dict(columns) or None)
+    with connect() as api:
+        change = api.request(
+            "POST",
+            f"/api/v1/datasets/{name}/import",
+            params={"replace": replace, "author": reviewer},
+            headers={"Content-Type": "application/jsonl"},
+            content=write_cases(read.cases),
+        ).json()
+    _print_change(change | {"warnings": read.notes + change["warnings"]}, as_json)
+
+
+@dataset.command()
+@_reference
+@click.option(
+    "--format", "file_format", type=click.Choice(list(WRITERS)), default="jsonl", show_default=True
+)
+def export(reference: Reference, file_format: str) -> None:
+    """Print a version's cases."""
+    loaded = load_stored(reference)
+    click.echo(write_cases(loaded.cases, file_format), nl=False)
+    for line in loaded.notes:
+        note(line)
+
+
+@dataset.command("list")
+@click.argument("name", type=parse_name, required=False)
+@json_option
+def list_datasets(name: str | None, as_json: bool) -> None:
+    """List the datasets, or the versions of one."""
+    with connect() as api:
+        versions = api.get(f"/datasets/{name}/versions" if name else "/datasets")
+    (print_json if as_json else dataset_tables.print_versions)(versions)
+
+
+@dataset.command()
+@_reference
+@_limit
+@json_option
+def show(reference: Reference, limit: int | None, as_json: bool) -> None:
+    """Show a version's cases, and the kinds of recent traffic that it lacks."""
+    with connect() as api:
+        version = api.get(f"/datasets/{reference}")
+        path = f"/datasets/{version['name']}@{version['version']}"
+        items = api.get(f"{path}/cases", limit=_shown(limit, as_json))["cases"]
+    if as_json:
+        print_json(version | {"items": items})
+    else:
+        dataset_tables.print_version(version, items)
+
+
+@dataset.command()
+@_reference
+@click.argument("later", metavar="[NAME[@M]]", type=parse_reference, required=False)
+@_limit
+@json_option
+def diff(reference: Reference, later: Reference | None, limit: int | None, as_json: bool) -> None:
+    """Show what changed from one version to another, or what one version changed."""
+    with connect() as api:
+        found = api.get(
+            f"/datasets/{later or reference}/diff",
+            against=str(reference) if later else None,
+            limit=_shown(limit, as_json),
+        )
+    (print_json if as_json else dataset_tables.print_diff)(found)
+
+
+@dataset.command()
+@_name
+@click.argument("case_id", metavar="CASE")
+@expected_option
+@behavior_option
+@click.option("--tag", "tags", multiple=True, help="Replaces the case's tags. Repeatable.")
+@click.option("--critical/--not-critical", default=None)
+@reviewer_option
+@json_option
+def edit(name: str, case_id: str, reviewer: str, as_json: bool, **given: Any) -> None:
+    """Change one case, in a new version."""
+    changes = {field: value for field, value in given.items() if value not in (None, ())}
+    if not changes:
+        raise click.UsageError("Give --expected, --expected-behavior, --tag or --critical.")
+    _change(name, "edit", {"author": reviewer, "id": case_id, "changes": changes}, as_json)
+
+
+@dataset.command()
+@_name
+@click.argument("case_ids", metavar="CASE...", nargs=-1, required=True)
+@reviewer_option
+@json_option
+def remove(name: str, case_ids: list[str], reviewer: str, as_json: bool) -> None:
+    """Leave cases out of a new version. Promotion does not bring them back."""
+    _change(name, "remove", {"author": reviewer, "ids": case_ids}, as_json)
+
+
+def _shown(limit: int | None, as_json: bool) -> int:
+    return limit if limit is not None else _ALL if as_json else 50
+
+
+def _change(name: str, action: str, request: dict[str, Any], as_json: bool) -> None:
+    with connect() as api:
+        change = api.post(f"/datasets/{name}/{action}", request)
+    _print_change(change, as_json)
+
+
+def _print_change(change: dict[str, Any], as_json: bool) -> None:
+    (print_json if as_json else dataset_tables.print_change)(change)
+    for warning in change["warnings"]:
+        note(warning)

@@ -1,0 +1,127 @@
+"""`goldtrace review`"""
+
+from collections import Counter
+from typing import Any, get_args
+
+import click
+
+from goldtrace._api import connect
+from goldtrace_cli.curation_options import behavior_option, expected_option, reviewer_option
+from goldtrace_cli.output import json_option, note, print_json, print_table
+from goldtrace_cli.review_screen import print_disagreement, remarks_line
+from goldtrace_curation.reviews import ReviewStatus
+
+_trace_ids = click.argument("trace_ids", metavar="ID...", nargs=-1, required=True)
+_note = click.option("--note", help="Why, for other reviewers.")
+_tags = click.option("--tag", "tags", multiple=True, help="A tag for the case. Repeatable.")
+_critical = click.option("--critical", is_flag=True, help="Mark the case as critical.")
+_resolve = click.option("--resolve", is_flag=True, help="Overrule reviewers who disagree.")
+
+
+@click.group()
+def review() -> None:
+    """Approve, correct or reject traces. An id may be cut short while it stays unique."""
+
+
+@review.command()
+@_trace_ids
+@behavior_option
+@_note
+@_tags
+@_critical
+@_resolve
+@reviewer_option
+@json_option
+def approve(as_json: bool, **given: Any) -> None:
+    """Accept each trace's output as the expected one."""
+    _give({"verdict": "approved", **given}, as_json)
+
+
+@review.command()
+@click.argument("trace_id", metavar="ID")
+@expected_option
+@behavior_option
+@_note
+@_tags
+@_critical
+@_resolve
+@reviewer_option
+@json_option
+def correct(trace_id: str, as_json: bool, **given: Any) -> None:
+    """Say what the output should have been, which makes a regression case."""
+    _give({"verdict": "corrected", "trace_ids": [trace_id], **given}, as_json)
+
+
+@review.command()
+@_trace_ids
+@expected_option
+@behavior_option
+@_note
+@_tags
+@_critical
+@_resolve
+@reviewer_option
+@json_option
+def reject(as_json: bool, **given: Any) -> None:
+    """Keep traces out of datasets. With a better answer, this is a correction."""
+    _give({"verdict": "rejected", **given}, as_json)
+
+
+@review.command()
+@click.argument("trace_id", metavar="[ID]", required=False)
+@reviewer_option
+@json_option
+def undo(as_json: bool, **given: Any) -> None:
+    """Take back your last review command, or your last review of one trace."""
+    with connect() as api:
+        traces = api.post("/reviews/undo", given)
+    _print_outcome(traces, as_json)
+
+
+@review.command("list")
+@click.option(
+    "--status", type=click.Choice([s for s in get_args(ReviewStatus) if s != "unreviewed"])
+)
+@click.option("--limit", type=click.IntRange(0, 1000), default=50, show_default=True)
+@click.option("--offset", type=click.IntRange(0), default=0, help="How many to pass over.")
+@json_option
+def list_reviews(as_json: bool, **wanted: Any) -> None:
+    """List reviewed traces, the last reviewed first."""
+    with connect() as api:
+        page = api.get("/reviews", **wanted)
+    if as_json:
+        print_json(page["traces"])
+        return
+    if page["traces"]:
+        print_table(
+            ["Trace", "Status", "Reviews"],
+            [
+                [
+                    trace["trace_id"],
+                    trace["status"],
+                    "\n".join(remarks_line(each) for each in trace["reviews"] if each["counts"]),
+                ]
+                for trace in page["traces"]
+            ],
+        )
+    note(_tally(page["counts"]) or "Nothing is reviewed yet. Start with `goldtrace review next`.")
+
+
+def _give(request: dict[str, Any], as_json: bool) -> None:
+    with connect() as api:
+        traces = api.post("/reviews", request)
+    _print_outcome(traces, as_json)
+
+
+def _print_outcome(traces: list[dict[str, Any]], as_json: bool) -> None:
+    if as_json:
+        print_json(traces)
+        return
+    click.echo(_tally(Counter(trace["status"] for trace in traces)))
+    for trace in traces:
+        if trace["status"] == "disputed":
+            print_disagreement(trace)
+
+
+def _tally(counts: dict[str, int]) -> str:
+    return ", ".join(f"{count} {status}" for status, count in counts.items())

@@ -1,0 +1,93 @@
+"""Datasets as the terminal shows them."""
+
+from datetime import datetime
+from typing import Any
+
+from goldtrace_cli.output import console, note, plain, print_table
+from goldtrace_replay.reports.wording import one_line
+
+_SIGNS = {"added": ("+", "green"), "changed": ("~", "yellow"), "removed": ("-", "red")}
+_ERASED = "(erased along with its trace)"
+
+
+def print_versions(versions: list[dict[str, Any]]) -> None:
+    if not versions:
+        note("There are no datasets yet. `goldtrace dataset promote` or `import` makes one.")
+        return
+    print_table(
+        ["Dataset", "Cases", "Hash", "Made", "By", "With"],
+        [
+            [_label(v), v["cases"], v["hash"][:12], _when(v), v["author"], v["action"]]
+            for v in versions
+        ],
+    )
+
+
+def print_change(change: dict[str, Any]) -> None:
+    if change["created"]:
+        _say(f"{_label(change)}: {_cases(change['cases'])} ({_tally(change)})")
+    else:
+        _say(
+            f"Nothing changed: {_label(change)} is still the newest, with {_cases(change['cases'])}"
+        )
+
+
+def print_version(version: dict[str, Any], items: list[dict[str, Any]]) -> None:
+    erased = f", {version['erased']} of them erased" if version["erased"] else ""
+    _say(f"{_label(version)}: {_cases(version['cases'])}{erased}", "bold")
+    _say(f"Made {_when(version)} by {version['author']}. Hash {version['hash'][:12]}.")
+    if workflows := version["selection"]["workflows"]:
+        tag = f", tag {version['selection']['tag']}" if version["selection"]["tag"] else ""
+        _say(f"Promotion takes: workflow {', '.join(workflows)}{tag}.")
+    if items:
+        _say("")
+        print_table(["Case", "Input", "Expected", "Tags", "Source"], map(_case_row, items))
+    _say_left_out(version["cases"] - len(items))
+
+
+def print_diff(diff: dict[str, Any]) -> None:
+    _say(f"{diff['before'] or 'nothing'} -> {diff['after']}: {_tally(diff) or 'no difference'}")
+    for change in diff["changes"]:
+        sign, colour = _SIGNS[change["kind"]]
+        case = change["after"] or change["before"]
+        _say(f"{sign} {change['id']}  {one_line(case['input'], 80) if case else _ERASED}", colour)
+        for field in change["fields"]:
+            for side in ("before", "after"):
+                _say(f"    {field} {side + ':':7} {one_line(change[side][field], 200)}")
+    _say_left_out(sum(diff[kind] for kind in _SIGNS) - len(diff["changes"]))
+
+
+def _case_row(item: dict[str, Any]) -> list[object]:
+    case, source = item["case"], (item["trace_id"] or "")[:12]
+    if case is None:
+        return [item["id"], plain(_ERASED, "dim"), "", "", source]
+    if review := case["review"]:
+        source = f"{source} {review['verdict']} by {review['reviewer']}".strip()
+    expected = (case["expected_behavior"] or "") if case["expected"] is None else case["expected"]
+    tags = ", ".join(["critical"] * case["critical"] + case["tags"])
+    return [item["id"], one_line(case["input"], 40), one_line(expected, 40), tags, source]
+
+
+def _say_left_out(count: int) -> None:
+    if count:
+        _say(f"… and {count} more; raise --limit to see them.", "dim")
+
+
+def _say(text: str, style: str = "") -> None:
+    console().print(plain(text, style), soft_wrap=True)
+
+
+def _label(version: dict[str, Any]) -> str:
+    return f"{version['name']}@{version['version']}"
+
+
+def _when(version: dict[str, Any]) -> str:
+    return f"{datetime.fromisoformat(version['created_at']).astimezone():%Y-%m-%d %H:%M}"
+
+
+def _cases(count: int) -> str:
+    return f"{count} case{'s' * (count != 1)}"
+
+
+def _tally(counts: dict[str, Any]) -> str:
+    return ", ".join(f"{counts[kind]} {kind}" for kind in _SIGNS if counts[kind])

@@ -1,0 +1,156 @@
+"""Versioned datasets. A `reference` is `name` for the newest version, or `name@version`."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from pydantic import Field
+
+from goldtrace_collector.api.access import Reader, Writer
+from goldtrace_collector.api.dependencies import ServicesDep
+from goldtrace_collector.api.responses import AsciiJsonResponse
+from goldtrace_collector.curation.dataset_writer import DatasetChange, DatasetWriter
+from goldtrace_collector.curation.datasets import (
+    CasePage,
+    DatasetDetail,
+    DatasetDiff,
+    DatasetReader,
+    DatasetVersion,
+    describe,
+)
+from goldtrace_collector.curation.reviews import Reviewer
+from goldtrace_curation.formats.jsonl import decode_cases
+from goldtrace_curation.formats.rows import check_size
+from goldtrace_curation.manifest import Selection
+from goldtrace_schemas.model import Model
+
+router = APIRouter(
+    prefix="/api/v1/datasets", tags=["Datasets"], default_response_class=AsciiJsonResponse
+)
+
+_JSON_LINES = "application/jsonl"
+_JSON_LINES_BODY: dict[str, Any] = {"content": {_JSON_LINES: {"schema": {"type": "string"}}}}
+
+Limit = Annotated[int, Query(ge=0, le=1_000_000)]
+Offset = Annotated[int, Query(ge=0)]
+
+
+class Authored(Model):
+    author: Reviewer | None = None
+
+
+class PromoteRequest(Authored, Selection):
+    """What is left out stays as it was at the last promotion. An empty tag drops the filter."""
+
+
+class CaseEdit(Model):
+    """Fields that are left out stay as they are."""
+
+    input: Any = None
+    expected: Any = None
+    expected_any: list[Any] = Field(default_factory=list)
+    expected_behavior: str | None = None
+    checks: list[dict[str, Any]] = Field(default_factory=list)
+    tags: list[str] = Field(default_factory=list)
+    critical: bool = False
+    metadata: dict[str, Any] = Field(default_factory=dict)
+
+
+class EditRequest(Authored):
+    id: str
+    changes: CaseEdit
+
+
+class RemoveRequest(Authored):
+    ids: list[str] = Field(min_length=1)
+
+
+@router.get("")
+def list_datasets(services: ServicesDep, caller: Reader) -> list[DatasetVersion]:
+    """The newest version of each."""
+    return [describe(version) for version in DatasetReader(services, caller.project).newest()]
+
+
+@router.get("/{reference}")
+def get_dataset(reference: str, services: ServicesDep, caller: Reader) -> DatasetDetail:
+    return DatasetReader(services, caller.project).detail(reference)
+
+
+@router.get("/{name}/versions")
+def list_versions(name: str, services: ServicesDep, caller: Reader) -> list[DatasetVersion]:
+    """Newest first."""
+    reader = DatasetReader(services, caller.project)
+    return [describe(each) for each in reversed(reader.versions(reader.find(name).added.name))]
+
+
+@router.get("/{reference}/cases")
+def list_cases(
+    reference: str,
+    services: ServicesDep,
+    caller: Reader,
+    case_id: Annotated[str | None, Query(alias="id")] = None,
+    limit: Limit = 100,
+    offset: Offset = 0,
+) -> CasePage:
+    return DatasetReader(services, caller.project).page(reference, case_id, limit, offset)
+
+
+@router.get("/{reference}/diff")
+def diff_versions(
+    reference: str,
+    services: ServicesDep,
+    caller: Reader,
+    against: Annotated[str | None, Query(description="By default, the version before.")] = None,
+    limit: Limit = 100,
+    offset: Offset = 0,
+) -> DatasetDiff:
+    """What changed on the way from `against` to this version."""
+    return DatasetReader(services, caller.project).diff(reference, against, limit, offset)
+
+
+@router.get("/{reference}/export", response_class=Response, responses={200: _JSON_LINES_BODY})
+def export_cases(reference: str, services: ServicesDep, caller: Reader) -> Response:
+    """One case on each line. Erased cases are left out."""
+    exported = DatasetReader(services, caller.project).export(reference)
+    return Response(exported, media_type=_JSON_LINES)
+
+
+@router.post("/{name}/import", openapi_extra={"requestBody": _JSON_LINES_BODY})
+async def import_cases(
+    name: str,
+    request: Request,
+    services: ServicesDep,
+    caller: Writer,
+    replace: Annotated[bool, Query(description="Removes the cases that the body lacks.")] = False,
+    author: Reviewer | None = None,
+) -> DatasetChange:
+    """Adds cases, and updates those whose ids are there already. All or nothing."""
+    writer = DatasetWriter(services, caller, name, author)
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        check_size(len(body), "The request")
+    cases = await run_in_threadpool(decode_cases, bytes(body), "The request")
+    return await run_in_threadpool(writer.merge, cases, replace=replace)
+
+
+@router.post("/{name}/promote")
+def promote_reviewed_traces(
+    name: str, services: ServicesDep, caller: Writer, body: PromoteRequest | None = None
+) -> DatasetChange:
+    """Puts approved and corrected traces in the next version, and takes rejected ones out."""
+    body = body or PromoteRequest()
+    return DatasetWriter(services, caller, name, body.author).promote(body)
+
+
+@router.post("/{name}/edit")
+def edit_case(name: str, body: EditRequest, services: ServicesDep, caller: Writer) -> DatasetChange:
+    changes = {field: getattr(body.changes, field) for field in body.changes.model_fields_set}
+    return DatasetWriter(services, caller, name, body.author).edit(body.id, changes)
+
+
+@router.post("/{name}/remove")
+def remove_cases(
+    name: str, body: RemoveRequest, services: ServicesDep, caller: Writer
+) -> DatasetChange:
+    return DatasetWriter(services, caller, name, body.author).remove(body.ids)

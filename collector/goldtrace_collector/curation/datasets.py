@@ -1,0 +1,155 @@
+"""Reading dataset versions."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable
+from datetime import datetime
+
+from pydantic import Field
+
+from goldtrace_collector.curation.dataset_ledger import Action, Datasets, Version
+from goldtrace_collector.curation.stored import require_content
+from goldtrace_collector.services import Services
+from goldtrace_curation.diff import ChangeKind, changed_fields, differences
+from goldtrace_curation.manifest import Entry, Manifest, Selection, read_manifest
+from goldtrace_curation.reference import Reference, parse_reference
+from goldtrace_schemas.case import Case
+from goldtrace_schemas.model import Model
+
+
+class DatasetVersion(Model):
+    name: str
+    version: int
+    hash: str = Field(description="Of the cases, whatever their order.")
+    cases: int = Field(description="Erased ones included.")
+    action: Action
+    author: str
+    created_at: datetime
+
+
+class DatasetDetail(DatasetVersion):
+    erased: int
+    selection: Selection
+
+
+class StoredCase(Model):
+    id: str
+    trace_id: str | None = Field(description="The trace that the case came from.")
+    case: Case | None = Field(description="Null for a case that was erased.")
+
+
+class CasePage(Model):
+    total: int
+    cases: list[StoredCase]
+
+
+class CaseChange(Model):
+    id: str
+    kind: ChangeKind
+    fields: list[str] = Field(description="Those that differ, in a changed case.")
+    before: Case | None = Field(description="Null if the case is new, or was erased.")
+    after: Case | None
+
+
+class Tally(Model):
+    added: int = 0
+    changed: int = 0
+    removed: int = 0
+
+
+class DatasetDiff(Tally):
+    before: str | None
+    after: str
+    changes: list[CaseChange] = Field(description="One page of them.")
+
+
+def describe(version: Version) -> DatasetVersion:
+    added = version.added
+    return DatasetVersion(
+        name=added.name,
+        version=added.number,
+        hash=added.hash,
+        cases=added.cases,
+        action=added.action,
+        author=added.author,
+        created_at=version.at,
+    )
+
+
+class DatasetReader:
+    """Sees the datasets as they were when it was made."""
+
+    def __init__(self, services: Services, project: str) -> None:
+        self._services = services
+        self._project = project
+        self._view = Datasets()
+        with services.ledger.reading(project, Datasets) as view:
+            self._view.versions = {name: list(each) for name, each in view.versions.items()}
+            self.erased_traces = view.erased_traces
+
+    def newest(self) -> list[Version]:
+        return [versions[-1] for _, versions in sorted(self._view.versions.items())]
+
+    def versions(self, name: str) -> list[Version]:
+        """Oldest first; none for an unknown name."""
+        return self._view.versions.get(name, [])
+
+    def find(self, reference: str) -> Version:
+        return self._view.find(parse_reference(reference))
+
+    def manifest(self, version: Version) -> Manifest:
+        at = version.added.manifest
+        return read_manifest(
+            require_content(self._services, self._project, [at])[at], version.label
+        )
+
+    def cases(self, entries: Iterable[Entry]) -> dict[Entry, Case]:
+        """Erased ones are left out."""
+        bodies = self._bodies(entries)
+        return {entry: Case.model_validate(json.loads(body)) for entry, body in bodies.items()}
+
+    def detail(self, reference: str) -> DatasetDetail:
+        version = self.find(reference)
+        manifest = self.manifest(version)
+        erased = sum(entry.trace_id in self.erased_traces for entry in manifest.entries)
+        return DatasetDetail(**dict(describe(version)), erased=erased, selection=manifest.selection)
+
+    def page(self, reference: str, case_id: str | None, limit: int, offset: int) -> CasePage:
+        entries = [
+            e for e in self.manifest(self.find(reference)).entries if case_id in (None, e.id)
+        ]
+        shown = entries[offset:][:limit]
+        cases = self.cases(shown)
+        return CasePage(
+            total=len(entries),
+            cases=[StoredCase(id=e.id, trace_id=e.trace_id, case=cases.get(e)) for e in shown],
+        )
+
+    def export(self, reference: str) -> bytes:
+        bodies = self._bodies(self.manifest(self.find(reference)).entries)
+        return b"".join(body + b"\n" for body in bodies.values())
+
+    def diff(self, reference: str, against: str | None, limit: int, offset: int) -> DatasetDiff:
+        """With nothing to compare against, the version before is taken."""
+        after = self.find(reference)
+        before = self.find(against) if against else None
+        if before is None and after.added.number > 1:
+            before = self._view.find(Reference(after.added.name, after.added.number - 1))
+        found = differences(self.manifest(before) if before else Manifest(), self.manifest(after))
+        shown = found[offset:][:limit]
+        cases = self.cases(entry for each in shown for entry in (each.before, each.after) if entry)
+        changes = []
+        for each in shown:
+            old, new = (cases.get(entry) if entry else None for entry in (each.before, each.after))
+            fields = changed_fields(old, new) if old and new else []
+            changes.append(
+                CaseChange(id=each.id, kind=each.kind, fields=fields, before=old, after=new)
+            )
+        tally = Tally.model_validate(Counter(each.kind for each in found))
+        label = before.label if before else None
+        return DatasetDiff(before=label, after=after.label, changes=changes, **dict(tally))
+
+    def _bodies(self, entries: Iterable[Entry]) -> dict[Entry, bytes]:
+        kept = [entry for entry in entries if entry.trace_id not in self.erased_traces]
+        bodies = require_content(self._services, self._project, [entry.content for entry in kept])
+        return {entry: bodies[entry.content] for entry in kept}

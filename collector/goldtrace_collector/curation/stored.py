@@ -1,0 +1,31 @@
+"""Reading what decisions name."""
+
+from collections.abc import Collection, Iterator, Sequence
+
+from goldtrace_collector.services import Services
+from goldtrace_schemas.errors import UnavailableError
+from goldtrace_schemas.trace import Trace
+
+# Traces are read whole, so a long list is read a part at a time.
+_TRACES_AT_ONCE = 1000
+
+
+def require_content(services: Services, project: str, hashes: Collection[str]) -> dict[str, bytes]:
+    """For content that no decision has erased: its absence must never pass for a gap."""
+    bodies = services.content.get(project, hashes)
+    if missing := len(set(hashes) - bodies.keys()):
+        raise UnavailableError(
+            f"The store lacks {missing} stored items that this needs. "
+            "Wait for a rebuild that is under way, or run `goldtrace rebuild`."
+        )
+    return bodies
+
+
+def each_trace(
+    services: Services, project: str, trace_ids: Sequence[str]
+) -> Iterator[tuple[str, Trace | None]]:
+    for start in range(0, len(trace_ids), _TRACES_AT_ONCE):
+        part = trace_ids[start : start + _TRACES_AT_ONCE]
+        traces = services.traces.get_many(project, part)
+        for trace_id in part:
+            yield trace_id, traces.get(trace_id)

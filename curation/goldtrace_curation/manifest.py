@@ -1,0 +1,149 @@
+"""A dataset version as a list of hashes, and the drafting of the next one."""
+
+import hashlib
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from pydantic import Field, ValidationError
+
+from goldtrace_curation.formats.jsonl import encode_case
+from goldtrace_curation.formats.rows import check_nesting
+from goldtrace_curation.hashing import case_fields, case_hash, combine_hashes
+from goldtrace_schemas.canonical import fingerprint
+from goldtrace_schemas.case import Case
+from goldtrace_schemas.errors import GoldtraceError, NotFoundError, describe_invalid
+from goldtrace_schemas.model import Model
+
+ANY_WORKFLOW = "*"
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """Stands for one case. Apart from the case's id it holds no text, so it outlasts erasure."""
+
+    id: str
+    content: str  # where the content store keeps the case
+    hash: str
+    input: str  # a hash of the input
+    situation: str  # a hash of what tools and retrievers answered
+    trace_id: str | None = None
+    review: int | None = None  # the number of the review that it was promoted from
+    # How many reviews there had been when it was imported, edited or removed.
+    by_hand: int | None = None
+
+
+class Selection(Model):
+    """Which reviewed traces a dataset takes."""
+
+    workflows: list[str] = Field(default_factory=list, description="`*` stands for any.")
+    tag: str | None = Field(default=None, description="On the trace or on its review.")
+
+    def takes(self, workflow: str, tags: Collection[str]) -> bool:
+        if self.tag and self.tag not in tags:
+            return False
+        return not self.workflows or workflow in self.workflows or ANY_WORKFLOW in self.workflows
+
+
+class Manifest(Model):
+    format: Literal[1] = 1
+    entries: list[Entry] = Field(default_factory=list)
+    removed: list[Entry] = Field(default_factory=list)  # so that promotion leaves them out
+    selection: Selection = Field(default_factory=Selection)
+
+    def content_hash(self) -> str:
+        return combine_hashes(entry.hash for entry in self.entries)
+
+
+def read_manifest(body: bytes, label: str) -> Manifest:
+    try:
+        return Manifest.model_validate_json(body)
+    except ValidationError as error:
+        raise GoldtraceError(
+            f"{label} is stored in a form that this Goldtrace does not know. Upgrade it."
+        ) from error
+
+
+def situation_of(case: Case) -> str:
+    calls = [*case.recorded.tool_calls, *case.recorded.retrievals] if case.recorded else []
+    return fingerprint(sorted(fingerprint([c.name, c.result]) for c in calls if not c.writes))
+
+
+class Draft:
+    """The next version while it is being made. The gaps that erasure left are not carried on."""
+
+    def __init__(self, base: Manifest, erased_traces: Collection[str], reviews_made: int) -> None:
+        self.entries = {e.id: e for e in base.entries if e.trace_id not in erased_traces}
+        self.removed = {entry.id: entry for entry in base.removed}
+        self.selection = base.selection
+        self.erased_traces = erased_traces
+        self.warnings: list[str] = []
+        self._reviews_made = reviews_made
+        self._bodies: dict[str, bytes] = {}
+
+    def manifest(self) -> Manifest:
+        return Manifest(
+            entries=list(self.entries.values()),
+            removed=list(self.removed.values()),
+            selection=self.selection,
+        )
+
+    def new_bodies(self) -> dict[Entry, bytes]:
+        entries = self.entries.values()
+        return {e: self._bodies[e.content] for e in entries if e.content in self._bodies}
+
+    def put(self, case: Case, review: int | None = None) -> None:
+        """Without a review, the case is put by hand."""
+        digest = case_hash(case)
+        if (held := self.entries.get(case.id)) and held.hash == digest:
+            return
+        body = encode_case(case)
+        content = hashlib.sha256(body).hexdigest()
+        self._bodies[content] = body
+        self.removed.pop(case.id, None)
+        self.entries[case.id] = Entry(
+            id=case.id,
+            content=content,
+            hash=digest,
+            input=fingerprint(case.input),
+            situation=situation_of(case),
+            trace_id=case.recorded.trace_id if case.recorded else None,
+            review=review,
+            by_hand=self._reviews_made if review is None else None,
+        )
+
+    def entry(self, case_id: str) -> Entry:
+        if case_id not in self.entries:
+            raise NotFoundError(
+                f"The newest version has no case {case_id!r}. `goldtrace dataset show` lists them."
+            )
+        return self.entries[case_id]
+
+    def edit(self, case: Case, changes: dict[str, Any]) -> None:
+        check_nesting(changes, "The edit")
+        try:
+            self.put(Case.model_validate(case_fields(case) | changes))
+        except ValidationError as error:
+            raise GoldtraceError(f"Case {case.id}: {describe_invalid(error)}.") from error
+
+    def remove(self, case_ids: Iterable[str]) -> None:
+        for case_id in dict.fromkeys(case_ids):
+            self.removed[case_id] = replace(self.entry(case_id), by_hand=self._reviews_made)
+            del self.entries[case_id]
+
+    def merge(self, cases: list[Case], *, remove_others: bool) -> None:
+        if remove_others:
+            given = {case.id for case in cases}
+            self.remove([case_id for case_id in self.entries if case_id not in given])
+        erased = []
+        for case in cases:
+            if case.recorded and case.recorded.trace_id in self.erased_traces:
+                erased.append(case.id)
+            else:
+                self.put(case)
+        self.warn("Left out, because their traces were erased", erased)
+
+    def warn(self, problem: str, subjects: list[str]) -> None:
+        if subjects:
+            more = f" and {len(subjects) - 5} more" if len(subjects) > 5 else ""
+            self.warnings.append(f"{problem}: {', '.join(subjects[:5])}{more}.")
