@@ -6,7 +6,7 @@ KIND = "goldtrace.kind"
 INPUT = "goldtrace.input"
 # JSON text. For a generator, the list of what it yielded.
 OUTPUT = "goldtrace.output"
-# Why the input or output was not captured whole.
+# Why the input or output was not captured whole: "input: why", "output: why", or both.
 CAPTURE_PROBLEM = "goldtrace.capture_problem"
 VERSION = "goldtrace.version"
 TAGS = "goldtrace.tags"
@@ -19,6 +19,12 @@ WRITES = "goldtrace.writes"
 SOURCE_HASH = "goldtrace.source_hash"
 # "recording" or "stub", when replay answered in the function's place.
 ANSWERED_FROM = "goldtrace.answered_from"
+
+# JSON text, on a model call: every key of the request but its model, messages and tools, as sent.
+REQUEST_SETTINGS = "goldtrace.request.settings"
+
+# Fingerprints of the user's redaction patterns that have already been run on this span.
+REDACTED_PATTERNS = "goldtrace.redacted_patterns"
 
 ROLLOUT = "goldtrace.rollout"
 ROLLOUT_ARM = "goldtrace.rollout.arm"

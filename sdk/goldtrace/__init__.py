@@ -1,6 +1,17 @@
 """Trace an LLM workflow so that it can be reviewed and replayed."""
 
 from goldtrace._decorators import retriever, tool, workflow
+from goldtrace._setup import feedback, flush, init, stats
 from goldtrace._spans import annotate, current_trace_id
 
-__all__ = ["annotate", "current_trace_id", "retriever", "tool", "workflow"]
+__all__ = [
+    "annotate",
+    "current_trace_id",
+    "feedback",
+    "flush",
+    "init",
+    "retriever",
+    "stats",
+    "tool",
+    "workflow",
+]

@@ -41,7 +41,7 @@ class Call:
             warn_once("Goldtrace could not start a span: %r", fault)
 
     def _start(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-        if (tracing := _spans.tracing) is None:
+        if (tracing := _spans.active_tracing()) is None:
             return
         traced = self.traced
         self._span = span = OpenSpan(tracing, traced.name, traced.attributes.copy())

@@ -13,6 +13,9 @@ from goldtrace_schemas import attributes as names
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+# Set on a workflow that declares a version, so that replay can name it before any call.
+VERSION = "_goldtrace_version"
+
 
 @overload
 def workflow(
@@ -103,4 +106,6 @@ def _decorate(
     wrapper = wrap(Traced(function, name, parameters, attributes, step))
     functools.update_wrapper(wrapper, function)
     setattr(wrapper, IGNORED, parameters.ignored)
+    if names.VERSION in marks:
+        setattr(wrapper, VERSION, marks[names.VERSION])
     return wrapper

@@ -12,7 +12,7 @@ from opentelemetry.sdk.trace import ReadableSpan, SpanLimits, SpanProcessor, Tra
 from opentelemetry.sdk.trace.id_generator import IdGenerator
 from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 
-from goldtrace._spans import current
+from goldtrace import _spans
 from goldtrace_schemas.span import Span, SpanKind, SpanStatus
 
 SCOPE = "goldtrace"
@@ -36,17 +36,20 @@ class _Ids(IdGenerator):
 class Tracing(SpanProcessor):
     """Starts spans on a provider that no OTEL_* variable affects, and hands on finished ones."""
 
-    def __init__(self, deliver: Callable[[ReadableSpan], None], resource: dict[str, Any]) -> None:
+    def __init__(self, deliver: Callable[[ReadableSpan], None]) -> None:
         self._deliver = deliver
-        provider = self._provider(resource)
+        # Only the tracer is kept: a live provider runs resource detectors after every fork.
+        provider = self._provider()
         provider.add_span_processor(self)
         self._tracer = provider.get_tracer(SCOPE)
 
-    def _provider(self, resource: dict[str, Any]) -> TracerProvider:
+    def _provider(self) -> TracerProvider:
         unlimited = SpanLimits.UNSET
         provider = TracerProvider(
             sampler=ALWAYS_ON,
-            resource=Resource(resource),
+            resource=Resource(
+                {"service.name": "unknown_service", "telemetry.sdk.language": "python"}
+            ),
             shutdown_on_exit=False,
             id_generator=_Ids(),
             span_limits=SpanLimits(*[unlimited] * 8),
@@ -88,9 +91,9 @@ class SharedTracing(Tracing):
     def __init__(self, deliver: Callable[[ReadableSpan], None], provider: TracerProvider) -> None:
         self._shared = provider
         self._wanted: WeakValueDictionary[int, trace.Span] = WeakValueDictionary()
-        super().__init__(deliver, {})
+        super().__init__(deliver)
 
-    def _provider(self, resource: dict[str, Any]) -> TracerProvider:
+    def _provider(self) -> TracerProvider:
         return self._shared
 
     def _inside(self, parent: trace.Span) -> context.Context:
@@ -105,7 +108,9 @@ class SharedTracing(Tracing):
         context.detach(token)
 
     def on_start(self, span: Any, parent_context: context.Context | None = None) -> None:
-        ours = current.get()
+        if _spans.tracing is not self:  # a later `init` cannot take a processor off the provider
+            return
+        ours = _spans.current.get()
         if span.instrumentation_scope.name == SCOPE or (
             ours and ours.otel.get_span_context().trace_id == span.context.trace_id
         ):

@@ -6,13 +6,16 @@ The current span is kept apart from OpenTelemetry's, so that the app's own traci
 import logging
 import time
 import traceback
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 
 from goldtrace_schemas import attributes as names
 
 if TYPE_CHECKING:
+    from opentelemetry.trace import Span as OtelSpan
+
     from goldtrace._provider import Tracing
 
 logger = logging.getLogger("goldtrace")
@@ -26,6 +29,8 @@ current: ContextVar["OpenSpan | None"] = ContextVar("goldtrace_span", default=No
 # Put on the root span of every workflow that starts while this is set.
 root_attributes: ContextVar[Mapping[str, Any] | None] = ContextVar("goldtrace_root", default=None)
 
+_paused: ContextVar[bool] = ContextVar("goldtrace_paused", default=False)
+
 _warned: set[str] = set()
 
 
@@ -34,6 +39,20 @@ def warn_once(message: str, *details: object) -> None:
     if message not in _warned:
         _warned.add(message)
         logger.warning(message, *details)
+
+
+def active_tracing() -> "Tracing | None":
+    return None if _paused.get() else tracing
+
+
+@contextmanager
+def untraced() -> Iterator[None]:
+    """For evaluators: importing one may have run the app's `init`, but they are not its traffic."""
+    token = _paused.set(True)
+    try:
+        yield
+    finally:
+        _paused.reset(token)
 
 
 class OpenSpan:
@@ -49,7 +68,7 @@ class OpenSpan:
         self._root = parent.root if parent else None
         self.attributes = attributes
         self.ended = False
-        self.otel = tracing.start(name, parent.otel if parent else None, client)
+        self.otel: OtelSpan = tracing.start(name, parent.otel if parent else None, client)
 
     @property
     def root(self) -> "OpenSpan":

@@ -11,7 +11,7 @@ from goldtrace._spans import OpenSpan, current
 @functools.cache
 def follow_thread_pools() -> None:
     """Only our own context variable is carried; the app's behave as they always did."""
-    submit = ThreadPoolExecutor.submit
+    submit: Any = ThreadPoolExecutor.submit
 
     @functools.wraps(submit)
     def submit_in_span(pool: Any, function: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -19,7 +19,7 @@ def follow_thread_pools() -> None:
             function = functools.partial(_run_in, span, function)
         return submit(pool, function, *args, **kwargs)
 
-    ThreadPoolExecutor.submit = submit_in_span  # type: ignore[method-assign,assignment]
+    ThreadPoolExecutor.submit = submit_in_span  # type: ignore[method-assign]
 
 
 def _run_in(span: OpenSpan, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:

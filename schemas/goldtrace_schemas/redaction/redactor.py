@@ -1,0 +1,173 @@
+"""Applies the rules to spans, JSON values and text."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from fnmatch import translate
+from typing import Any
+
+from goldtrace_schemas.attributes import REDACTED_PATTERNS
+from goldtrace_schemas.canonical import canonical_json, fingerprint
+from goldtrace_schemas.redaction import detectors
+from goldtrace_schemas.redaction.detectors import CARD_NAME, SECRET_NAME, Detector, named_secret
+from goldtrace_schemas.redaction.escapes import Edit, Unescaped, well_formed
+from goldtrace_schemas.redaction.hints import Hints
+from goldtrace_schemas.redaction.rules import RedactionRules, compile_pattern
+from goldtrace_schemas.redaction.stand_ins import SECRET, StandIns
+from goldtrace_schemas.span import Span
+
+_MAX_REMEMBERED_NAMES = 20_000
+_MAX_REMEMBERED_LENGTH = 200
+
+
+class Redactor:
+    """Safe to share between threads."""
+
+    def __init__(self, rules: RedactionRules, key: bytes) -> None:
+        built_in = [
+            *(detectors.SECRETS if rules.secrets else ()),
+            *([detectors.EMAILS] if rules.emails else ()),
+            *([detectors.PHONES] if rules.phones else ()),
+        ]
+        self._everything = _Pass(
+            StandIns(key),
+            built_in,
+            {fingerprint(pattern): compile_pattern(pattern) for pattern in rules.patterns},
+            re.compile("|".join(map(translate, rules.attributes)) or "(?!)", re.IGNORECASE),
+            rules.secrets,
+        )
+        self._hints = Hints(built_in, rules.patterns)
+        self._harmless_names: set[str] = set()
+
+    def redact_text(self, text: str) -> str:
+        return self._everything.text(text, "")
+
+    def redact_value(self, value: Any) -> Any:
+        """A redacted copy of a JSON value."""
+        return self._everything.value(value, "")
+
+    def redact_spans(self, spans: Sequence[Span]) -> None:
+        """In place. Give it a whole batch: one scan then clears most of the spans."""
+        resources = {id(span.resource): span.resource for span in spans if span.resource}
+        subjects = [*spans, *(Span("", "", attributes=shared) for shared in resources.values())]
+        suspects = self._hints.suspects(subjects)
+        harmless, everything = self._harmless_names, self._everything
+        for index, span in enumerate(subjects):
+            known = harmless.issuperset(span.attributes) and not (span.events or span.links)
+            if not known and not self._names_are_harmless(span):
+                everything.span(span)
+            elif index in suspects or (
+                everything.patterns and self._hints.patterns_may_match(span)
+            ):
+                replace(everything, detectors=suspects.get(index, ())).span(span)
+
+    def _names_are_harmless(self, span: Span) -> bool:
+        harmless, everything = self._harmless_names, self._everything
+        names = set(span.attributes).union(*(of["attributes"] for of in span.events + span.links))
+        for name in names - harmless:
+            if everything.minds_name(name) or everything.text(name, "") != name:
+                return False
+            if len(harmless) >= _MAX_REMEMBERED_NAMES:
+                harmless.clear()
+            if len(name) <= _MAX_REMEMBERED_LENGTH:
+                harmless.add(name)
+        return True
+
+
+@dataclass(frozen=True)
+class _Pass:
+    stand_ins: StandIns
+    detectors: Sequence[Detector]
+    patterns: dict[str, Any]  # the user's own, by fingerprint
+    whole_names: re.Pattern[str]
+    secrets: bool
+
+    def minds_name(self, name: str) -> bool:
+        by_default = self.secrets and (SECRET_NAME.search(name) or CARD_NAME.search(name))
+        return bool(by_default or self.whole_names.match(name))
+
+    def span(self, span: Span) -> None:
+        """A pattern cannot tell its own stand-ins, so a changed span says which have been run."""
+        marked = span.attributes.get(REDACTED_PATTERNS)
+        done = marked.split() if isinstance(marked, str) else []
+        remaining = {mark: self.patterns[mark] for mark in self.patterns if mark not in done}
+        if replace(self, patterns=remaining)._changes(span) and remaining:
+            span.attributes[REDACTED_PATTERNS] = " ".join([*done, *remaining])
+
+    def _changes(self, span: Span) -> bool:
+        before = (span.name, span.status_message, [event["name"] for event in span.events])
+        span.name, span.status_message = self.text(before[0], ""), self.text(before[1], "")
+        for event in span.events:
+            event["name"] = self.text(event["name"], "")
+        changed = before != (span.name, span.status_message, [e["name"] for e in span.events])
+        for attributes in (span.attributes, *(of["attributes"] for of in span.events + span.links)):
+            redacted = self.value(attributes, "")
+            if redacted != attributes:
+                attributes.clear()
+                attributes.update(redacted)
+                changed = True
+        return changed
+
+    def value(self, value: Any, name: str) -> Any:
+        if isinstance(value, dict):
+            return {self.text(key, ""): self._entry(key, item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self.value(item, name) for item in value]
+        if isinstance(value, str):
+            return self._named_text(value, name)
+        if type(value) is int and value > 0 and CARD_NAME.search(name):
+            redacted = self.text(str(value), name)
+            return int(redacted) if redacted.isdigit() else redacted
+        return value
+
+    def _entry(self, name: str, value: Any) -> Any:
+        if not self.whole_names.match(name) or value is None:
+            patternless = name == REDACTED_PATTERNS
+            return (replace(self, patterns={}) if patternless else self).value(value, name)
+        if not isinstance(value, str):
+            return self.stand_ins.secret(canonical_json(value))
+        if SECRET.fullmatch(value.strip('"')):
+            return value
+        stand_in = self.stand_ins.secret(value)
+        return f'"{stand_in}"' if value[:1] in '{["' and _is_json(value) else stand_in
+
+    def _named_text(self, text: str, name: str) -> str:
+        text = self.text(text, name)
+        if self.secrets and SECRET_NAME.search(name):
+            found = named_secret(text, self.stand_ins)
+            return text[: found[0]] + found[1] if found else text
+        return text
+
+    def text(self, text: str, name: str) -> str:
+        seen = Unescaped(text)
+        for detector in self.detectors:
+            if detector.at_every_level:
+                level = 0
+                while level < len(seen.levels):
+                    edits = detector.find(seen.levels[level], name, self.stand_ins)
+                    seen = seen.edited(edits, level)
+                    level += 1
+            else:
+                seen = seen.edited(detector.find(seen.plain, name, self.stand_ins))
+        for pattern in self.patterns.values():
+            seen = seen.edited(self._pattern_edits(pattern, seen.plain))
+        redacted = seen.original
+        if redacted != text and text[0] in '{["' and not _is_json(redacted) and _is_json(text):
+            # A match ran across the JSON's own punctuation, so go value by value instead.
+            return json.dumps(self.value(json.loads(text), name))
+        return redacted
+
+    def _pattern_edits(self, pattern: Any, text: str) -> Iterator[Edit]:
+        for match in pattern.finditer(well_formed(text)):
+            for group in range(1, pattern.groups + 1) or (0,):
+                if match[group]:
+                    yield from self.stand_ins.same_shape(match[group], match.start(group))
+
+
+def _is_json(text: str) -> bool:
+    try:
+        json.loads(text)
+    except (ValueError, RecursionError):
+        return False
+    return True

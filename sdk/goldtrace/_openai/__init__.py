@@ -1,0 +1,1 @@
+"""Traces the `openai` client, as OpenTelemetry's GenAI conventions describe."""
