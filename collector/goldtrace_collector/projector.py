@@ -6,6 +6,7 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
@@ -13,11 +14,10 @@ from typing import Any
 from goldtrace_collector.log.base import Consumer, Entry, EventLog, Record, Stream
 from goldtrace_collector.metrics import Metrics
 from goldtrace_collector.span_events import SpanRow, decode_spans
-from goldtrace_collector.store.batching import key_batches
 from goldtrace_collector.store.connection import Store
 from goldtrace_collector.store.content import ContentStore
-from goldtrace_collector.store.spans import by_trace, differing_from_store, insert_spans, read_spans
-from goldtrace_collector.store.summaries import READ_BACK_TRACES, write_summaries
+from goldtrace_collector.store.spans import by_trace, differing_from_store, insert_spans
+from goldtrace_collector.store.summaries import derive, derive_stored, write_summaries
 from goldtrace_schemas.errors import GoldtraceError
 from goldtrace_schemas.events import UnreadableEventError, decode_event, encode_event
 
@@ -106,6 +106,11 @@ class Projector:
                 events += len(entries)
         return events
 
+    def project_event(self, stream: Stream, event: bytes) -> None:
+        """Projects one event from outside the log, such as a dead letter."""
+        projection = self._projections[stream]
+        projection.apply(projection.decode(event))
+
     def _step(self, stream: Stream, consumer: Consumer, timeout: float) -> int:
         """Projects one batch, and returns its size in bytes."""
         entries = consumer.poll(timeout, _BATCH_BYTES)
@@ -161,15 +166,18 @@ class Projector:
         self._metrics.projected.inc(len(rows))
 
     def _store_traces(self, project: str, traces: dict[str, list[SpanRow]]) -> None:
-        insert_spans(self._store, [row for rows in traces.values() for row in rows])
-        # Looking only after the insert means that of two projectors with halves of one trace, at
-        # least one sees both.
-        partial = differing_from_store(self._store, project, traces)
-        for trace_id in partial:
-            del traces[trace_id]
-        for batch in list(key_batches(partial, READ_BACK_TRACES)) or [[]]:
-            write_summaries(self._store, project, traces | read_spans(self._store, project, batch))
-            traces = {}
+        def insert() -> list[str]:
+            insert_spans(self._store, [row for rows in traces.values() for row in rows])
+            # Looking only after the insert means that of two projectors with halves of one
+            # trace, at least one sees both.
+            return differing_from_store(self._store, project, traces)
+
+        # ClickHouse works on another core meanwhile. Most traces come whole, so little is wasted.
+        with ThreadPoolExecutor(1) as beside:
+            partial = beside.submit(insert)
+            derived = derive(traces)
+        derived |= derive_stored(self._store, project, partial.result())
+        write_summaries(self._store, project, derived)
 
     def _report(self, stream: Stream, error: Exception) -> None:
         if stream not in self.problems or isinstance(error, ProjectorStoppedError):

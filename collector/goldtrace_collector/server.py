@@ -3,6 +3,7 @@
 import gc
 import ipaddress
 import logging
+import os
 import signal
 import socket
 import threading
@@ -37,6 +38,8 @@ def serve(settings: Settings, on_ready: Callable[[str, str | None], None]) -> No
     patience = 1 if announced_url(settings.home) else 30
     with ExitStack() as stack:
         services = stack.enter_context(open_services(settings, patience))
+        if settings.plays(Role.RECEIVER):
+            _prepare_redaction(services)
         listener = stack.enter_context(_listen(settings))
         url = f"http://{_address(settings.host, listener.getsockname()[1])}"
         http = _http_server(services)
@@ -59,6 +62,16 @@ def _require_loopback(host: str) -> None:
         f"Anyone who could reach {host} could read every trace, so Goldtrace listens on loopback "
         "only. Use --host 127.0.0.1."
     )
+
+
+def _prepare_redaction(services: Services) -> None:
+    """Faulty rules must stop the server now, rather than fail its first request."""
+    services.intake.redactor()
+    if not services.settings.needs_home and not os.environ.get("GOLDTRACE_REDACT_KEY"):
+        logger.warning(
+            "Give every receiver the same GOLDTRACE_REDACT_KEY, or each will replace one value "
+            "with a different stand-in."
+        )
 
 
 def _listen(settings: Settings) -> socket.socket:

@@ -18,6 +18,7 @@ from goldtrace_collector.store.connection import Store, connect_embedded
 from goldtrace_collector.store.content import ContentStore
 from goldtrace_collector.store.migrate import migrate
 from goldtrace_collector.store.traces import TraceStore
+from goldtrace_schemas.pricing import check_own_prices
 
 LOG_FILE = "log.sqlite"
 STORE_FOLDER = "store"
@@ -39,6 +40,7 @@ class Services:
 @contextmanager
 def open_services(settings: Settings, wait_seconds: float = 10) -> Iterator[Services]:
     """Starts no background work. Waits that long for the home, if it needs it."""
+    check_own_prices()
     with ExitStack() as stack:
         if settings.needs_home:
             stack.enter_context(hold_home(settings.home, wait_seconds))

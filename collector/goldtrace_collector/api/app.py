@@ -31,6 +31,8 @@ def create_app(services: Services) -> FastAPI:
         # FastAPI's own pages load their scripts from other hosts.
         docs_url=None,
         redoc_url=None,
+        # With OTEL_* variables that point here, a collector would trace its own ingest for ever.
+        telemetry={"auto_configure": False, "tracing": False, "metrics": False, "logs": False},
     )
     app.state.services = services
     for found in pkgutil.iter_modules(routes.__path__):

@@ -19,6 +19,7 @@ from goldtrace_collector.settings import Settings
 from goldtrace_collector.span_events import encode_spans, storable
 from goldtrace_schemas.errors import GoldtraceError, TooLargeError, UnavailableError
 from goldtrace_schemas.otlp import Decoded, decode_logs, decode_traces
+from goldtrace_schemas.redaction import RedactionRules, Redactor, load_key
 from goldtrace_schemas.span import Span
 
 logger = logging.getLogger(__name__)
@@ -48,6 +49,8 @@ class Intake:
     def __init__(self, settings: Settings, log: EventLog, metrics: Metrics) -> None:
         self.max_request_bytes = settings.max_request_mib * 2**20
         self._max_in_flight = settings.max_in_flight_mib * 2**20
+        self._home = settings.home
+        self._redactor: Redactor | None = None
         self._log = log
         self._metrics = metrics
         self._in_flight = 0
@@ -55,9 +58,17 @@ class Intake:
         self._workers = ThreadPoolExecutor(_WORKERS, thread_name_prefix="intake")
         metrics.in_flight.set_function(lambda: self._in_flight)
 
+    def redactor(self) -> Redactor:
+        """Made on first use, because most commands ingest nothing."""
+        with self._lock:
+            if self._redactor is None:
+                self._redactor = Redactor(RedactionRules.from_environment(), load_key(self._home))
+            return self._redactor
+
     def accept(self, project: str, spans: Sequence[Span]) -> None:
         """Redacts the spans, and returns once the log has them. Every span comes in by here."""
         if spans:
+            self.redactor().redact_spans(spans)
             self._log.append(Stream.SPANS, encode_spans(project, spans, time.time_ns()))
             self._metrics.accepted.inc(len(spans))
 

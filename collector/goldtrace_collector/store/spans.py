@@ -8,7 +8,6 @@ from goldtrace_collector.span_events import SpanRow
 from goldtrace_collector.store.batching import key_batches
 from goldtrace_collector.store.connection import Store
 
-_JSON_COLUMNS = ("attributes", "events", "links", "resource")
 _COLUMNS = {
     name: "UInt64" if kind is int else "String" for name, kind in SpanRow.__annotations__.items()
 }
@@ -28,7 +27,7 @@ def read_spans(store: Store, project: str, trace_ids: Iterable[str]) -> dict[str
         for values in store.query(
             f"SELECT {', '.join(_COLUMNS)} {_OF_TRACES} {_settings(batch)}",
             {"project": project, "trace_ids": batch},
-            binary=_JSON_COLUMNS,
+            binary=["json"],
         )
     ]
     return by_trace(rows)
@@ -42,8 +41,7 @@ def by_trace(rows: Iterable[SpanRow]) -> dict[str, list[SpanRow]]:
         other = spans.get(row["span_id"])
         if other is None or other["received_ns"] <= row["received_ns"]:
             spans[row["span_id"]] = row
-    order = itemgetter("start_ns", "span_id")
-    return {trace_id: sorted(spans.values(), key=order) for trace_id, spans in traces.items()}
+    return {trace_id: list(spans.values()) for trace_id, spans in traces.items()}
 
 
 def receipt_sum(rows: Iterable[SpanRow]) -> int:

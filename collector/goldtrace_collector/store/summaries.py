@@ -2,9 +2,9 @@
 
 import logging
 import time
-from collections.abc import Mapping, Sequence
-from operator import attrgetter
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from operator import attrgetter, itemgetter
+from typing import Any, NamedTuple
 
 from goldtrace_collector.span_events import SpanRow, storable, to_span
 from goldtrace_collector.store.batching import key_batches
@@ -49,26 +49,49 @@ _BOOKKEEPING_COLUMNS = {
     "projected_ns": _COUNT,
 }
 # How many traces are read back from the store, and so held in memory, at a time.
-READ_BACK_TRACES = 1000
+_READ_BACK_TRACES = 1000
+
+
+class Derived(NamedTuple):
+    summary: TraceSummary
+    revision: int
+    received_ns: int
+
+
+def derive(traces: Mapping[str, list[SpanRow]]) -> dict[str, Derived]:
+    return {
+        trace_id: Derived(
+            _summary(trace_id, rows),
+            revision=receipt_sum(rows) << 16 | READER_VERSION,
+            received_ns=min(map(itemgetter("received_ns"), rows)),
+        )
+        for trace_id, rows in traces.items()
+    }
+
+
+def derive_stored(store: Store, project: str, trace_ids: Iterable[str]) -> dict[str, Derived]:
+    derived: dict[str, Derived] = {}
+    for batch in key_batches(trace_ids, _READ_BACK_TRACES):
+        derived |= derive(read_spans(store, project, batch))
+    return derived
 
 
 def write_summaries(
     store: Store,
     project: str,
-    traces: Mapping[str, list[SpanRow]],
+    derived: Mapping[str, Derived],
     projected_ns: Mapping[str, int] | None = None,
 ) -> None:
-    """Each of the traces must come with all the spans that the store holds for it."""
-    if not traces:
+    if not derived:
         return
-    summaries = [_summary(trace_id, rows) for trace_id, rows in traces.items()]
+    summaries, revisions, received_ns = map(list, zip(*derived.values(), strict=True))
     now, earlier = time.time_ns(), projected_ns or {}
     columns: list[list[Any]] = [
-        [project] * len(traces),
-        [receipt_sum(rows) << 16 | READER_VERSION for rows in traces.values()],
-        [READER_VERSION] * len(traces),
-        [min(row["received_ns"] for row in rows) for rows in traces.values()],
-        [earlier.get(trace_id, now) for trace_id in traces],
+        [project] * len(derived),
+        revisions,
+        [READER_VERSION] * len(derived),
+        received_ns,
+        [earlier.get(trace_id, now) for trace_id in derived],
     ]
     for name, kind in SUMMARY_COLUMNS.items():
         columns.append(_fitted(kind, list(map(attrgetter(name), summaries))))
@@ -77,14 +100,14 @@ def write_summaries(
 
 def derive_again(store: Store, project: str, trace_ids: Sequence[str]) -> None:
     """Summarises stored traces anew, without making them look newly ingested."""
-    for batch in key_batches(trace_ids, READ_BACK_TRACES):
+    for batch in key_batches(trace_ids):
         projected = store.query(
             "SELECT trace_id, max(projected_ns) FROM traces "
             "WHERE project = %(project)s AND trace_id IN %(trace_ids)s GROUP BY trace_id",
             {"project": project, "trace_ids": batch},
         )
         projected_ns = {row[0]: row[1] for row in projected}
-        write_summaries(store, project, read_spans(store, project, batch), projected_ns)
+        write_summaries(store, project, derive_stored(store, project, batch), projected_ns)
 
 
 def refresh_outdated(store: Store) -> bool:
@@ -94,11 +117,11 @@ def refresh_outdated(store: Store) -> bool:
         return False
     found = store.query(
         "SELECT project, groupArray(trace_id) FROM (SELECT project, trace_id FROM traces FINAL "
-        f"WHERE {outdated} LIMIT {READ_BACK_TRACES}) GROUP BY project"
+        f"WHERE {outdated} LIMIT {_READ_BACK_TRACES}) GROUP BY project"
     )
     for project, trace_ids in found:
         derive_again(store, project, trace_ids)
-    return sum(len(trace_ids) for _, trace_ids in found) == READ_BACK_TRACES
+    return sum(len(trace_ids) for _, trace_ids in found) == _READ_BACK_TRACES
 
 
 def _summary(trace_id: str, rows: list[SpanRow]) -> TraceSummary:
@@ -109,9 +132,9 @@ def _summary(trace_id: str, rows: list[SpanRow]) -> TraceSummary:
         logger.exception("Trace %s could not be read", trace_id)
         return TraceSummary(
             trace_id,
-            start_ns=rows[0]["start_ns"],
+            start_ns=rows[0]["received_ns"],
             error=f"Goldtrace could not read this trace ({type(error).__name__}).",
-            span_count=sum(row["kind"] != "log" for row in rows),
+            span_count=len(rows),
         )
 
 

@@ -11,6 +11,8 @@ from goldtrace_schemas.model import Model
 MAX_PAGE = 1000
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _SHORT_ESCAPES = {'"': '"', "\\": r"\\", "/": "/", "\n": "n", "\r": "r", "\t": "t"}
+# The rest of a JSON string or number, when no colon follows to make it a key.
+_IN_A_VALUE = r'(?:(?:[^"\\]|\\.)*"|[0-9.]*)[,}\]]'
 
 _CONDITIONS = {
     "workflow": "workflow = %(workflow)s",
@@ -61,7 +63,7 @@ class TraceFilter(Model):
 
 def search_pattern(text: str) -> str:
     """A regular expression for the text, also where JSON has escaped it, however many times."""
-    return "(?i)" + "".join(_spellings(character) for character in storable(text))
+    return "(?i)" + "".join(_spellings(character) for character in storable(text)) + _IN_A_VALUE
 
 
 def _spellings(character: str) -> str:

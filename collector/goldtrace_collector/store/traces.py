@@ -24,8 +24,7 @@ _SUMMARY = ", ".join(SUMMARY_COLUMNS)
 _CURSOR = re.compile(r"([0-9]{1,20})-([0-9a-f]{32})")
 _MATCHES_SEARCH = (
     "trace_id IN (SELECT trace_id FROM spans WHERE project = %(project)s AND {among} AND "
-    "(match(attributes, %(pattern)s) OR match(events, %(pattern)s) OR match(name, %(pattern)s) "
-    "OR match(status_message, %(pattern)s) OR trace_id = %(search)s))"
+    "match(json, %(pattern)s))"
 )
 
 
@@ -149,7 +148,7 @@ class TraceStore:
         where, parameters = wanted.conditions()
         if wanted.search:
             where += " AND " + _MATCHES_SEARCH.format(among="true")
-            parameters |= {"pattern": search_pattern(wanted.search), "search": wanted.search}
+            parameters |= {"pattern": search_pattern(wanted.search)}
         before = _position(wanted.cursor) if wanted.cursor else None
         size = wanted.limit + wanted.limit // 4 + 1
         while True:
