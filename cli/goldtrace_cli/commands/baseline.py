@@ -1,0 +1,65 @@
+"""`goldtrace baseline`."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import click
+
+from goldtrace_cli.output import json_option, note, print_json, print_table
+from goldtrace_cli.running import showing_progress, suite_options
+
+
+@click.group()
+def baseline() -> None:
+    """Freeze the results that later changes are compared with."""
+
+
+@baseline.command()
+@suite_options
+@click.option(
+    "--output",
+    "-o",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="The file to write. Default: the suite's frozen baseline, or baselines/baseline.json.",
+)
+@click.option(
+    "--record",
+    is_flag=True,
+    help="Run the tools that only read for real, and keep their results for hand-written cases.",
+)
+@json_option
+def freeze(
+    suite_path: Path,
+    resume: bool,
+    output: Path | None,
+    record: bool,
+    as_json: bool,
+    **overrides: Any,
+) -> None:
+    """Run the candidate, and write its results and fingerprints to a file for git."""
+    from goldtrace_replay import freeze as freezing
+    from goldtrace_replay.suite import load_suite
+
+    suite = load_suite(suite_path, overrides)
+    with showing_progress() as progress:
+        made = freezing.freeze(suite, output, record=record, resume=resume, progress=progress)
+    if as_json:
+        print_json(
+            {
+                "path": str(made.path),
+                "version": made.version.model_dump(),
+                "cases": made.cases,
+                "recorded": made.recorded,
+                "rates": {name: rate.model_dump() for name, rate in made.rates.items()},
+            }
+        )
+    else:
+        print_table(
+            ["Evaluator", "Passed", "Failed", "Unscored"],
+            [(name, rate.passed, rate.failed, rate.unscored) for name, rate in made.rates.items()],
+        )
+        click.echo(f"Froze {made.version.reference} in {os.path.relpath(made.path)}. Commit it.")
+    if not made.in_use:
+        line = f"baseline: {os.path.relpath(made.path, suite.base_dir)}"
+        note(f"To compare with it, put `{line}` in {suite_path}.")

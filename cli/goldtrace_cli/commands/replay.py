@@ -1,0 +1,61 @@
+"""`goldtrace replay`."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from goldtrace_cli.output import json_option, note, print_json
+from goldtrace_cli.running import setting, showing_progress, suite_options
+
+_REPORT = click.Path(dir_okay=False, path_type=Path)
+
+
+@click.command()
+@suite_options
+@setting("--baseline", help="recorded, none, a frozen .json file, module:function or git:REF.")
+@setting(
+    "--fail-on",
+    type=click.Choice(["block", "warn"]),
+    default="block",
+    show_default=True,
+    help="The mildest verdict that exits with 1.",
+)
+@setting("--html", type=_REPORT, help="Write a self-contained report here.")
+@setting("--markdown", type=_REPORT, help="Write a summary for a job or pull request here.")
+@setting("--junit", type=_REPORT, help="Write JUnit XML here.")
+@json_option
+def replay(
+    suite_path: Path,
+    resume: bool,
+    fail_on: str,
+    html: Path | None,
+    markdown: Path | None,
+    junit: Path | None,
+    as_json: bool,
+    **overrides: Any,
+) -> None:
+    """Run a candidate over a dataset and gate it.
+
+    Exits with 0 on PASS or WARN, 1 on BLOCK, 2 on bad input and 3 if the gate could not decide.
+    """
+    from goldtrace_cli.verdict import print_run
+    from goldtrace_replay import runner
+    from goldtrace_replay.gate.verdicts import exit_code
+    from goldtrace_replay.reports import write_reports
+    from goldtrace_replay.run_push import push_if_served
+    from goldtrace_replay.run_store import run_to_json
+    from goldtrace_replay.suite import load_suite
+
+    suite = load_suite(suite_path, overrides)
+    with showing_progress() as progress:
+        run = runner.replay(suite, resume=resume, progress=progress)
+    if as_json:
+        print_json(run_to_json(run, full=False))
+    else:
+        print_run(run)
+    if problem := push_if_served(run):
+        note(problem)
+    write_reports(run, html=html, markdown=markdown, junit=junit)
+    sys.exit(exit_code(run.rules, fail_on=fail_on))

@@ -1,0 +1,152 @@
+"""The kinds of baseline, each giving the gate its draws and saying what it is."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from goldtrace_curation.source import Dataset
+from goldtrace_replay.execution.description import Description, StepInfo
+from goldtrace_replay.fingerprints import describe_version
+from goldtrace_replay.frozen import FrozenBaseline, scored_content, thaw_draw
+from goldtrace_replay.gate.procedure import Request
+from goldtrace_replay.gate.verdicts import Finding, case_rule, listed, unchecked
+from goldtrace_schemas.case import Case
+from goldtrace_schemas.draw import Draw, Outcome
+from goldtrace_schemas.errors import GoldtraceError
+from goldtrace_schemas.run import RuleResult, VersionInfo
+from goldtrace_schemas.score import EvaluatorInfo
+
+Evaluators = Mapping[str, EvaluatorInfo]
+
+
+@dataclass
+class Baseline:
+    version: VersionInfo | None = None
+    draws: list[Draw] = field(default_factory=list)  # those that exist before the run
+    sources: dict[str, set[str]] = field(default_factory=dict)  # tools' source hashes, by name
+    cautions: list[RuleResult] = field(default_factory=list)
+
+
+def recorded_outcomes(cases: Sequence[Case]) -> list[tuple[Request, Outcome]]:
+    return [
+        (
+            Request(case, "baseline", 0),
+            Outcome(status="ok" if recorded.error is None else "error", recording=recorded),
+        )
+        for case in cases
+        if (recorded := case.recorded) and recorded.has_outcome
+    ]
+
+
+def recorded_sources(cases: Sequence[Case]) -> dict[str, set[str]]:
+    sources: dict[str, set[str]] = {}
+    for recorded in (case.recorded for case in cases if case.recorded):
+        for call in (*recorded.tool_calls, *recorded.retrievals):
+            if call.source_hash:
+                sources.setdefault(call.name, set()).add(call.source_hash)
+    return sources
+
+
+def recorded_baseline(dataset: Dataset, evaluators: Evaluators) -> Baseline:
+    """Its draws are still to be scored."""
+    recordings = [outcome.recording for _, outcome in recorded_outcomes(dataset.cases)]
+    version = describe_version(
+        Description(reference="recorded"), recordings, evaluators, dataset.hash
+    )
+    version.fingerprint = None  # production's code is not known
+    return Baseline(version, sources=recorded_sources(dataset.cases))
+
+
+def live_baseline(
+    description: Description, draws: Sequence[Draw], dataset: Dataset, evaluators: Evaluators
+) -> Baseline:
+    version = version_of(description, draws, dataset, evaluators)
+    return Baseline(version, sources=_sources(description.steps))
+
+
+def version_of(
+    description: Description, draws: Sequence[Draw], dataset: Dataset, evaluators: Evaluators
+) -> VersionInfo:
+    recordings = [draw.recording for draw in draws if not draw.rerun]
+    return describe_version(description, recordings, evaluators, dataset.hash)
+
+
+def frozen_baseline(
+    frozen: FrozenBaseline, reference: str, dataset: Dataset, evaluators: Evaluators
+) -> Baseline:
+    """Only results that still mean the same are compared, and the run warns of the rest."""
+    outdated = [
+        name
+        for name, info in evaluators.items()
+        if name not in frozen.evaluators or frozen.evaluators[name].version != info.version
+    ]
+    unchanged = [
+        case.id
+        for case in dataset.cases
+        if case.id in frozen.cases and frozen.cases[case.id].fingerprint == scored_content(case)
+    ]
+    if not unchanged:
+        raise GoldtraceError(
+            f"The baseline {reference} was frozen on {frozen.dataset}, and holds none of these "
+            "cases as they are now. Run `goldtrace baseline freeze` on the version that you trust."
+        )
+    differences = []
+    if frozen.version.fingerprints.get("dataset") != dataset.hash[:16]:
+        differences.append(
+            f"on another version of the dataset ({len(frozen.cases)} cases; {len(unchanged)} of "
+            f"today's {len(dataset.cases)} are unchanged and compared)"
+        )
+    if outdated:
+        differences.append(f"with other evaluators ({listed(outdated)} cannot be compared)")
+    elif dropped := [name for name in frozen.evaluators if name not in evaluators]:
+        differences.append(f"with other evaluators ({listed(dropped)} is gone)")
+    cautions = []
+    if differences:
+        explanation = f"It was frozen {' and '.join(differences)}: run `goldtrace baseline freeze`."
+        finding = Finding("warn", explanation)
+        cautions.append(case_rule("baseline", "coverage", "is current", finding, blocking=False))
+    draws = [
+        thaw_draw(draw, case_id, index, outdated)
+        for case_id in unchanged
+        for index, draw in enumerate(frozen.cases[case_id].draws)
+    ]
+    version = frozen.version.model_copy(update={"reference": reference})
+    return Baseline(version, draws, _sources(frozen.steps), cautions)
+
+
+def _sources(steps: Mapping[str, StepInfo]) -> dict[str, set[str]]:
+    return {name: {step.source_hash} for name, step in steps.items() if step.source_hash}
+
+
+def not_exercised(draws: Sequence[Draw]) -> list[str]:
+    return sorted(
+        {
+            call.name
+            for draw in draws
+            for call in (*draw.recording.tool_calls, *draw.recording.retrievals)
+            if call.answered_from != "live"
+        }
+    )
+
+
+def untested_changes(
+    skipped: Sequence[str], steps: Mapping[str, StepInfo], baseline: Baseline
+) -> Iterator[RuleResult]:
+    """A function that was answered for it could be broken in any way, and no result would show."""
+    changed = [
+        name
+        for name, ours in _sources(steps).items()
+        if name in skipped and ours.isdisjoint(baseline.sources.get(name, ours))
+    ]
+    if not changed:
+        return
+    readers = [name for name in changed if not steps[name].writes]
+    remedy = (
+        f"test it with `tools: {{{readers[0]}: live}}`"
+        if readers
+        else "test it by other means, then freeze a new baseline"
+    )
+    finding = unchecked(
+        f"The source of {listed(changed)} has changed since the baseline, but replay answered "
+        f"in its place: {remedy}."
+    )
+    yield case_rule("changed code", "coverage", "is exercised", finding, blocking=False)

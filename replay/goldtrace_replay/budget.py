@@ -1,0 +1,51 @@
+"""What a run has spent, and whether it may go on."""
+
+from dataclasses import dataclass
+
+from goldtrace_replay.gate.resources import is_unpriced
+from goldtrace_replay.gate.statistics import EPSILON
+from goldtrace_schemas.draw import Draw
+from goldtrace_schemas.trace import Recording
+
+
+@dataclass
+class Budget:
+    limit: float | None
+    workflow_usd: float = 0
+    judge_usd: float = 0
+    runs: int = 0
+    unpriced: bool = False
+    exhausted: bool = False
+    _before_runs: float = 0  # what judging a recorded baseline cost
+
+    @property
+    def spent(self) -> float:
+        return self.workflow_usd + self.judge_usd
+
+    def charge_run(self, recording: Recording) -> None:
+        if not self.runs:
+            self._before_runs = self.spent
+        self.runs += 1
+        if recording.cost_usd is None:
+            self.workflow_usd += sum(call.cost_usd or 0 for call in recording.llm_calls)
+            self.unpriced |= is_unpriced(recording) or any(
+                call.cost_usd is None and call.error is None for call in recording.llm_calls
+            )
+        else:
+            self.workflow_usd += recording.cost_usd
+
+    def charge_scores(self, draw: Draw) -> None:
+        self.judge_usd += sum(score.cost_usd or 0 for score in draw.scores.values())
+
+    @property
+    def has_money(self) -> bool:
+        return self.limit is None or self.spent < self.limit
+
+    def allows_run(self, in_flight: int) -> bool:
+        """Work in flight is reckoned at the mean so far; the first run goes alone to give one."""
+        if self.limit is None:
+            return True
+        if not self.runs:
+            return in_flight == 0 and self.has_money
+        mean = (self.spent - self._before_runs) / self.runs
+        return self.spent + mean * (in_flight + 1) <= self.limit + EPSILON

@@ -1,0 +1,50 @@
+"""The versioned JSON files that replay keeps: runs, frozen baselines and sign-offs."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
+
+from goldtrace_schemas.errors import GoldtraceError, NotFoundError, describe_invalid
+from goldtrace_schemas.model import Model
+
+Stored = TypeVar("Stored", bound=Model)
+
+
+def read_versioned(path: Path, model: type[Stored], what: str, remedy: str) -> Stored:
+    """`model` has a field `format`, whose default is the newest that this release reads."""
+    newest = model.model_fields["format"].default
+    try:
+        value = json.loads(path.read_bytes())
+    except OSError as error:
+        raise NotFoundError(f"Cannot read the {what} {path}: {error.strerror}. {remedy}") from error
+    except (ValueError, RecursionError) as error:
+        raise GoldtraceError(f"The {what} {path} is not JSON ({error}). {remedy}") from error
+    version = value.get("format") if isinstance(value, dict) else None
+    if not isinstance(version, int):
+        raise GoldtraceError(f"{path} is not a {what}: it has no `format`. {remedy}")
+    if version > newest:
+        raise GoldtraceError(
+            f"The {what} {path} has format {version}, and this Goldtrace reads up to {newest}. "
+            "Upgrade Goldtrace."
+        )
+    try:
+        return model.model_validate(value)
+    except ValidationError as error:
+        problems = describe_invalid(error)[:500]
+        raise GoldtraceError(f"The {what} {path} is damaged ({problems}). {remedy}") from error
+
+
+def write_json(path: Path, value: Any, *, indent: int | None = None) -> None:
+    """A reader sees the old file or the new one, never a part."""
+    text = json.dumps(value, ensure_ascii=False, indent=indent) + "\n"
+    partial = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        # Half a surrogate pair has no UTF-8 form; its backslash form is valid JSON.
+        partial.write_bytes(text.encode(errors="backslashreplace"))
+        partial.replace(path)
+    except OSError as error:
+        raise GoldtraceError(f"Cannot write {path}: {error.strerror}.") from error

@@ -1,0 +1,140 @@
+"""A frozen baseline: the results of one fresh run, in a file made for git."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from goldtrace_replay.execution.description import StepInfo
+from goldtrace_replay.files import read_versioned, write_json
+from goldtrace_schemas.canonical import fingerprint
+from goldtrace_schemas.case import Case
+from goldtrace_schemas.draw import Draw, DrawStatus
+from goldtrace_schemas.model import Model
+from goldtrace_schemas.run import VersionInfo
+from goldtrace_schemas.score import EvaluatorInfo, Score, ScoreStatus
+from goldtrace_schemas.trace import Recording, Usage
+
+FROZEN_FORMAT = 1
+
+_SECRET_VARIABLE = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
+_SHORTEST_SECRET = 8
+
+
+class FrozenDraw(Model):
+    """No prompts, model replies or tool calls: what is compared, and the output to show."""
+
+    status: DrawStatus = "ok"
+    output: Any = None
+    error: str | None = None
+    scores: dict[str, ScoreStatus] = Field(default_factory=dict)
+    judged: dict[str, str] = Field(default_factory=dict)
+    latency_ms: float | None = None
+    usage: Usage = Field(default_factory=Usage)
+    cost_usd: float | None = None
+
+
+class FrozenCase(Model):
+    fingerprint: str
+    draws: list[FrozenDraw]
+
+
+class FrozenBaseline(Model):
+    format: int = FROZEN_FORMAT
+    version: VersionInfo
+    dataset: str
+    evaluators: dict[str, EvaluatorInfo]
+    steps: dict[str, StepInfo] = Field(default_factory=dict)
+    cases: dict[str, FrozenCase]
+    # Tool results for hand-written cases, by the fingerprint of the input that led to them.
+    recordings: dict[str, Recording] = Field(default_factory=dict)
+
+
+def scored_content(case: Case) -> str:
+    """A fingerprint of all in a case that could change a result."""
+    labels = {"id", "tags", "critical", "review"}
+    return fingerprint(case.model_dump(exclude=labels, exclude_defaults=True))
+
+
+def with_recordings(cases: Sequence[Case], recordings: dict[str, Recording]) -> list[Case]:
+    return [
+        case.model_copy(update={"recorded": recordings.get(fingerprint(case.input))})
+        if recordings and case.recorded is None
+        else case
+        for case in cases
+    ]
+
+
+def freeze_draw(draw: Draw) -> FrozenDraw:
+    recording = draw.recording
+    return FrozenDraw(
+        status=draw.status,
+        output=recording.output,
+        error=recording.error,
+        scores={name: score.status for name, score in draw.scores.items()},
+        judged={name: score.judged for name, score in draw.scores.items() if score.judged},
+        latency_ms=None if recording.latency_ms is None else round(recording.latency_ms, 1),
+        usage=recording.usage,
+        cost_usd=recording.cost_usd,
+    )
+
+
+def thaw_draw(frozen: FrozenDraw, case_id: str, index: int, outdated: Sequence[str]) -> Draw:
+    """The scores of the `outdated` evaluators no longer mean what they did."""
+    scores = {
+        name: Score(status=status, judged=frozen.judged.get(name))
+        for name, status in frozen.scores.items()
+    }
+    reason = "the evaluator is new or has changed since the baseline was frozen"
+    scores |= dict.fromkeys(outdated, Score(status="unscored", reason=reason))
+    recording = Recording(
+        output=frozen.output,
+        error=frozen.error,
+        latency_ms=frozen.latency_ms,
+        usage=frozen.usage,
+        cost_usd=frozen.cost_usd,
+    )
+    return Draw(
+        status=frozen.status,
+        recording=recording,
+        case_id=case_id,
+        arm="baseline",
+        index=index,
+        scores=scores,
+    )
+
+
+def read_frozen(path: Path) -> FrozenBaseline:
+    remedy = "Run `goldtrace baseline freeze` on the version that you trust."
+    return read_versioned(path, FrozenBaseline, "frozen baseline", remedy)
+
+
+def write_frozen(path: Path, baseline: FrozenBaseline) -> None:
+    value: dict[str, Any] = {"format": baseline.format}
+    value |= baseline.model_dump(mode="json", exclude_defaults=True)
+    secrets = [
+        secret
+        for name, secret in os.environ.items()
+        if _SECRET_VARIABLE.search(name) and len(secret) >= _SHORTEST_SECRET
+    ]
+    for case in value["cases"].values():
+        for draw in case["draws"]:
+            for field in draw.keys() & {"output", "error"}:
+                draw[field] = _without(secrets, draw[field])
+    if "recordings" in value:
+        value["recordings"] = _without(secrets, value["recordings"])
+    write_json(path, value, indent=1)
+
+
+def _without(secrets: Sequence[str], value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without(secrets, each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_without(secrets, each) for each in value]
+    if isinstance(value, str):
+        for secret in secrets:
+            value = value.replace(secret, "[secret]")
+    return value

@@ -1,0 +1,110 @@
+"""Critical cases: each must hold by itself, whatever the rates say."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from goldtrace_replay.gate.evidence import CaseDraws, overall_mark
+from goldtrace_replay.gate.plan import Plan
+from goldtrace_replay.gate.verdicts import Finding, case_rule, counted, listed, unchecked
+from goldtrace_schemas.case import Case
+from goldtrace_schemas.run import RuleResult
+from goldtrace_schemas.sign_off import SignOff, case_fingerprint
+
+CRITICAL_RERUNS = 5
+
+_EXCESS_TO_BLOCK = 3
+
+_Standing = Literal["held", "slipped", "failed", "unknown"]
+
+
+def _binding_checks(plan: Plan) -> list[str]:
+    """Every evaluator but those that the suite has made warn-only in so many words."""
+    written = [rule for rule in plan.rules if rule.written]
+    advisory = {rule.name for rule in written} - {rule.name for rule in written if rule.blocking}
+    return [check for check in plan.checks if check not in advisory]
+
+
+def missed_critical(plan: Plan, cases: Sequence[CaseDraws]) -> list[CaseDraws]:
+    checks = _binding_checks(plan)
+    return [
+        draws
+        for draws in cases
+        if draws.case.critical
+        and any(overall_mark(draws.candidate.get(i), checks) == "fail" for i in range(plan.repeats))
+    ]
+
+
+def _standing(plan: Plan, draws: CaseDraws, checks: list[str]) -> _Standing:
+    main = [overall_mark(draws.candidate.get(i), checks) for i in range(plan.repeats)]
+    if "fail" not in main:
+        return "unknown" if "unscored" in main else "held"
+    if not plan.settings.statistics:
+        return "failed"
+    ours = [overall_mark(draws.candidate.get(i), checks) for i in draws.critical_indexes]
+    theirs = []
+    if plan.baseline == "live":
+        theirs = [overall_mark(draws.baseline.get(i), checks) for i in draws.critical_indexes]
+    at_worst = ours.count("fail") + ours.count("unscored") - theirs.count("fail")
+    at_best = at_worst - ours.count("unscored") - theirs.count("unscored")
+    if at_best >= _EXCESS_TO_BLOCK:
+        return "failed"
+    return "unknown" if at_worst >= _EXCESS_TO_BLOCK else "slipped"
+
+
+def critical_rule(plan: Plan, cases: Sequence[CaseDraws]) -> RuleResult | None:
+    critical = [draws for draws in cases if draws.case.critical]
+    if not critical:
+        return None
+    checks = _binding_checks(plan)
+    found: dict[_Standing, list[str]] = {"held": [], "slipped": [], "failed": [], "unknown": []}
+    for draws in critical:
+        found[_standing(plan, draws, checks)].append(draws.case.id)
+    bare = [
+        draws.case.id
+        for draws in critical
+        if overall_mark(draws.candidate.get(0), plan.checks) == "skipped"
+    ]
+    if ids := found["failed"]:
+        again = " and kept failing on reruns" if plan.settings.statistics else ""
+        finding = Finding("block", f"{_cases(ids)} failed{again}: {listed(ids)}.")
+    elif ids := found["unknown"]:
+        finding = unchecked(f"{_cases(ids)} could not be scored: {listed(ids)}.")
+    elif ids := found["slipped"]:
+        finding = Finding(
+            "warn", f"{_cases(ids)} failed, but reruns have not shown it worse: {listed(ids)}."
+        )
+    elif bare:
+        finding = Finding("warn", f"No evaluator applies to {_cases(bare)}: {listed(bare)}.")
+    else:
+        finding = Finding("pass", f"{_cases(found['held'])} passed every time.")
+    return case_rule("critical cases", "critical", "each passes", finding)
+
+
+def sign_off_rule(
+    cases: Sequence[Case], fingerprint: str, sign_offs: Sequence[SignOff]
+) -> RuleResult:
+    latest: dict[str, dict[str, bool]] = {}
+    for each in sorted(sign_offs, key=lambda each: each.signed_at):
+        if each.fingerprint == fingerprint:
+            latest.setdefault(each.case_fingerprint, {})[each.reviewer] = each.approved
+    votes = {case.id: latest.get(case_fingerprint(case), {}) for case in cases if case.critical}
+    if refused := [id_ for id_, given in votes.items() if not all(given.values())]:
+        finding = Finding("block", f"A reviewer refused {_cases(refused)}: {listed(refused)}.")
+    elif missing := [id_ for id_, given in votes.items() if not given]:
+        finding = unchecked(
+            f"Nobody has signed off {_cases(missing)} for candidate {fingerprint}: "
+            f"{listed(missing)}."
+        )
+    elif votes:
+        finding = Finding("pass", f"Reviewers signed off {_cases(list(votes))}.")
+    else:
+        finding = Finding("warn", "The suite requires sign-off, but no case is marked critical.")
+    return sign_off_result(finding)
+
+
+def sign_off_result(finding: Finding) -> RuleResult:
+    return case_rule("sign-off", "sign_off", "each critical case", finding)
+
+
+def _cases(ids: Sequence[str]) -> str:
+    return counted(len(ids), "critical case")

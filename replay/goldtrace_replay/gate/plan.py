@@ -1,0 +1,159 @@
+"""What one run of the gate will check: the suite's rules, with the defaults filled in."""
+
+import difflib
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal
+
+from goldtrace_replay.gate.settings import MEASURES, GateSettings, RuleSettings
+from goldtrace_schemas.case import Case
+from goldtrace_schemas.errors import GoldtraceError
+from goldtrace_schemas.run import BaselineKind
+from goldtrace_schemas.score import EvaluatorInfo
+
+MIN_PAIRS = 100
+
+_FORMAT_FLOOR = 0.99
+_QUALITY_FLOOR = 0.90
+_LATENCY_RISE = 0.20
+_COST_RISE = 0.30
+
+
+@dataclass(frozen=True)
+class Rule:
+    name: str  # an evaluator's, or latency or cost
+    kind: Literal["floor", "drop", "latency", "cost"]
+    limit: float
+    tag: str | None = None
+    blocking: bool = True
+    written: bool = True  # False for a default
+
+    @property
+    def is_rate(self) -> bool:
+        return self.kind in ("floor", "drop")
+
+    def covers(self, case: Case) -> bool:
+        return self.tag is None or self.tag in case.tags
+
+
+@dataclass(frozen=True)
+class Plan:
+    settings: GateSettings
+    cases: Sequence[Case]
+    baseline: BaselineKind
+    rules: Sequence[Rule]
+    repeats: int
+
+    @cached_property
+    def checks(self) -> list[str]:
+        """The evaluators' names."""
+        return list(dict.fromkeys(rule.name for rule in self.rules if rule.is_rate))
+
+    @property
+    def paired(self) -> bool:
+        """Recordings were selected for passing, so a paired test against them would be biased."""
+        return self.baseline in ("live", "frozen")
+
+    @property
+    def main_draws(self) -> int:
+        return len(self.cases) * self.repeats * (2 if self.baseline == "live" else 1)
+
+    @cached_property
+    def alpha(self) -> float:
+        tests = sum(
+            2 if rule.kind == "latency" or (rule.kind == "floor" and self.paired) else 1
+            for rule in self.rules
+            if rule.blocking
+        )
+        return 0.05 / max(tests, 10)
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """A sentence that names the nearest choice, or else all of them."""
+    known = sorted(choices)
+    if near := difflib.get_close_matches(word.lower(), known, n=1):
+        return f"Did you mean {near[0]}?"
+    return f"Choose from: {', '.join(known)}." if known else "There are none."
+
+
+def repeats_for(settings: GateSettings, cases: int) -> int:
+    return settings.repeats or (math.ceil(MIN_PAIRS / cases) if settings.statistics else 1)
+
+
+def make_plan(
+    settings: GateSettings,
+    evaluators: Mapping[str, EvaluatorInfo],
+    cases: Sequence[Case],
+    baseline: BaselineKind,
+) -> Plan:
+    """Raises before anything has run if a rule could never be evaluated."""
+    # Unless the baseline runs too, its latency was measured on another machine.
+    latency_blocks = baseline == "live" or not settings.statistics
+    defaults = [_default_rule(name, info, baseline) for name, info in evaluators.items()]
+    if not settings.gate:
+        if not evaluators:
+            raise GoldtraceError(
+                "This suite checks nothing, so it could never pass. Add an evaluator, such as "
+                "`evaluators: {golden: {type: equals}}`."
+            )
+        rules = defaults
+        if baseline != "none":
+            rules += [
+                Rule("latency", "latency", _LATENCY_RISE, blocking=latency_blocks, written=False),
+                Rule("cost", "cost", _COST_RISE, written=False),
+            ]
+    else:
+        rules = [
+            rule
+            for name, written in settings.gate.items()
+            for each in written
+            for rule in _written_rules(name, each, latency_blocks)
+        ]
+        for rule in rules:
+            _require_checkable(rule, evaluators, cases, baseline)
+        gated = {rule.name for rule in rules if rule.tag is None}
+        rules += [replace(rule, blocking=False) for rule in defaults if rule.name not in gated]
+    return Plan(settings, cases, baseline, rules, repeats_for(settings, len(cases)))
+
+
+def _default_rule(name: str, info: EvaluatorInfo, baseline: BaselineKind) -> Rule:
+    if info.layer == "judge" and baseline != "none":
+        return Rule(name, "drop", 0, written=False)
+    floor = _FORMAT_FLOOR if info.layer == "format" else _QUALITY_FLOOR
+    return Rule(name, "floor", floor, written=False)
+
+
+def _written_rules(name: str, written: RuleSettings, latency_blocks: bool) -> Iterator[Rule]:
+    blocking = written.blocking
+    if blocking is None:
+        blocking = name != "latency" or latency_blocks
+    if written.min is not None:
+        yield Rule(name, "floor", written.min, written.tag, blocking)
+    if written.max_drop is not None:
+        yield Rule(name, "drop", written.max_drop, written.tag, blocking)
+    if written.max_increase is not None:
+        kind: Literal["latency", "cost"] = "latency" if name == "latency" else "cost"
+        yield Rule(name, kind, written.max_increase, written.tag, blocking)
+
+
+def _require_checkable(
+    rule: Rule,
+    evaluators: Mapping[str, EvaluatorInfo],
+    cases: Sequence[Case],
+    baseline: BaselineKind,
+) -> None:
+    if rule.is_rate and rule.name not in evaluators:
+        hint = suggest(rule.name, [*evaluators, *MEASURES])
+        raise GoldtraceError(f"gate.{rule.name}: the suite has no evaluator of that name. {hint}")
+    if rule.tag and not any(map(rule.covers, cases)):
+        hint = suggest(rule.tag, {tag for case in cases for tag in case.tags})
+        raise GoldtraceError(f"gate.{rule.name}: no case has the tag {rule.tag!r}. {hint}")
+    if rule.kind != "floor" and baseline == "none":
+        raise GoldtraceError(
+            f"gate.{rule.name} compares with a baseline, and these cases have no recorded outputs. "
+            "Run `goldtrace baseline freeze` and set `baseline:` to the file that it writes, or "
+            "name a version to run beside the candidate, such as `baseline: git:main`. "
+            "A floor such as {min: 90%} needs no baseline."
+        )

@@ -1,0 +1,148 @@
+"""One replay, from a suite to a stored run."""
+
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+
+from goldtrace_replay import baselines
+from goldtrace_replay.baselines import Baseline
+from goldtrace_replay.budget import Budget
+from goldtrace_replay.execution.description import Description
+from goldtrace_replay.execution.settings import CandidateSpec
+from goldtrace_replay.fingerprints import changed_parts
+from goldtrace_replay.frozen import read_frozen, with_recordings
+from goldtrace_replay.gate.cases import case_results
+from goldtrace_replay.gate.notes import plan_notes
+from goldtrace_replay.gate.plan import Plan, make_plan
+from goldtrace_replay.gate.procedure import Decision, decide
+from goldtrace_replay.gate.verdicts import Finding, case_rule, is_undecided, unchecked, worst
+from goldtrace_replay.progress import Progress
+from goldtrace_replay.reports.wording import amount
+from goldtrace_replay.run_store import save_run
+from goldtrace_replay.sign_offs import check_sign_offs
+from goldtrace_replay.suite import Suite
+from goldtrace_replay.workbench import Workbench
+from goldtrace_schemas.case import Case
+from goldtrace_schemas.draw import Arm
+from goldtrace_schemas.run import BaselineKind, RuleResult, Run
+
+_WORKFLOW_PARTS = ("prompt", "model_settings", "retrieval", "output_schema")
+
+
+def replay(suite: Suite, *, resume: bool = False, progress: Progress | None = None) -> Run:
+    bench = Workbench(suite, progress, resume=resume)
+    evaluators = bench.scorer.info
+    kind, baseline, cases = _choose_baseline(bench)
+    plan = make_plan(suite, evaluators, cases, kind)
+    versions: dict[Arm, CandidateSpec] = {"candidate": suite.candidate}
+    if suite.live_baseline:
+        versions["baseline"] = suite.live_baseline
+    recorded = baselines.recorded_outcomes(cases) if kind == "recorded" else []
+    with bench.sampler(versions, cases) as sampler:
+        bench.announce(plan.repeats, len(versions), recorded=[each.case for each, _ in recorded])
+        decision = decide(plan, sampler, baseline.draws + sampler.score(recorded))
+        described = {arm: executor.description for arm, executor in sampler.executors.items()}
+    if kind == "live":
+        theirs = [draw for draw in decision.draws if draw.arm == "baseline"]
+        baseline = baselines.live_baseline(described["baseline"], theirs, bench.dataset, evaluators)
+    run = _assemble(bench, plan, decision, baseline, list(described.values()))
+    save_run(run)
+    if not bench.budget.exhausted:
+        sampler.journal.remove()
+    return run
+
+
+def _choose_baseline(bench: Workbench) -> tuple[BaselineKind, Baseline, Sequence[Case]]:
+    """Also gives the cases, with any tool results that were frozen for them."""
+    suite, dataset, evaluators = bench.suite, bench.dataset, bench.scorer.info
+    if suite.live_baseline:
+        return "live", Baseline(), dataset.cases
+    if reference := suite.frozen_file:
+        frozen = read_frozen(suite.base_dir / reference)
+        baseline = baselines.frozen_baseline(frozen, reference, dataset, evaluators)
+        return "frozen", baseline, with_recordings(dataset.cases, frozen.recordings)
+    has_outputs = any(case.recorded and case.recorded.has_outcome for case in dataset.cases)
+    if suite.baseline == "recorded" and has_outputs:
+        return "recorded", baselines.recorded_baseline(dataset, evaluators), dataset.cases
+    return "none", Baseline(sources=baselines.recorded_sources(dataset.cases)), dataset.cases
+
+
+def _assemble(
+    bench: Workbench,
+    plan: Plan,
+    decision: Decision,
+    baseline: Baseline,
+    described: Sequence[Description],
+) -> Run:
+    suite, dataset, scorer, budget = bench.suite, bench.dataset, bench.scorer, bench.budget
+    draws = decision.draws
+    ours = [draw for draw in draws if draw.arm == "candidate"]
+    candidate = baselines.version_of(described[0], ours, dataset, scorer.info)
+    changed = changed_parts(candidate, baseline.version) if baseline.version else []
+    skipped = baselines.not_exercised(ours)
+    rules = [
+        *decision.rules,
+        *baseline.cautions,
+        *baselines.untested_changes(skipped, described[0].steps, baseline),
+        *_unread_expectations(scorer.unchecked(dataset.cases)),
+        *_stopped_early(budget),
+    ]
+    if suite.sign_off:
+        rules.append(
+            check_sign_offs(suite.sign_off, suite.base_dir, dataset.cases, candidate.fingerprint)
+        )
+    notes = [
+        *_change_notes(changed),
+        *dataset.notes,
+        *scorer.warnings,
+        *(note for description in described for note in description.notes),
+        *plan_notes(plan),
+    ]
+    if budget.unpriced and budget.limit:
+        notes.append("A model's price is unknown, so its calls did not count against max_cost.")
+    return Run(
+        id=bench.run_id,
+        started_at=bench.started_at,
+        duration_s=(datetime.now(UTC) - bench.started_at).total_seconds(),
+        verdict=worst(rules),
+        undecided=is_undecided(rules),
+        dataset=dataset.label,
+        dataset_hash=dataset.hash,
+        candidate=candidate,
+        baseline=baseline.version,
+        baseline_kind=plan.baseline,
+        changed=changed,
+        not_exercised=skipped,
+        notes=list(dict.fromkeys(notes)),
+        workflow_cost_usd=None if budget.unpriced else budget.workflow_usd,
+        judge_cost_usd=budget.judge_usd or None,
+        evaluators=scorer.info,
+        suite=suite.model_dump(mode="json", exclude_defaults=True),
+        rules=rules,
+        cases=case_results(plan, decision.cases),
+        dataset_cases=dataset.cases,
+        draws=draws,
+    )
+
+
+def _unread_expectations(warnings: Sequence[str]) -> Iterator[RuleResult]:
+    for warning in warnings:
+        finding = Finding("warn", warning)
+        yield case_rule("expectations", "coverage", "are read", finding, blocking=False)
+
+
+def _stopped_early(budget: Budget) -> Iterator[RuleResult]:
+    if budget.exhausted:
+        finding = unchecked(
+            f"The run stopped at its cost limit, having spent {amount(budget.spent, 'usd')}; "
+            "--resume carries on from there."
+        )
+        yield case_rule("max cost", "coverage", f"≤ {amount(budget.limit, 'usd')}", finding)
+
+
+def _change_notes(changed: Sequence[str]) -> Iterator[str]:
+    parts = [part.replace("_", " ") for part in changed if part in _WORKFLOW_PARTS]
+    if len(parts) > 1:
+        yield (
+            f"Warning: {', '.join(parts[:-1])} and {parts[-1]} changed at once, so a difference "
+            "cannot be traced to one of them."
+        )

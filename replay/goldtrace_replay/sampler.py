@@ -1,0 +1,182 @@
+"""Makes the draws that the gate asks for: runs each case, notes it in the journal, scores it."""
+
+from collections import deque
+from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from queue import SimpleQueue
+from typing import Any
+
+from goldtrace_evaluators.scorer import Scorer
+from goldtrace_replay.budget import Budget
+from goldtrace_replay.execution.executor import Executor
+from goldtrace_replay.fingerprints import visibly_differ
+from goldtrace_replay.gate.evidence import UNKNOWN_STATUSES
+from goldtrace_replay.gate.procedure import Request
+from goldtrace_replay.journal import DrawKey, Journal
+from goldtrace_replay.progress import Progress
+from goldtrace_schemas.draw import Arm, Draw, Outcome
+from goldtrace_schemas.errors import GoldtraceError
+from goldtrace_schemas.trace import Trace
+
+_FAULT_RETRIES = 2
+# After this many draws in a row that retrying did not help, the fault is taken to be lasting.
+_FUTILE_RETRIES = 3
+_QUICK_TYPES = {"json", "json_schema", "range", "length", "one_of", "contains", "equals"}
+
+
+@dataclass(slots=True)
+class _Job:
+    request: Request
+    outcome: Outcome | None = None  # set beforehand when only scoring is left to do
+    retries: int = 0
+
+
+def score_outcome(scorer: Scorer, request: Request, outcome: Outcome) -> Draw:
+    scores = {}
+    if outcome.status not in UNKNOWN_STATUSES:
+        trace = Trace(input=request.case.input, **vars(outcome.recording))
+        scores = scorer.score(request.case, trace)
+    return Draw(
+        status=outcome.status,
+        recording=outcome.recording,
+        case_id=request.case.id,
+        arm=request.arm,
+        index=request.number,
+        rerun=request.rerun,
+        scores=scores,
+    )
+
+
+def _key(request: Request) -> DrawKey:
+    return request.case.id, request.arm, request.number
+
+
+class LiveSampler:
+    def __init__(
+        self,
+        executors: Mapping[Arm, Executor],
+        scorer: Scorer,
+        journal: Journal,
+        budget: Budget,
+        concurrency: int,
+        progress: Progress,
+    ) -> None:
+        self.executors = executors
+        self.scorer = scorer
+        self.journal = journal
+        self.budget = budget
+        self.progress = progress
+        self._concurrency = concurrency
+        # Work queued in an executor keeps it from idling, but cannot be shared or taken back.
+        may_queue = len(executors) == 1 and budget.limit is None
+        self._window = max(4 * concurrency, 64) if may_queue else concurrency
+        self._scores_inline = all(info.type in _QUICK_TYPES for info in scorer.info.values())
+        self._futile = 0
+
+    def __call__(self, requests: Sequence[Request]) -> list[Draw]:
+        self.progress.expect(len(requests))
+        finished = self.journal.finished
+        draws = self._work(_Job(each) for each in requests if _key(each) not in finished)
+        if finished and self._journal_is_stale(draws):
+            self.journal.forget()
+            if requests[0].rerun:  # the gate has seen the kept runs already
+                raise GoldtraceError(
+                    "The model or prompt has changed since the interrupted run. Run it afresh."
+                )
+            self.progress.say("The model or prompt has changed, so the kept runs are made again.")
+            for draw in draws:
+                if draw.status != "fault":
+                    outcome = Outcome(status=draw.status, recording=draw.recording)
+                    self.journal.add((draw.case_id, draw.arm, draw.index), outcome)
+        kept = self.journal.finished
+        rest = (each for each in requests if _key(each) in finished)
+        return draws + self._work(_Job(each, kept.get(_key(each))) for each in rest)
+
+    def score(self, outcomes: Sequence[tuple[Request, Outcome]]) -> list[Draw]:
+        self.progress.expect(len(outcomes))
+        return self._work(_Job(request, outcome) for request, outcome in outcomes)
+
+    def _journal_is_stale(self, fresh: Sequence[Draw]) -> bool:
+        """Catches what the journal's key cannot, such as a model chosen by the environment."""
+        return any(
+            visibly_differ(
+                [kept.recording for key, kept in self.journal.finished.items() if key[1] == arm],
+                [draw.recording for draw in fresh if draw.arm == arm],
+            )
+            for arm in self.executors
+        )
+
+    def _work(self, jobs: Iterable[_Job]) -> list[Draw]:
+        waiting = deque(jobs)
+        done: SimpleQueue[tuple[_Job, Future[Any]]] = SimpleQueue()
+        judges = ThreadPoolExecutor(self._concurrency, thread_name_prefix="score")
+        draws: list[Draw] = []
+        in_flight = running = 0
+        try:
+            while True:
+                while waiting and running < self._window and self._may_start(waiting[0], in_flight):
+                    job = waiting.popleft()
+                    in_flight += 1
+                    running += job.outcome is None
+                    self._start(job, judges).add_done_callback(partial(_post, done, job))
+                if not in_flight:
+                    self.budget.exhausted |= bool(waiting)
+                    return draws
+                job, future = done.get()
+                in_flight -= 1
+                if job.outcome is None:
+                    running -= 1
+                    self._settle(job, future.result())
+                    if job.outcome is None:
+                        waiting.appendleft(job)
+                    else:
+                        in_flight += 1
+                        self._start(job, judges).add_done_callback(partial(_post, done, job))
+                else:
+                    draws.append(future.result())
+                    self.budget.charge_scores(draws[-1])
+                    self.progress.advance()
+        finally:
+            judges.shutdown(wait=False, cancel_futures=True)
+            while not done.empty():  # after Ctrl-C: these are paid for
+                job, future = done.get()
+                if job.outcome is None and not future.cancelled() and not future.exception():
+                    self._settle(job, future.result())
+
+    def _may_start(self, job: _Job, in_flight: int) -> bool:
+        if in_flight >= 2 * self._window:
+            return False
+        if job.outcome is None:
+            return self.budget.allows_run(in_flight)
+        return self.budget.has_money or not self.scorer.judge_calls(job.request.case)
+
+    def _start(self, job: _Job, judges: ThreadPoolExecutor) -> Future[Any]:
+        if job.outcome is None:
+            return self.executors[job.request.arm].submit(job.request.case)
+        if not self._scores_inline:
+            return judges.submit(score_outcome, self.scorer, job.request, job.outcome)
+        scored: Future[Draw] = Future()
+        scored.set_result(score_outcome(self.scorer, job.request, job.outcome))
+        return scored
+
+    def _settle(self, job: _Job, outcome: Outcome) -> None:
+        """Leaves the job without an outcome if it should run again."""
+        was_priced = not self.budget.unpriced
+        self.budget.charge_run(outcome.recording)
+        if was_priced and self.budget.unpriced and self.budget.limit:
+            self.progress.say("A model's price is unknown: the cost limit cannot count its calls.")
+        if outcome.status != "fault":
+            self.journal.add(_key(job.request), outcome)
+            self._futile = 0 if job.retries else self._futile
+        elif job.retries < _FAULT_RETRIES and self._futile < _FUTILE_RETRIES:
+            job.retries += 1
+            return
+        else:
+            self._futile += 1
+        job.outcome = outcome
+
+
+def _post(done: "SimpleQueue[tuple[_Job, Future[Any]]]", job: _Job, future: Future[Any]) -> None:
+    done.put((job, future))

@@ -1,0 +1,111 @@
+"""The suite: what to run, on which cases, and what it must achieve. See docs/suite.md."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    Discriminator,
+    Field,
+    FiniteFloat,
+    PrivateAttr,
+    Tag,
+    ValidationError,
+    model_validator,
+)
+
+from goldtrace_evaluators.settings import EvaluatorSettings
+from goldtrace_replay.execution.settings import GIT_PREFIX, CandidateSpec, ExecutionSettings
+from goldtrace_replay.gate.evidence import COMPLETED
+from goldtrace_replay.gate.settings import MEASURES, GateSettings
+from goldtrace_replay.suite_file import describe_mistakes, read_suite_file
+from goldtrace_schemas.errors import GoldtraceError
+
+DEFAULT_SUITE = "goldtrace.yaml"
+FROZEN_SUFFIX = ".json"
+
+
+def _baseline_kind(value: Any) -> str | None:
+    if not isinstance(value, str):
+        return "live"
+    if value in ("recorded", "none"):
+        return "named"
+    if value.endswith(FROZEN_SUFFIX) and not value.startswith(GIT_PREFIX):
+        return "frozen"
+    return "live" if ":" in value else None
+
+
+BaselineSpec = Annotated[
+    Annotated[Literal["recorded", "none"], Tag("named")]
+    | Annotated[str, Field(pattern=r"\.json$"), Tag("frozen")]
+    | Annotated[CandidateSpec, Tag("live")],
+    Discriminator(
+        _baseline_kind,
+        custom_error_type="baseline",
+        custom_error_message="must be recorded, none, a frozen .json file, module:function "
+        "or git:REF",
+    ),
+]
+
+
+class Suite(GateSettings, ExecutionSettings):
+    """A Goldtrace suite. Paths and imports are relative to its file."""
+
+    dataset: str = Field(min_length=1, description="A file of cases, or a stored name[@version].")
+    columns: dict[str, str] = Field(
+        default_factory=dict, description="Case field: the file's column that holds it."
+    )
+    candidate: CandidateSpec = Field(description="The version under test.")
+    baseline: BaselineSpec = Field("recorded", description="What the candidate is compared with.")
+    evaluators: dict[str, EvaluatorSettings] = Field(
+        default_factory=dict, description="The checks on each output, by a name of your choice."
+    )
+    max_cost: FiniteFloat | None = Field(
+        None, gt=0, description="US dollars after which the run stops, undecided."
+    )
+    sign_off: str | None = Field(
+        None,
+        min_length=1,
+        description="Require sign-off on critical cases: `server`, or an exported file.",
+    )
+
+    _base_dir: Path = PrivateAttr(default_factory=Path.cwd)
+
+    @model_validator(mode="after")
+    def _keep_reserved_names_free(self) -> Self:
+        for name in (*MEASURES, COMPLETED):
+            if name in self.evaluators:
+                raise ValueError(f"evaluators.{name}: the gate uses this name itself; rename it")
+        return self
+
+    @property
+    def base_dir(self) -> Path:
+        return self._base_dir
+
+    @property
+    def frozen_file(self) -> str | None:
+        return str(self.baseline) if _baseline_kind(self.baseline) == "frozen" else None
+
+    @property
+    def live_baseline(self) -> CandidateSpec | None:
+        return self.baseline if _baseline_kind(self.baseline) == "live" else None
+
+
+def load_suite(path: Path, overrides: Mapping[str, Any] | None = None) -> Suite:
+    """`overrides` replace the file's keys; those that are None are left alone."""
+    base_dir = path.absolute().parent
+    given = {key: value for key, value in (overrides or {}).items() if value is not None}
+    for key in given.keys() & {"dataset", "baseline"}:
+        # A shell completes paths from the working directory.
+        if isinstance(given[key], str | Path) and Path(given[key]).is_file():
+            given[key] = os.path.relpath(given[key], base_dir)
+    # A key whose entries are all commented out is as good as absent.
+    keys = {key: value for key, value in read_suite_file(path).items() if value is not None}
+    try:
+        suite = Suite.model_validate(keys | given)
+    except ValidationError as error:
+        mistakes = describe_mistakes(error, Suite.model_json_schema())
+        raise GoldtraceError(f"{path}: {mistakes}") from error
+    suite._base_dir = base_dir
+    return suite

@@ -1,0 +1,90 @@
+"""What `replay` and `baseline freeze` both set up before anything runs."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from datetime import UTC, datetime
+
+from goldtrace_curation.source import load_dataset
+from goldtrace_evaluators.scorer import Scorer
+from goldtrace_replay.budget import Budget
+from goldtrace_replay.execution.executor import open_executor
+from goldtrace_replay.execution.settings import CandidateSpec
+from goldtrace_replay.gate.verdicts import counted
+from goldtrace_replay.journal import JOURNAL_FORMAT, Journal
+from goldtrace_replay.progress import Progress
+from goldtrace_replay.run_store import new_run_id
+from goldtrace_replay.sampler import LiveSampler
+from goldtrace_replay.suite import Suite
+from goldtrace_schemas.canonical import fingerprint
+from goldtrace_schemas.case import Case
+from goldtrace_schemas.draw import Arm
+from goldtrace_schemas.errors import GoldtraceError
+from goldtrace_schemas.home import home_path
+
+_SHAPES_OUTCOMES = {"candidate", "baseline", "tools", "allow_hosts", "timeout"}
+
+
+class Workbench:
+    def __init__(self, suite: Suite, progress: Progress | None, *, resume: bool) -> None:
+        self.suite = suite
+        self.progress = progress or Progress()
+        self.resume = resume
+        self.started_at = datetime.now(UTC)
+        self.run_id = new_run_id(self.started_at)
+        self.dataset = load_dataset(suite.dataset, suite.base_dir, suite.columns or None)
+        if not self.dataset.cases:
+            raise GoldtraceError(
+                f"The dataset {self.dataset.label} has no cases, so there is nothing to check. "
+                "Add some, or promote reviewed traces with `goldtrace dataset promote`."
+            )
+        self.scorer = Scorer(suite.evaluators, suite.base_dir, home_path() / "judge-cache")
+        self.budget = Budget(suite.max_cost)
+
+    @contextmanager
+    def sampler(
+        self, versions: Mapping[Arm, CandidateSpec], cases: Sequence[Case], *, record: bool = False
+    ) -> Iterator[LiveSampler]:
+        """The journal stays on disk until its owner has stored the result and removes it."""
+        suite = self.suite
+        with ExitStack() as stack:
+            executors = {
+                arm: stack.enter_context(
+                    open_executor(
+                        spec, suite, suite.base_dir, cases, candidate=suite.candidate, record=record
+                    )
+                )
+                for arm, spec in versions.items()
+            }
+            tool_results = (case.recorded for case in cases)  # some come from a frozen baseline
+            depends_on = [
+                JOURNAL_FORMAT,
+                record,
+                suite.model_dump(mode="json", include=_SHAPES_OUTCOMES),
+                {arm: executor.description.model_dump() for arm, executor in executors.items()},
+                self.dataset.hash,
+                [given.model_dump() for given in tool_results if given and not given.has_outcome],
+                {name: info.version for name, info in self.scorer.info.items()},
+            ]
+            journal = Journal(fingerprint(depends_on), self.run_id, resume=self.resume)
+            stack.enter_context(closing(journal))
+            if journal.finished:
+                self.progress.say(f"Resuming with {counted(len(journal.finished), 'run')} kept.")
+            elif self.resume:
+                self.progress.say(
+                    "Nothing to resume for this candidate, dataset and evaluators: starting afresh."
+                )
+            yield LiveSampler(
+                executors, self.scorer, journal, self.budget, suite.concurrency, self.progress
+            )
+
+    def announce(self, repeats: int, versions: int, *, recorded: Sequence[Case] = ()) -> None:
+        cases = self.dataset.cases
+        factors = counted(len(cases), "case")
+        factors += f" × {repeats} repeats" if repeats > 1 else ""
+        factors += " × 2 versions" if versions > 1 else ""
+        message = f"{counted(len(cases) * repeats * versions, 'call')} of the workflow ({factors})"
+        judge_calls = repeats * versions * sum(map(self.scorer.judge_calls, cases))
+        judge_calls += sum(map(self.scorer.judge_calls, recorded))
+        if judge_calls:
+            message += f" and up to {judge_calls:,} of the judge"
+        self.progress.say(f"Making {message}.")
