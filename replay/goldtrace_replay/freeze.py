@@ -62,7 +62,7 @@ def freeze(
     cases = with_recordings(dataset.cases, recordings)
     repeats = repeats_for(suite, len(cases))
     with bench.sampler({"candidate": suite.candidate}, cases) as sampler:
-        bench.announce(repeats, 1)
+        bench.progress.say(f"Making {bench.describe_calls(repeats, 1)}.")
         draws = sampler(main_pass(cases, repeats, ["candidate"]))
         description = sampler.executors["candidate"].description
     _require_usable(bench, draws)

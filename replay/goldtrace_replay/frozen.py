@@ -113,6 +113,9 @@ def read_frozen(path: Path) -> FrozenBaseline:
 
 
 def write_frozen(path: Path, baseline: FrozenBaseline) -> None:
+    """Without the environment's secrets, or anything that looks like one."""
+    from goldtrace_schemas.redaction import RedactionRules, Redactor  # a replay never needs it
+
     value: dict[str, Any] = {"format": baseline.format}
     value |= baseline.model_dump(mode="json", exclude_defaults=True)
     secrets = [
@@ -120,12 +123,13 @@ def write_frozen(path: Path, baseline: FrozenBaseline) -> None:
         for name, secret in os.environ.items()
         if _SECRET_VARIABLE.search(name) and len(secret) >= _SHORTEST_SECRET
     ]
+    redactor = Redactor(RedactionRules(), os.urandom(32))
     for case in value["cases"].values():
         for draw in case["draws"]:
             for field in draw.keys() & {"output", "error"}:
-                draw[field] = _without(secrets, draw[field])
+                draw[field] = redactor.redact_value(_without(secrets, draw[field]))
     if "recordings" in value:
-        value["recordings"] = _without(secrets, value["recordings"])
+        value["recordings"] = redactor.redact_value(_without(secrets, value["recordings"]))
     write_json(path, value, indent=1)
 
 

@@ -1,6 +1,7 @@
 """Runs as files under the home. It takes no server and no database."""
 
 import secrets
+from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -46,25 +47,29 @@ def read_run(path: Path) -> Run:
     return read_versioned(path, Run, "run", "`goldtrace replay` makes a new one.")
 
 
-def _run_ids() -> list[str]:
-    return sorted((path.stem for path in (home_path() / "runs").glob("*.json")), reverse=True)
+def run_files(home: Path) -> list[Path]:
+    """Newest first."""
+    return sorted((home / "runs").glob("*.json"), reverse=True)
 
 
 def list_runs(limit: int | None = None) -> list[Run]:
     """Newest first. Their draws and dataset cases may be left out."""
     return [
-        read_run(summary if (summary := _summary_path(run_id)).exists() else run_path(run_id))
-        for run_id in _run_ids()[:limit]
+        read_run(summary if (summary := _summary_path(path.stem)).exists() else path)
+        for path in run_files(home_path())[:limit]
     ]
 
 
-def load_run(reference: str) -> Run:
-    """By its id, the start of its id, or `latest`."""
-    stored = _run_ids()
-    matches = stored[:1] if reference == LATEST else [i for i in stored if i.startswith(reference)]
+def find_run_id(reference: str, newest_first: Sequence[str]) -> str:
+    """`reference` is an id, the start of an id, or `latest`."""
+    if reference in newest_first:
+        return reference
+    matches = [run_id for run_id in newest_first if run_id.startswith(reference)]
+    if reference == LATEST:
+        matches = list(newest_first[:1])
     if not matches:
         raise NotFoundError(
-            f"No run {reference!r} in {home_path()}. `goldtrace runs list` shows the stored runs, "
+            f"There is no run {reference!r}. `goldtrace runs list` shows the stored runs, "
             "and `goldtrace replay` makes one."
         )
     if len(matches) > 1:
@@ -72,4 +77,9 @@ def load_run(reference: str) -> Run:
             f"{len(matches)} runs start with {reference!r}, such as {matches[0]} and "
             f"{matches[1]}. Give more of the id."
         )
-    return read_run(run_path(matches[0]))
+    return matches[0]
+
+
+def load_run(reference: str) -> Run:
+    stored = [path.stem for path in run_files(home_path())]
+    return read_run(run_path(find_run_id(reference, stored)))

@@ -13,7 +13,7 @@ from goldtrace_replay.frozen import read_frozen, with_recordings
 from goldtrace_replay.gate.cases import case_results
 from goldtrace_replay.gate.notes import plan_notes
 from goldtrace_replay.gate.plan import Plan, make_plan
-from goldtrace_replay.gate.procedure import Decision, decide
+from goldtrace_replay.gate.procedure import Decision, Request, decide
 from goldtrace_replay.gate.verdicts import Finding, case_rule, is_undecided, unchecked, worst
 from goldtrace_replay.progress import Progress
 from goldtrace_replay.reports.wording import amount
@@ -22,7 +22,7 @@ from goldtrace_replay.sign_offs import check_sign_offs
 from goldtrace_replay.suite import Suite
 from goldtrace_replay.workbench import Workbench
 from goldtrace_schemas.case import Case
-from goldtrace_schemas.draw import Arm
+from goldtrace_schemas.draw import Arm, Outcome
 from goldtrace_schemas.run import BaselineKind, RuleResult, Run
 
 _WORKFLOW_PARTS = ("prompt", "model_settings", "retrieval", "output_schema")
@@ -30,18 +30,14 @@ _WORKFLOW_PARTS = ("prompt", "model_settings", "retrieval", "output_schema")
 
 def replay(suite: Suite, *, resume: bool = False, progress: Progress | None = None) -> Run:
     bench = Workbench(suite, progress, resume=resume)
-    evaluators = bench.scorer.info
-    kind, baseline, cases = _choose_baseline(bench)
-    plan = make_plan(suite, evaluators, cases, kind)
-    versions: dict[Arm, CandidateSpec] = {"candidate": suite.candidate}
-    if suite.live_baseline:
-        versions["baseline"] = suite.live_baseline
-    recorded = baselines.recorded_outcomes(cases) if kind == "recorded" else []
-    with bench.sampler(versions, cases) as sampler:
-        bench.announce(plan.repeats, len(versions), recorded=[each.case for each, _ in recorded])
+    plan, baseline = _prepare(bench)
+    recorded = _recorded(plan)
+    with bench.sampler(_versions(suite), plan.cases) as sampler:
+        bench.progress.say(f"Making {_calls(bench, plan)}.")
         decision = decide(plan, sampler, baseline.draws + sampler.score(recorded))
         described = {arm: executor.description for arm, executor in sampler.executors.items()}
-    if kind == "live":
+    if plan.baseline == "live":
+        evaluators = bench.scorer.info
         theirs = [draw for draw in decision.draws if draw.arm == "baseline"]
         baseline = baselines.live_baseline(described["baseline"], theirs, bench.dataset, evaluators)
     run = _assemble(bench, plan, decision, baseline, list(described.values()))
@@ -49,6 +45,35 @@ def replay(suite: Suite, *, resume: bool = False, progress: Progress | None = No
     if not bench.budget.exhausted:
         sampler.journal.remove()
     return run
+
+
+def rehearse(suite: Suite) -> str:
+    """Checks all that can be checked without running a case, and says what a replay would do."""
+    bench = Workbench(suite, None, resume=False)
+    plan, _ = _prepare(bench)
+    with bench.executors(_versions(suite), plan.cases):
+        return _calls(bench, plan)
+
+
+def _prepare(bench: Workbench) -> tuple[Plan, Baseline]:
+    kind, baseline, cases = _choose_baseline(bench)
+    return make_plan(bench.suite, bench.scorer.info, cases, kind), baseline
+
+
+def _versions(suite: Suite) -> dict[Arm, CandidateSpec]:
+    if suite.live_baseline:
+        return {"candidate": suite.candidate, "baseline": suite.live_baseline}
+    return {"candidate": suite.candidate}
+
+
+def _recorded(plan: Plan) -> list[tuple[Request, Outcome]]:
+    return baselines.recorded_outcomes(plan.cases) if plan.baseline == "recorded" else []
+
+
+def _calls(bench: Workbench, plan: Plan) -> str:
+    recorded = [request.case for request, _ in _recorded(plan)]
+    calls = bench.describe_calls(plan.repeats, len(_versions(bench.suite)), recorded)
+    return f"{calls}, and reruns of any that fail" if plan.settings.statistics else calls
 
 
 def _choose_baseline(bench: Workbench) -> tuple[BaselineKind, Baseline, Sequence[Case]]:

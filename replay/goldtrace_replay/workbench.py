@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from goldtrace_curation.source import load_dataset
 from goldtrace_evaluators.scorer import Scorer
 from goldtrace_replay.budget import Budget
-from goldtrace_replay.execution.executor import open_executor
+from goldtrace_replay.execution.executor import Executor, open_executor
 from goldtrace_replay.execution.settings import CandidateSpec
 from goldtrace_replay.gate.verdicts import counted
 from goldtrace_replay.journal import JOURNAL_FORMAT, Journal
@@ -41,13 +41,12 @@ class Workbench:
         self.budget = Budget(suite.max_cost)
 
     @contextmanager
-    def sampler(
+    def executors(
         self, versions: Mapping[Arm, CandidateSpec], cases: Sequence[Case], *, record: bool = False
-    ) -> Iterator[LiveSampler]:
-        """The journal stays on disk until its owner has stored the result and removes it."""
+    ) -> Iterator[dict[Arm, Executor]]:
         suite = self.suite
         with ExitStack() as stack:
-            executors = {
+            yield {
                 arm: stack.enter_context(
                     open_executor(
                         spec, suite, suite.base_dir, cases, candidate=suite.candidate, record=record
@@ -55,6 +54,14 @@ class Workbench:
                 )
                 for arm, spec in versions.items()
             }
+
+    @contextmanager
+    def sampler(
+        self, versions: Mapping[Arm, CandidateSpec], cases: Sequence[Case], *, record: bool = False
+    ) -> Iterator[LiveSampler]:
+        """The journal stays on disk until its owner has stored the result and removes it."""
+        suite = self.suite
+        with self.executors(versions, cases, record=record) as executors, ExitStack() as stack:
             tool_results = (case.recorded for case in cases)  # some come from a frozen baseline
             depends_on = [
                 JOURNAL_FORMAT,
@@ -77,7 +84,7 @@ class Workbench:
                 executors, self.scorer, journal, self.budget, suite.concurrency, self.progress
             )
 
-    def announce(self, repeats: int, versions: int, *, recorded: Sequence[Case] = ()) -> None:
+    def describe_calls(self, repeats: int, versions: int, recorded: Sequence[Case] = ()) -> str:
         cases = self.dataset.cases
         factors = counted(len(cases), "case")
         factors += f" × {repeats} repeats" if repeats > 1 else ""
@@ -87,4 +94,4 @@ class Workbench:
         judge_calls += sum(map(self.scorer.judge_calls, recorded))
         if judge_calls:
             message += f" and up to {judge_calls:,} of the judge"
-        self.progress.say(f"Making {message}.")
+        return message

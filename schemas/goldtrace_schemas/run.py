@@ -1,9 +1,8 @@
 """A replay's result: what reports show, `runs push` sends and `rescore` starts from."""
 
-from datetime import datetime
 from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import AwareDatetime, Field, field_validator
 
 from goldtrace_schemas.case import Case
 from goldtrace_schemas.draw import Draw
@@ -57,15 +56,27 @@ class VersionInfo(Model):
 
     reference: str  # as the suite names it
     version: str | None = None  # as the workflow names itself
-    fingerprint: str | None = None  # of its code and of all the parts below
+    # Of its code, prompt and model settings; None if nothing tells it from another version.
+    fingerprint: str | None = None
     # prompt, model_settings, retrieval, output_schema, evaluators, dataset
     fingerprints: dict[str, str] = Field(default_factory=dict)
 
 
+class RunListing(Model):
+    id: str
+    started_at: AwareDatetime
+    verdict: Verdict
+    undecided: bool
+    dataset: str
+    candidate: VersionInfo
+    cases: int
+    passed: int
+
+
 class Run(Model):
     format: int = RUN_FORMAT
-    id: str
-    started_at: datetime
+    id: str = Field(pattern=r"^[\w-]{1,64}$")
+    started_at: AwareDatetime
     duration_s: float
     verdict: Verdict
     undecided: bool = False  # a blocking rule went unchecked, or a sign-off is missing
@@ -85,3 +96,22 @@ class Run(Model):
     cases: list[CaseResult]  # worst first
     dataset_cases: list[Case] = Field(default_factory=list)
     draws: list[Draw] = Field(default_factory=list)
+
+    @field_validator("format")
+    @classmethod
+    def _refuse_newer(cls, version: int) -> int:
+        if version > RUN_FORMAT:
+            raise ValueError(f"this Goldtrace reads runs up to format {RUN_FORMAT}; upgrade it")
+        return version
+
+    def listing(self) -> RunListing:
+        return RunListing(
+            id=self.id,
+            started_at=self.started_at,
+            verdict=self.verdict,
+            undecided=self.undecided,
+            dataset=self.dataset,
+            candidate=self.candidate,
+            cases=len(self.cases),
+            passed=sum(case.status == "pass" for case in self.cases),
+        )

@@ -8,8 +8,7 @@ import click
 
 from goldtrace_cli.output import json_option, note, print_json
 from goldtrace_cli.running import setting, showing_progress, suite_options
-
-_REPORT = click.Path(dir_okay=False, path_type=Path)
+from goldtrace_cli.verdict import print_run, report_options
 
 
 @click.command()
@@ -22,14 +21,16 @@ _REPORT = click.Path(dir_okay=False, path_type=Path)
     show_default=True,
     help="The mildest verdict that exits with 1.",
 )
-@setting("--html", type=_REPORT, help="Write a self-contained report here.")
-@setting("--markdown", type=_REPORT, help="Write a summary for a job or pull request here.")
-@setting("--junit", type=_REPORT, help="Write JUnit XML here.")
+@click.option(
+    "--dry-run", is_flag=True, help="Check the suite and import the candidate, but run no case."
+)
+@report_options
 @json_option
 def replay(
     suite_path: Path,
     resume: bool,
     fail_on: str,
+    dry_run: bool,
     html: Path | None,
     markdown: Path | None,
     junit: Path | None,
@@ -40,7 +41,6 @@ def replay(
 
     Exits with 0 on PASS or WARN, 1 on BLOCK, 2 on bad input and 3 if the gate could not decide.
     """
-    from goldtrace_cli.verdict import print_run
     from goldtrace_replay import runner
     from goldtrace_replay.gate.verdicts import exit_code
     from goldtrace_replay.reports import write_reports
@@ -49,6 +49,13 @@ def replay(
     from goldtrace_replay.suite import load_suite
 
     suite = load_suite(suite_path, overrides)
+    if dry_run:
+        calls = runner.rehearse(suite)
+        if as_json:
+            print_json({"calls": calls})
+        else:
+            click.echo(f"The suite is ready. A replay makes {calls}.")
+        return
     with showing_progress() as progress:
         run = runner.replay(suite, resume=resume, progress=progress)
     if as_json:
