@@ -178,7 +178,7 @@ def missed_targets(name, shares):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--trials", type=int, default=1000, help="for each cell (default 1000)")
+    parser.add_argument("--trials", type=int, default=600, help="for each cell (default 600)")
     parser.add_argument(
         "--scenario",
         action="append",

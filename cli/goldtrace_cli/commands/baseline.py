@@ -8,6 +8,7 @@ import click
 
 from goldtrace_cli.output import json_option, note, print_json, print_table
 from goldtrace_cli.running import showing_progress, suite_options
+from goldtrace_replay.execution.launch import prestart
 
 
 @click.group()
@@ -38,6 +39,7 @@ def freeze(
     **overrides: Any,
 ) -> None:
     """Run the candidate, and write its results and fingerprints to a file for git."""
+    prestart()  # the worker boots while the rest is imported
     from goldtrace_replay import freeze as freezing
     from goldtrace_replay.suite import load_suite
 

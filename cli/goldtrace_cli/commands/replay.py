@@ -9,6 +9,7 @@ import click
 from goldtrace_cli.output import json_option, note, print_json
 from goldtrace_cli.running import setting, showing_progress, suite_options
 from goldtrace_cli.verdict import print_run, report_options
+from goldtrace_replay.execution.launch import prestart
 
 
 @click.command()
@@ -41,6 +42,7 @@ def replay(
 
     Exits with 0 on PASS or WARN, 1 on BLOCK, 2 on bad input and 3 if the gate could not decide.
     """
+    prestart()  # the worker boots while the rest is imported
     from goldtrace_replay import runner
     from goldtrace_replay.gate.verdicts import exit_code
     from goldtrace_replay.reports import write_reports

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from goldtrace_replay.gate.critical import CRITICAL_RERUNS, missed_critical
-from goldtrace_replay.gate.evidence import FAILURES_TO_BREAK, CaseDraws, mark
+from goldtrace_replay.gate.evidence import FAILURES_TO_BREAK, CaseDraws
 from goldtrace_replay.gate.plan import Plan
 from goldtrace_replay.gate.rates import floor_of
-from goldtrace_replay.gate.rules import Scoped, evaluate, scope_rules
-from goldtrace_replay.gate.statistics import EPSILON
-from goldtrace_replay.gate.tally import tally
+from goldtrace_replay.gate.rules import Scoreboard
+from goldtrace_replay.gate.tally import disagree
 from goldtrace_replay.gate.verdicts import worst
 from goldtrace_schemas.canonical import fingerprint
 from goldtrace_schemas.case import Case
@@ -69,16 +68,16 @@ def decide(plan: Plan, sampler: Sampler, stored_baseline: Iterable[Draw] = ()) -
     procedure = _Procedure(plan, sampler, stored_baseline)
     cases = procedure.cases
     procedure.fetch(main_pass(plan.cases, plan.repeats, procedure.arms))
-    scoped = scope_rules(plan, cases)
-    rules = evaluate(plan, scoped, cases)
+    board = Scoreboard(plan, cases)
+    rules = board.results()
     steps = (procedure.rerun_disagreements, procedure.rerun_critical, procedure.confirm_failures)
     for step in steps if plan.settings.statistics else ():
         if worst(rules) == "block":
             break
         before = procedure.requested
-        step(scoped)
+        step(board)
         if procedure.requested > before:
-            rules = evaluate(plan, scoped, cases)
+            rules = board.results()
     return Decision(rules, cases)
 
 
@@ -117,21 +116,22 @@ class _Procedure:
             draws.asked += count
         self.fetch(requests)
 
-    def rerun_disagreements(self, scoped: Sequence[Scoped]) -> None:
+    def rerun_disagreements(self, board: Scoreboard) -> None:
         """Blind to which version failed, so that the paired test stays exact."""
         if self.plan.baseline != "live":
             return
-        checks = {rule.name for rule, _ in scoped if rule.is_rate}
+        checks = {rule.name for rule, _ in board.tallies}
 
         def disagreements(draws: CaseDraws) -> set[int]:
             return {
                 index
                 for check in checks
                 for index, ours, theirs in draws.paired_marks(check)
-                if (ours == "fail") != (theirs == "fail") and "unscored" not in (ours, theirs)
+                if disagree(ours, theirs)
             }
 
-        pending = _some(filter(disagreements, self.cases))
+        by_id = {draws.case.id: draws for _, tally in board.tallies for draws in tally.disagreeing}
+        pending = _some(by_id.values())
         for batch in _DISAGREEMENT_BATCHES:
             self._rerun(((draws, batch) for draws in pending), self.arms)
             for draws in pending:
@@ -142,44 +142,35 @@ class _Procedure:
                 if disagreements(draws).issuperset(range(draws.asked - batch, draws.asked))
             ]
 
-    def rerun_critical(self, _: Sequence[Scoped]) -> None:
+    def rerun_critical(self, _: Scoreboard) -> None:
         missed = _some(missed_critical(self.plan, self.cases))
         for draws in missed:
             draws.critical_indexes = range(draws.asked, draws.asked + CRITICAL_RERUNS)
         self._rerun(((draws, CRITICAL_RERUNS) for draws in missed), self.arms)
 
-    def confirm_failures(self, scoped: Sequence[Scoped]) -> None:
-        suspects = self._suspects(scoped)
+    def confirm_failures(self, board: Scoreboard) -> None:
+        suspects = self._suspects(board)
         for _ in range(_CONFIRMATION_ROUNDS):
             wanted = [(draws, _still_needed(draws, checks)) for draws, checks in suspects]
             self._rerun(wanted, ["candidate"])
 
-    def _suspects(self, scoped: Sequence[Scoped]) -> list[tuple[CaseDraws, set[str]]]:
+    def _suspects(self, board: Scoreboard) -> list[tuple[CaseDraws, set[str]]]:
         """All that could break a floor, and a bounded number of the others that never passed."""
         failing: dict[str, set[str]] = {}
-        chosen: set[str] = set()
-        for rule, covered in scoped:
-            if not rule.is_rate:
-                continue
-            never_passed = [draws for draws in covered if draws.failure_streak(rule.name)[0]]
+        decisive: set[str] = set()
+        for rule, tally in board.tallies:
+            never_passed = [d for d in tally.never_passed if d.failure_streak(rule.name)[0]]
             for draws in never_passed:
                 failing.setdefault(draws.case.id, set()).add(rule.name)
-            if rule.blocking and never_passed:
-                counts = tally(self.plan, rule.name, covered)
-                floor = floor_of(self.plan, rule, counts, against=False)
-                at_stake = sum(
-                    mark(draws.candidate.get(index), rule.name) == "fail"
-                    for draws in never_passed
-                    for index in range(self.plan.repeats)
-                )
-                if floor is not None and at_stake > (1 - floor) * counts.candidate.total + EPSILON:
-                    chosen.update(draws.case.id for draws in never_passed)
+            floor = floor_of(self.plan, rule, tally, against=False)
+            if rule.blocking and floor is not None and tally.would_breach(floor, never_passed):
+                decisive.update(draws.case.id for draws in never_passed)
         suspects = [(self._by_id[case_id], checks) for case_id, checks in failing.items()]
         suspects.sort(key=lambda suspect: not any(map(suspect[0].baseline_passed, suspect[1])))
         return [
             (draws, checks)
             for position, (draws, checks) in enumerate(suspects)
-            if position < MAX_RERUN_CASES or draws.case.id in chosen
+            if position < MAX_RERUN_CASES or draws.case.id in decisive
         ]
 
 
@@ -187,6 +178,6 @@ def _still_needed(draws: CaseDraws, checks: Iterable[str]) -> int:
     """How many reruns to ask for now; none once the case has passed or is known to keep failing."""
     streaks = [draws.failure_streak(c)[0] for c in checks if not draws.keeps_failing(c)]
     streak = min(filter(None, streaks), default=0)
-    if not streak or draws.asked >= 2 * FAILURES_TO_BREAK + max(draws.pairs, streak):
+    if not streak:
         return 0
     return 1 if streak < _SINGLE_CONFIRMATIONS else FAILURES_TO_BREAK - streak

@@ -13,14 +13,13 @@ from goldtrace_replay.gate.statistics import (
     difference_interval,
     sign_test,
 )
-from goldtrace_replay.gate.tally import Tally, tally
+from goldtrace_replay.gate.tally import Tally
 from goldtrace_replay.gate.verdicts import Finding, counted, listed, unchecked
 from goldtrace_replay.reports.wording import amount, one_line
 from goldtrace_schemas.run import RuleResult
 
 
-def rate_rule(plan: Plan, rule: Rule, cases: Sequence[CaseDraws]) -> RuleResult:
-    counts = tally(plan, rule.name, cases)
+def rate_rule(plan: Plan, rule: Rule, counts: Tally) -> RuleResult:
     compared = counts.baseline.total > 0
     return RuleResult(
         name=rule.name,
@@ -34,7 +33,7 @@ def rate_rule(plan: Plan, rule: Rule, cases: Sequence[CaseDraws]) -> RuleResult:
         candidate_rate=counts.candidate.shown(),
         baseline_rate=counts.baseline.shown() if compared else None,
         difference_interval=difference_interval(counts.differences) if counts.differences else None,
-        **_find(plan, rule, counts, cases).for_rule(blocking=rule.blocking)._asdict(),
+        **_find(plan, rule, counts).for_rule(blocking=rule.blocking)._asdict(),
     )
 
 
@@ -56,7 +55,7 @@ def _limit(plan: Plan, rule: Rule, counts: Tally) -> str:
     return drop if floor is None else f"{drop}: ≥ {amount(floor, 'rate')}"
 
 
-def _find(plan: Plan, rule: Rule, counts: Tally, cases: Sequence[CaseDraws]) -> Finding:
+def _find(plan: Plan, rule: Rule, counts: Tally) -> Finding:
     """BLOCK must survive counting unknowns in the candidate's favour, and PASS against it."""
     if not counts.candidate.total:
         return unchecked("It applies to none of these cases, so nothing was checked.")
@@ -72,7 +71,7 @@ def _find(plan: Plan, rule: Rule, counts: Tally, cases: Sequence[CaseDraws]) -> 
         if side.unscored > MAX_UNKNOWN_SHARE * side.total + EPSILON:
             return unchecked(
                 f"{side.unscored:,} of the {arm}'s {counted(side.total, 'run')} could not be "
-                f"scored, which is too many to decide on: {_why_unknown(rule.name, cases, arm)}"
+                f"scored, which is too many to decide on: {_why_unknown(counts, arm)}"
             )
     at_worst = _weigh(plan, rule, counts, against=True)
     if at_best.verdict == "pass" and at_worst.verdict != "pass":
@@ -80,13 +79,14 @@ def _find(plan: Plan, rule: Rule, counts: Tally, cases: Sequence[CaseDraws]) -> 
         return Finding(
             "warn",
             "It passes only if the runs that could not be scored went the candidate's way: "
-            + _why_unknown(rule.name, cases, arm),
+            + _why_unknown(counts, arm),
         )
     return at_best
 
 
-def _why_unknown(check: str, cases: Sequence[CaseDraws], arm: str) -> str:
-    for draws in cases:
+def _why_unknown(counts: Tally, arm: str) -> str:
+    check = counts.check
+    for draws in counts.cases:
         for draw in (draws.candidate if arm == "candidate" else draws.baseline).values():
             if mark(draw, check) == "unscored":
                 score = draw.scores.get(check)
@@ -116,7 +116,7 @@ def _weigh(plan: Plan, rule: Rule, counts: Tally, *, against: bool) -> Finding:
         return Finding(
             "warn",
             f"{fact}; {counted(len(counts.regressed), 'case')} that the baseline passed failed "
-            f"every time ({listed(counts.regressed)}).",
+            f"every time ({_ids(counts.regressed)}).",
         )
     if p <= SUGGESTIVE:
         return Finding("warn", f"{fact}; the candidate is probably worse, as {pairs}.")
@@ -127,13 +127,17 @@ def _weigh(plan: Plan, rule: Rule, counts: Tally, *, against: bool) -> Finding:
 
 def _below_floor(plan: Plan, counts: Tally, floor: float, against: bool) -> str | None:
     """Why the candidate is surely below the floor, if it is."""
-    if counts.broken_draws > (1 - floor) * counts.candidate.total + EPSILON:
+    if counts.would_breach(floor, counts.broken):
         broken = counted(len(counts.broken), "case")
-        return f"{broken} failed ten times out of ten ({listed(counts.broken)})"
+        return f"{broken} failed ten times out of ten ({_ids(counts.broken)})"
     failures = counts.observations.failures(unknowns_fail=against)
     if binomial_tail(failures, counts.observations.total, 1 - floor) <= plan.alpha:
         return "chance does not explain it"
     return None
+
+
+def _ids(cases: Sequence[CaseDraws]) -> str:
+    return listed([draws.case.id for draws in cases])
 
 
 def _fact(rule: Rule, counts: Tally, floor: float | None, missed: bool) -> str:

@@ -7,55 +7,66 @@ from goldtrace_replay.gate.evidence import COMPLETED, CaseDraws, mark
 from goldtrace_replay.gate.plan import Plan, Rule
 from goldtrace_replay.gate.rates import rate_rule
 from goldtrace_replay.gate.resources import cost_rules, latency_rules
+from goldtrace_replay.gate.tally import Tally
 from goldtrace_replay.gate.verdicts import Finding, case_rule, counted, listed, unchecked
 from goldtrace_replay.reports.wording import one_line
 from goldtrace_schemas.run import RuleResult
 
 _COMPLETED_FLOOR = 0.99
 
-Scoped = tuple[Rule, Sequence[CaseDraws]]
+
+class Scoreboard:
+    """Made after the main pass. Reruns can then change pass-rate rules and critical cases only."""
+
+    def __init__(self, plan: Plan, cases: Sequence[CaseDraws]) -> None:
+        self._plan = plan
+        self._cases = cases
+        self.tallies: list[tuple[Rule, Tally]] = []
+        self._measures: list[RuleResult] = []
+        for rule in plan.rules:
+            covered = [draws for draws in cases if rule.covers(draws.case)]
+            if rule.is_rate:
+                self.tallies.append((rule, Tally(plan, rule.name, covered)))
+            else:
+                measure = latency_rules if rule.kind == "latency" else cost_rules
+                self._measures.extend(measure(plan, rule, covered))
+        if uncounted := _with_uncounted_crashes(plan, cases):
+            blocking = any(rule.blocking for rule in plan.rules)
+            rule = Rule(COMPLETED, "floor", _COMPLETED_FLOOR, blocking=blocking, written=False)
+            self.tallies.append((rule, Tally(plan, COMPLETED, uncounted)))
+
+    def results(self) -> list[RuleResult]:
+        results = []
+        for rule, tally in self.tallies:
+            tally.recount()
+            results.append(rate_rule(self._plan, rule, tally))
+        results += self._measures
+        if not any(result.checked or result.blocking for result in results):
+            finding = unchecked("No rule could be evaluated, so nothing was checked.")
+            results.append(case_rule("coverage", "coverage", "something checked", finding))
+        if critical := critical_rule(self._plan, self._cases):
+            results.append(critical)
+        return [*results, *_faults(self._cases)]
 
 
-def scope_rules(plan: Plan, cases: Sequence[CaseDraws]) -> list[Scoped]:
-    """Each rule with its cases, and one more for any crashes that no blocking rule would count."""
-    scoped: list[Scoped] = [
-        (rule, [draws for draws in cases if rule.covers(draws.case)]) for rule in plan.rules
-    ]
+def _with_uncounted_crashes(plan: Plan, cases: Sequence[CaseDraws]) -> list[CaseDraws]:
+    """The cases that no blocking rule applies to, if any of them crashed."""
     counting = [rule for rule in plan.rules if rule.is_rate and rule.blocking]
-    uncounted = [
-        draws
-        for draws in cases
-        if any(
-            all(
-                mark(draw, rule.name) == "skipped" or not rule.covers(draws.case)
-                for rule in counting
-            )
+
+    def is_uncounted(draws: CaseDraws) -> bool:
+        checks = [rule.name for rule in counting if rule.covers(draws.case)]
+        return any(
+            all(mark(draw, check) == "skipped" for check in checks)
             for draw in draws.candidate.values()
         )
-    ]
-    if any(mark(d, COMPLETED) == "fail" for draws in uncounted for d in draws.candidate.values()):
-        blocking = any(rule.blocking for rule in plan.rules)
-        rule = Rule(COMPLETED, "floor", _COMPLETED_FLOOR, blocking=blocking, written=False)
-        scoped.append((rule, uncounted))
-    return scoped
 
-
-def evaluate(plan: Plan, scoped: Sequence[Scoped], cases: Sequence[CaseDraws]) -> list[RuleResult]:
-    results = []
-    for rule, covered in scoped:
-        if rule.is_rate:
-            results.append(rate_rule(plan, rule, covered))
-        elif rule.kind == "latency":
-            results.extend(latency_rules(plan, rule, covered))
-        else:
-            results.extend(cost_rules(plan, rule, covered))
-    if all(not result.checked for result in results) and not any(r.blocking for r in results):
-        finding = unchecked("No rule could be evaluated, so nothing was checked.")
-        results.append(case_rule("coverage", "coverage", "something checked", finding))
-    if critical := critical_rule(plan, cases):
-        results.append(critical)
-    results.extend(_faults(cases))
-    return results
+    crashed = (
+        draws
+        for draws in cases
+        for draw in draws.candidate.values()
+        if mark(draw, COMPLETED) == "fail"
+    )
+    return list(filter(is_uncounted, cases)) if any(map(is_uncounted, crashed)) else []
 
 
 def _faults(cases: Sequence[CaseDraws]) -> Iterator[RuleResult]:

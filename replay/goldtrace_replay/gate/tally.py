@@ -1,12 +1,11 @@
 """The counts that a pass-rate rule is decided on."""
 
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 from goldtrace_replay.gate.evidence import CaseDraws, distinct, mark
 from goldtrace_replay.gate.plan import Plan
-from goldtrace_replay.gate.statistics import rate_interval
+from goldtrace_replay.gate.statistics import EPSILON, rate_interval
 from goldtrace_schemas.draw import Draw
 from goldtrace_schemas.run import Rate
 from goldtrace_schemas.score import ScoreStatus
@@ -51,53 +50,84 @@ class Counts:
         )
 
 
-@dataclass(slots=True)
 class Tally:
-    candidate: Counts = field(default_factory=Counts)  # of the main pass, as is the baseline
-    baseline: Counts = field(default_factory=Counts)
-    observations: Counts = field(default_factory=Counts)  # the candidate's distinct draws
-    pairs: Counter[tuple[ScoreStatus, ScoreStatus]] = field(default_factory=Counter)
-    differences: list[float] = field(default_factory=list)
-    broken: list[str] = field(default_factory=list)
-    broken_draws: int = 0
-    regressed: list[str] = field(default_factory=list)  # keep failing where the baseline passed
+    """One check over some cases. The main pass is counted once; `recount` adds the reruns."""
+
+    def __init__(self, plan: Plan, check: str, cases: Sequence[CaseDraws]) -> None:
+        self.plan = plan
+        self.check = check
+        self.cases = cases
+        self.candidate = Counts()
+        self.baseline = Counts()
+        self.observations = Counts() if plan.repeats > 1 else self.candidate  # distinct draws
+        self.differences: list[float] = []
+        self.never_passed: list[CaseDraws] = []
+        self._main_pairs: list[tuple[ScoreStatus, ScoreStatus]] = []
+        self.disagreeing: list[CaseDraws] = []
+        for draws in cases:
+            self._count_main_pass(draws)
+        self.recount()
+
+    def _count_main_pass(self, draws: CaseDraws) -> None:
+        check = self.check
+        main = list(map(draws.candidate.get, range(self.plan.repeats)))
+        our_marks = [mark(draw, check) for draw in main]
+        their_marks = [mark(draw, check) for draw in self._main_baseline(draws)]
+        ours, theirs = self.candidate.add_case(our_marks), self.baseline.add_case(their_marks)
+        if ours is not None and theirs is not None:
+            self.differences.append(ours - theirs)
+        if ours == 0:
+            self.never_passed.append(draws)
+        if len(main) > 1:
+            self.observations.add_case([mark(draw, check) for draw in distinct(main, check)])
+        if draws.pairs and {*our_marks, *their_marks} != {"pass"}:
+            pairs = [(c, b) for _, c, b in draws.paired_marks(check)]
+            self._main_pairs += pairs
+            if any(disagree(*pair) for pair in pairs):
+                self.disagreeing.append(draws)
+
+    def _main_baseline(self, draws: CaseDraws) -> Iterable[Draw | None]:
+        """A hand-written case owes no recording, but one that a frozen file lacks is unknown."""
+        if self.plan.baseline == "live" or (self.plan.baseline == "frozen" and not draws.baseline):
+            return map(draws.baseline.get, range(self.plan.repeats))
+        return draws.baseline.values()
+
+    def recount(self) -> None:
+        check, repeats = self.check, self.plan.repeats
+        self._pairs = self._main_pairs + [
+            (ours, theirs)
+            for draws in self.cases
+            if draws.pairs > repeats
+            for index, ours, theirs in draws.paired_marks(check)
+            if index >= repeats
+        ]
+        failing = [draws for draws in self.never_passed if draws.keeps_failing(check)]
+        self.broken = [draws for draws in failing if draws.is_broken(check)]
+        passed_before = [draws for draws in failing if draws.baseline_passed(check)]
+        self.regressed = [draws for draws in passed_before if draws.is_broken(check)]
+        # The others rest on one verdict of a judge, whose mistakes fall on both versions alike.
+        if len(passed_before) > 2 * self.differences.count(1):
+            self.regressed = passed_before
 
     def disagreements(self, *, against: bool) -> tuple[int, int]:
         """Pairs that only the candidate failed, and pairs that only the baseline failed."""
         worse = better = 0
-        for (ours, theirs), count in self.pairs.items():
+        for ours, theirs in self._pairs:
             we_failed = ours == "fail" or (ours == "unscored" and against)
             they_failed = theirs == "fail" or (theirs == "unscored" and not against)
-            worse += count * (we_failed and not they_failed)
-            better += count * (they_failed and not we_failed)
+            worse += we_failed and not they_failed
+            better += they_failed and not we_failed
         return worse, better
 
-
-def main_baseline(plan: Plan, draws: CaseDraws) -> list[Draw | None]:
-    """A hand-written case owes no recording, but one that a frozen baseline lacks is unknown."""
-    if plan.baseline == "live" or (plan.baseline == "frozen" and not draws.baseline):
-        return [draws.baseline.get(index) for index in range(plan.repeats)]
-    return list(draws.baseline.values())
-
-
-def tally(plan: Plan, check: str, cases: Sequence[CaseDraws]) -> Tally:
-    counts = Tally()
-    for draws in cases:
-        main = [draws.candidate.get(index) for index in range(plan.repeats)]
-        marks = [mark(draw, check) for draw in main]
-        ours = counts.candidate.add_case(marks)
-        theirs = counts.baseline.add_case([mark(b, check) for b in main_baseline(plan, draws)])
-        if ours is not None and theirs is not None:
-            counts.differences.append(ours - theirs)
-        counts.observations.add_case(
-            marks if len(main) == 1 else [mark(draw, check) for draw in distinct(main, check)]
+    def would_breach(self, floor: float, cases: Iterable[CaseDraws]) -> bool:
+        """Whether the failures of these cases alone take the rate below the floor."""
+        failures = sum(
+            mark(draws.candidate.get(index), self.check) == "fail"
+            for draws in cases
+            for index in range(self.plan.repeats)
         )
-        for _, our_mark, their_mark in draws.paired_marks(check):
-            counts.pairs[our_mark, their_mark] += 1
-        if ours == 0 and draws.keeps_failing(check):
-            if draws.is_broken(check):
-                counts.broken.append(draws.case.id)
-                counts.broken_draws += marks.count("fail")
-            if draws.baseline_passed(check):
-                counts.regressed.append(draws.case.id)
-    return counts
+        return failures > (1 - floor) * self.candidate.total + EPSILON
+
+
+def disagree(ours: ScoreStatus, theirs: ScoreStatus) -> bool:
+    return (ours == "fail") != (theirs == "fail") and "unscored" not in (ours, theirs)
