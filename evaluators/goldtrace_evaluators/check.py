@@ -1,10 +1,12 @@
 """What every evaluator is made of."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar, get_args
 
+from goldtrace_evaluators.judging.judges import Judges
 from goldtrace_evaluators.paths import compile_path
 from goldtrace_evaluators.settings import Negatable, OnValue, Settings
 from goldtrace_evaluators.values import MISSING, parsed, shorten, structured
@@ -34,6 +36,9 @@ class NoValueError(Exception):
 @dataclass(frozen=True)
 class Context:
     base_dir: Path
+    judges: Judges
+    build: "Callable[[Any, Context], Check[Any]]"  # for checks that hold other checks
+    from_case: bool = False  # the settings come from a data file, and are not trusted
 
 
 class Subject:
@@ -89,6 +94,22 @@ class Check(ABC, Generic[S]):
 
     @abstractmethod
     def score(self, subject: Subject) -> Score: ...
+
+
+def apply_check(check: Check[Any], subject: Subject, failure: str | None = None) -> Score:
+    """Never raises. `failure` is a reason, already known, to fail the check if it applies."""
+    try:
+        if reason := check.skip_reason(subject.case):
+            return scored("skipped", reason)
+        return scored("fail", failure) if failure else check.score(subject)
+    except UndecidedError as error:
+        return scored("unscored", str(error))
+    except Exception as error:
+        return scored("unscored", f"the check raised {type(error).__name__}: {error}")
+
+
+def cheapest_first(check: Check[Any]) -> int:
+    return get_args(Layer).index(check.layer)
 
 
 class Finding(NamedTuple):

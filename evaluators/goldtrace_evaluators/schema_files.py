@@ -91,7 +91,7 @@ def _read(path: Path) -> dict[str, Any]:
         document = yaml.safe_load(content) if is_yaml else json.loads(content)
     except OSError as error:
         raise GoldtraceError(
-            f"cannot read the schema {path} ({error.strerror}); give its path from the suite's folder"
+            f"cannot read {path} ({error.strerror}); paths start at the suite's folder"
         ) from None
     except (ValueError, RecursionError, yaml.YAMLError) as error:
         raise GoldtraceError(f"the schema {path} does not parse; mend it: {error}") from None
@@ -101,6 +101,10 @@ def _read(path: Path) -> dict[str, Any]:
 def _checked(document: Any, name: str) -> dict[str, Any]:
     if not isinstance(document, dict):
         raise GoldtraceError(f'{name} must hold one object, such as {{"type": "object"}}')
+    try:
+        json.dumps(document, allow_nan=False, sort_keys=True)
+    except (TypeError, ValueError) as error:  # YAML reads 2026-01-02 as a date
+        raise GoldtraceError(f"{name} is not JSON; quote or remove the value: {error}") from None
     try:
         Draft202012Validator({"properties": {"$schema": {"type": "string"}}}).validate(document)
         validator_for(document, default=Draft202012Validator).check_schema(document)

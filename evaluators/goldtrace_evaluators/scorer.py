@@ -2,33 +2,20 @@
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
-from goldtrace_evaluators.check import Check, Context, Subject, UndecidedError, scored
-from goldtrace_evaluators.checks.custom import Python
-from goldtrace_evaluators.checks.format import Json, JsonSchema, Pydantic
-from goldtrace_evaluators.checks.golden import Equals
-from goldtrace_evaluators.checks.rules import Contains, Length, OneOf, Range, Regex, ToolCalled
-from goldtrace_evaluators.settings import EvaluatorSettings
+from goldtrace_evaluators.check import Check, Context, Subject, apply_check, cheapest_first
+from goldtrace_evaluators.checks.case_checks import CaseChecks
+from goldtrace_evaluators.judging.judges import Judges
+from goldtrace_evaluators.registry import build_check
+from goldtrace_evaluators.settings import CaseChecksSettings, EvaluatorSettings
 from goldtrace_schemas.canonical import fingerprint
 from goldtrace_schemas.case import Case
 from goldtrace_schemas.errors import GoldtraceError
-from goldtrace_schemas.score import EvaluatorInfo, Layer, Score
+from goldtrace_schemas.score import EvaluatorInfo, Score
 from goldtrace_schemas.trace import Trace
 
-_CHECKS: dict[str, type[Check[Any]]] = {
-    "json": Json,
-    "json_schema": JsonSchema,
-    "pydantic": Pydantic,
-    "range": Range,
-    "length": Length,
-    "one_of": OneOf,
-    "regex": Regex,
-    "contains": Contains,
-    "tool_called": ToolCalled,
-    "equals": Equals,
-    "python": Python,
-}
+_JUDGED_TYPES = ("judge", "expected_behavior")
 
 
 class Scorer:
@@ -38,16 +25,14 @@ class Scorer:
         base_dir: Path,
         cache_dir: Path | None = None,
     ) -> None:
-        context = Context(base_dir.resolve())
+        context = Context(base_dir.resolve(), Judges(cache_dir), build_check)
         self._checks: dict[str, Check[Any]] = {}
         for name, settings in evaluators.items():
             try:
-                self._checks[name] = _CHECKS[settings.type](settings, context)
+                self._checks[name] = build_check(settings, context)
             except GoldtraceError as error:
                 raise GoldtraceError(f"evaluator `{name}`: {error}") from error
-        self._in_order = sorted(
-            self._checks.items(), key=lambda item: get_args(Layer).index(item[1].layer)
-        )
+        self._in_order = sorted(self._checks.items(), key=lambda item: cheapest_first(item[1]))
         self.info = {
             name: EvaluatorInfo(
                 type=check.settings.type,
@@ -58,6 +43,11 @@ class Scorer:
             for name, check in self._checks.items()
         }
         self.warnings: list[str] = []
+        if self.info and all(info.type in _JUDGED_TYPES for info in self.info.values()):
+            self.warnings.append(
+                "Only a judge scores this suite, and judges err. "
+                "Add a check that needs no model, such as json_schema, contains or equals."
+            )
 
     def score(self, case: Case, trace: Trace) -> dict[str, Score]:
         """A score from every evaluator, in the suite's order. Thread-safe, and never raises."""
@@ -67,7 +57,7 @@ class Scorer:
         scores = {}
         for name, check in self._in_order:
             is_format = check.layer == "format"
-            score = scores[name] = _apply(
+            score = scores[name] = apply_check(
                 check, subject, crash or (None if is_format else malformed)
             )
             if is_format and score.status == "fail":
@@ -93,12 +83,7 @@ class Scorer:
         ]
 
 
-def _apply(check: Check[Any], subject: Subject, failure: str | None) -> Score:
-    try:
-        if reason := check.skip_reason(subject.case):
-            return scored("skipped", reason)
-        return scored("fail", failure) if failure else check.score(subject)
-    except UndecidedError as error:
-        return scored("unscored", str(error))
-    except Exception as error:
-        return scored("unscored", f"the check raised {type(error).__name__}: {error}")
+def validate_case_checks(checks: list[dict[str, Any]]) -> None:
+    """Raises GoldtraceError unless a case may carry all of these checks."""
+    context = Context(Path(), Judges(None), build_check)
+    CaseChecks(CaseChecksSettings(type="case_checks"), context).checks_of(checks)

@@ -1,11 +1,8 @@
 """What a suite may say under `evaluators:`, and what a case may say under `checks`."""
 
-import re
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, TypeAlias, get_args
 
 from pydantic import (
-    AfterValidator,
-    BeforeValidator,
     ConfigDict,
     Field,
     FiniteFloat,
@@ -13,44 +10,19 @@ from pydantic import (
     model_validator,
 )
 
-from goldtrace_evaluators.paths import compile_path
+from goldtrace_evaluators.fields import (
+    Criterion,
+    ImportPath,
+    JmesPath,
+    JmesPaths,
+    Kinds,
+    Match,
+    Pattern,
+    Text,
+    Url,
+    VariableName,
+)
 from goldtrace_schemas.model import Model
-
-
-def _valid_path(path: str) -> str:
-    compile_path(path)
-    return path
-
-
-def _valid_pattern(pattern: str) -> str:
-    try:
-        re.compile(pattern)
-    except (re.error, OverflowError, RecursionError) as error:
-        raise ValueError(
-            f"{pattern!r} is not a regular expression ({error}); "
-            "put a backslash before special characters, or use `contains` for plain text"
-        ) from None
-    return pattern
-
-
-def _valid_import(reference: str) -> str:
-    if not re.fullmatch(r"\w+(\.\w+)*:\w+", reference):
-        raise ValueError(f"{reference!r} must look like module:name, as in checks:is_polite")
-    return reference
-
-
-def _listed(value: object) -> object:
-    return [value] if isinstance(value, str) else value
-
-
-JmesPath = Annotated[str, AfterValidator(_valid_path)]
-JmesPaths = Annotated[
-    list[JmesPath], BeforeValidator(_listed, json_schema_input_type=str | list[str])
-]
-ImportPath = Annotated[str, AfterValidator(_valid_import)]
-Text = Annotated[str, Field(min_length=1)]
-Kind = Literal["email", "phone", "url", "id"]
-Match = Literal["exact", "text", "starts_with", "contains", "fuzzy", "loose_json"]
 
 
 class Settings(Model):
@@ -141,9 +113,7 @@ class RegexSettings(OnValue):
     """A regular expression is found in the text."""
 
     type: Literal["regex"]
-    pattern: Annotated[Text, AfterValidator(_valid_pattern)] = Field(
-        description="Searched anywhere; anchor it with ^ and $."
-    )
+    pattern: Pattern = Field(description="Searched anywhere; anchor it with ^ and $.")
     ignore_case: bool = Field(False, description="Treat upper and lower case alike.")
 
 
@@ -189,17 +159,117 @@ class PythonSettings(Settings):
     timeout: FiniteFloat | None = Field(None, gt=0, description="Seconds until it is unscored.")
 
 
-EvaluatorSettings = Annotated[
-    JsonSettings
-    | JsonSchemaSettings
-    | PydanticSettings
-    | RangeSettings
+class LanguageSettings(OnValue):
+    """The text is in a given language, or in the input's."""
+
+    type: Literal["language"]
+    language: Text = Field("input", description="A code such as en, vi or zh, or `input`.")
+    input_path: JmesPath | None = Field(None, description="The part of the input to go by.")
+
+
+class MentionsSettings(OnValue):
+    """The text holds an email address, phone number, URL or id."""
+
+    type: Literal["mentions"]
+    kinds: Kinds = Field(min_length=1, description="Any one of these is enough.")
+
+
+class GroundedSettings(Settings):
+    """The output invents nothing that the input, tool results and retrieved text lack."""
+
+    type: Literal["grounded"]
+    path: JmesPath | None = Field(None, description="The part to search for kinds; default: all.")
+    kinds: Kinds = Field(["email", "phone", "url", "id"], description="What to look for.")
+    fields: JmesPaths = Field([], description="Output fields whose values need a source too.")
+
+    @model_validator(mode="after")
+    def _checks_something(self) -> Self:
+        if not self.kinds and not self.fields:
+            raise ValueError("nothing would be checked; give kinds or fields")
+        return self
+
+
+_Rules: TypeAlias = (
+    RangeSettings
     | LengthSettings
     | OneOfSettings
     | RegexSettings
     | ContainsSettings
+    | LanguageSettings
+    | MentionsSettings
     | ToolCalledSettings
-    | EqualsSettings
-    | PythonSettings,
+    | JsonSettings
+    | JsonSchemaSettings
+)
+
+
+class ConditionSettings(Settings):
+    """One rule must hold whenever another does."""
+
+    type: Literal["condition"]
+    premise: _Rules = Field(alias="if", discriminator="type", description="When `then` applies.")
+    then: _Rules = Field(discriminator="type", description="What must hold.")
+
+
+class Question(Negatable):
+    """A model grades the output."""
+
+    type: Literal["judge"]
+    criterion: Criterion | None = Field(None, description="A built-in question.")
+    rubric: Text | None = Field(None, description="What a passing output does, in your words.")
+    path: JmesPath | None = Field(None, description="The part of the output to show the judge.")
+
+    @model_validator(mode="after")
+    def _asks_something(self) -> Self:
+        if not self.criterion and not self.rubric:
+            raise ValueError(f"give a rubric, or a criterion: {', '.join(get_args(Criterion))}")
+        return self
+
+
+class Endpoint(Settings):
+    model: Text | None = Field(None, description="The judge's model.")
+    base_url: Url | None = Field(
+        None, description="An OpenAI-compatible endpoint; default: OpenAI's."
+    )
+    api_key_env: VariableName | None = Field(
+        None, description="The name of the environment variable that holds the key."
+    )
+    max_tokens: int = Field(500, gt=0, description="Cap on the judge's reply.")
+    timeout: FiniteFloat = Field(60, gt=0, description="Seconds to wait for one reply.")
+    rate_limit: FiniteFloat | None = Field(None, gt=0, description="Judge requests a minute.")
+
+
+class JudgeSettings(Question, Endpoint):
+    """A model grades the output."""
+
+    model: Text = Field(description="The judge's model.")
+
+
+class ExpectedBehaviorSettings(Endpoint):
+    """A model decides whether the run did what the case's `expected_behavior` says."""
+
+    type: Literal["expected_behavior"]
+    model: Text = Field(description="The judge's model.")
+
+
+class CaseChecksSettings(Endpoint):
+    """Every check that the case itself carries passes. Only their rubrics need a model."""
+
+    type: Literal["case_checks"]
+
+
+_Declared: TypeAlias = EqualsSettings | GroundedSettings | ConditionSettings
+
+EvaluatorSettings: TypeAlias = Annotated[
+    _Rules
+    | _Declared
+    | PydanticSettings
+    | PythonSettings
+    | JudgeSettings
+    | ExpectedBehaviorSettings
+    | CaseChecksSettings,
     Field(discriminator="type"),
 ]
+
+# Cases come from data files, so nothing here names code or an endpoint.
+CaseCheckSettings: TypeAlias = Annotated[_Rules | _Declared | Question, Field(discriminator="type")]

@@ -55,7 +55,9 @@ def embedded_json(text: str) -> Iterator[Any]:
             return
         try:
             value, position = _decoder.raw_decode(text, start.start())
-        except (ValueError, RecursionError):
+        except RecursionError:
+            return
+        except ValueError:
             position = start.start() + 1
         else:
             yield value

@@ -107,7 +107,8 @@ def _parameters(function: Any, reference: str) -> tuple[list[str], set[str]]:
         parameters = inspect.signature(function).parameters.values()
     except (TypeError, ValueError):
         raise GoldtraceError(f"{reference} must be a function taking any of {offered}") from None
-    names, required = [], set()
+    names: list[str] = []
+    required: set[str] = set()
     for parameter in parameters:
         if parameter.kind is parameter.VAR_KEYWORD:
             return list(_ARGUMENTS), required

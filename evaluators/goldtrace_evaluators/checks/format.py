@@ -76,7 +76,9 @@ class JsonSchema(Shape[JsonSchemaSettings]):
         from goldtrace_evaluators.schema_files import load_schema
 
         super().__init__(settings, context)
-        self._schema = load_schema(settings.json_schema, context.base_dir)
+        self._schema = load_schema(
+            settings.json_schema, None if context.from_case else context.base_dir
+        )
 
     def identity(self) -> dict[str, Any]:
         return super().identity() | {"schema": self._schema.documents}

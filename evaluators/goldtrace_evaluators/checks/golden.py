@@ -39,7 +39,8 @@ class Equals(Check[EqualsSettings]):
         if not all(misses):
             return scored("pass")
         others = f" (the closest of {len(misses)} accepted answers)" if len(misses) > 1 else ""
-        return scored("fail", "; ".join(min(misses, key=len)) + others)
+        closest = min(misses, key=len)
+        return scored("fail", "; ".join(closest) + others)
 
     def _answers(self, case: Case) -> list[Answer]:
         return [answer for raw in expected_answers(case) if (answer := self._answer(raw))]

@@ -14,7 +14,8 @@ from goldtrace_evaluators.settings import (
     RegexSettings,
     ToolCalledSettings,
 )
-from goldtrace_evaluators.values import as_text, is_number, parsed, same, show, structured
+from goldtrace_evaluators.values import as_text, is_number, parsed, same, show, storable, structured
+from goldtrace_schemas.errors import GoldtraceError
 from goldtrace_schemas.trace import ToolCall, ToolRequest
 
 
@@ -65,13 +66,33 @@ class OneOf(ValueRule[OneOfSettings]):
 class Regex(ValueRule[RegexSettings]):
     def __init__(self, settings: RegexSettings, context: Context) -> None:
         super().__init__(settings, context)
-        self._pattern = re.compile(settings.pattern, re.IGNORECASE if settings.ignore_case else 0)
+        self._pattern = (
+            _compile_linear(settings)
+            if context.from_case
+            else re.compile(settings.pattern, re.IGNORECASE if settings.ignore_case else 0)
+        )
 
     def test(self, value: Any) -> Finding:
         pattern = self.settings.pattern
-        if found := self._pattern.search(as_text(value)):
+        if found := self._pattern.search(storable(as_text(value))):
             return Finding(True, f"{self.label} matches /{pattern}/ at {show(found.group())}")
         return Finding(False, f"{self.label} is {show(value)}, with no match for /{pattern}/")
+
+
+def _compile_linear(settings: RegexSettings) -> Any:
+    """RE2 never backtracks, so a pattern from a data file cannot hang a run."""
+    import re2
+
+    options = re2.Options()
+    options.case_sensitive = not settings.ignore_case
+    options.log_errors = False
+    try:
+        return re2.compile(storable(settings.pattern), options)
+    except re2.error:
+        raise GoldtraceError(
+            f"{show(settings.pattern)} is not an RE2 pattern; "
+            "a case's patterns can have no lookaround or backreference"
+        ) from None
 
 
 class Contains(ValueRule[ContainsSettings]):

@@ -1,0 +1,74 @@
+"""Contact details and ids: whether a text has them, and whether the run made them up."""
+
+from typing import Any
+
+from goldtrace_evaluators.check import Check, Finding, NoValueError, Subject, ValueRule, scored
+from goldtrace_evaluators.entities import Sources, find_entities
+from goldtrace_evaluators.settings import GroundedSettings, MentionsSettings
+from goldtrace_evaluators.values import is_number, leaves, prose, show, structured
+from goldtrace_schemas.score import Score
+
+
+def _facts(value: Any) -> list[str]:
+    """Texts and numbers, with JSON text opened so that its escapes hide nothing."""
+    facts = []
+    for leaf in leaves(value):
+        if isinstance(inner := structured(leaf), dict | list):
+            facts += _facts(inner)
+        elif isinstance(leaf, str):
+            facts.append(leaf)
+        elif is_number(leaf):
+            facts.append(str(leaf).removesuffix(".0"))
+    return facts
+
+
+class Mentions(ValueRule[MentionsSettings]):
+    def test(self, value: Any) -> Finding:
+        for kind, text in find_entities("\n".join(_facts(value))):
+            if kind in self.settings.kinds:
+                return Finding(True, f"{self.label} has the {kind} {show(text)}")
+        return Finding(False, f"{self.label} has no {' or '.join(self.settings.kinds)}")
+
+
+class Grounded(Check[GroundedSettings]):
+    def score(self, subject: Subject) -> Score:
+        settings = self.settings
+        try:
+            text = prose(subject.read("output", settings.path))
+            fields = [(path, subject.read("output", path)) for path in settings.fields]
+        except NoValueError as absent:
+            return scored("fail", str(absent))
+        entities = [entity for entity in find_entities(text) if entity[0] in settings.kinds]
+        claims = [(path, fact) for path, value in fields for fact in _facts(value) if fact.strip()]
+        if not entities and not claims:
+            return scored("pass")
+        sources = _sources(subject)
+        invented = [
+            f"{kind} {show(entity)}"
+            for kind, entity in dict.fromkeys(entities)
+            if not sources.has(kind, entity)
+        ] + [f"{path} {show(fact)}" for path, fact in claims if not _supports(sources, fact)]
+        if not invented:
+            return scored("pass")
+        return scored(
+            "fail", f"not in the input, tool results or retrieved text: {', '.join(invented)}"
+        )
+
+
+def _supports(sources: Sources, fact: str) -> bool:
+    if sources.has_phrase(fact):
+        return True
+    entities = find_entities(fact)
+    is_one_entity = len(entities) == 1 and len(entities[0][1]) >= len(fact.strip())
+    return is_one_entity and sources.has(*entities[0])
+
+
+def _sources(subject: Subject) -> Sources:
+    trace = subject.trace
+    material = [
+        subject.case.input,
+        [call.result for call in (*trace.tool_calls, *trace.retrievals)],
+        [[found.id, found.content] for call in trace.retrievals for found in call.documents],
+        [m.content for call in trace.llm_calls for m in call.messages if m.role == "tool"],
+    ]
+    return Sources("\n".join(_facts(material)))

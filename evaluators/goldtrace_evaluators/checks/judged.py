@@ -1,0 +1,117 @@
+"""Checks that a model decides, and what it is shown for each."""
+
+from typing import Any
+
+from goldtrace_evaluators.check import Check, Context, NoValueError, Subject, scored
+from goldtrace_evaluators.judging.verdict import (
+    CASE_RUBRIC,
+    CRITERIA,
+    EXPECTED_BEHAVIOR,
+    instructions,
+)
+from goldtrace_evaluators.settings import Endpoint, ExpectedBehaviorSettings, JudgeSettings
+from goldtrace_evaluators.values import as_text
+from goldtrace_schemas.case import Case
+from goldtrace_schemas.score import Score
+from goldtrace_schemas.trace import Trace
+
+
+def judge_identity(endpoint: Endpoint, criterion: str) -> dict[str, Any]:
+    """Without the address, which differs between a laptop and CI for the same judge."""
+    return {
+        "model": endpoint.model,
+        "max_tokens": endpoint.max_tokens,
+        "prompt": instructions(criterion),
+    }
+
+
+class Judge(Check[JudgeSettings]):
+    layer = "judge"
+
+    def __init__(self, settings: JudgeSettings, context: Context) -> None:
+        super().__init__(settings, context)
+        self._judges = context.judges
+        # A rubric from a data file is shown as material, never as the judge's instructions.
+        self._case_rubric = settings.rubric if context.from_case else None
+        rubric = CASE_RUBRIC if self._case_rubric else settings.rubric
+        self._criterion = " ".join(filter(None, [CRITERIA.get(settings.criterion or ""), rubric]))
+
+    def identity(self) -> dict[str, Any]:
+        settings = self.settings
+        return judge_identity(settings, self._criterion) | {
+            "path": settings.path,
+            "not": settings.negated,
+        }
+
+    def judge_calls(self, case: Case) -> int:
+        return 1
+
+    def score(self, subject: Subject) -> Score:
+        settings, trace = self.settings, subject.trace
+        try:
+            material = {
+                "input": subject.case.input,
+                "output": subject.read("output", settings.path),
+            }
+        except NoValueError as absent:
+            return scored("fail", str(absent))
+        if settings.criterion == "hallucination":
+            material["context"] = _context(trace, as_text(subject.case.input))
+        if settings.criterion == "instruction_following":
+            material["instructions"] = _said_by(trace, "system", "developer")
+        if self._case_rubric:
+            material["rubric"] = self._case_rubric
+        score = self._judges.ask(settings, self._criterion, material)
+        if settings.negated and score.status != "unscored":
+            return score.model_copy(update={"status": "fail" if score.status == "pass" else "pass"})
+        return score
+
+
+class ExpectedBehavior(Check[ExpectedBehaviorSettings]):
+    layer = "golden"
+    needs_expected = True
+
+    def __init__(self, settings: ExpectedBehaviorSettings, context: Context) -> None:
+        super().__init__(settings, context)
+        self._judges = context.judges
+
+    def identity(self) -> dict[str, Any]:
+        return judge_identity(self.settings, EXPECTED_BEHAVIOR)
+
+    def skip_reason(self, case: Case) -> str | None:
+        return None if case.expected_behavior else "the case has no expected_behavior"
+
+    def judge_calls(self, case: Case) -> int:
+        return 1 if case.expected_behavior else 0
+
+    def score(self, subject: Subject) -> Score:
+        trace = subject.trace
+        material = {
+            "input": subject.case.input,
+            "output": trace.output,
+            "expected_behavior": subject.case.expected_behavior,
+            "tool_calls": [
+                {"name": call.name, "arguments": call.arguments} for call in trace.tool_calls
+            ],
+        }
+        return self._judges.ask(self.settings, EXPECTED_BEHAVIOR, material)
+
+
+def _said_by(trace: Trace, *roles: str) -> list[str]:
+    messages = (message for call in trace.llm_calls for message in call.messages)
+    return list(dict.fromkeys(m.content for m in messages if m.role in roles and m.content))
+
+
+def _context(trace: Trace, input_text: str) -> dict[str, Any]:
+    """What this run was told, without the ids and times that would defeat the cache."""
+    prompt = _said_by(trace, "system", "developer", "user", "tool")
+    return {
+        "tool_results": [
+            {"tool": call.name, "result": call.error or call.result} for call in trace.tool_calls
+        ],
+        "retrieved": [
+            [document.content for document in call.documents] or call.result
+            for call in trace.retrievals
+        ],
+        "prompt": [text for text in prompt if text != input_text],
+    }
