@@ -1,6 +1,7 @@
 """What a model call cost. An unknown price is None, never zero."""
 
 import os
+import re
 from datetime import UTC, datetime
 from functools import lru_cache
 from pathlib import Path
@@ -88,8 +89,8 @@ def _own_prices(setting: str | None) -> dict[str, OwnPrice]:
     except (OSError, ValidationError) as error:
         problem = describe_invalid(error) if isinstance(error, ValidationError) else error
         raise GoldtraceError(
-            f"{PRICES_VARIABLE} cannot be used: {problem}. Set it to JSON, or to the path of a "
-            'file of it, with dollars per million tokens: {"my-model": {"input": 0.2, "output": 0.6}}'
+            f"{PRICES_VARIABLE} cannot be used: {problem}. Set it to JSON, or to a JSON file's "
+            'path, in dollars per million tokens: {"my-model": {"input": 0.2, "output": 0.6}}'
         ) from error
     return {name.lower(): price for name, price in prices.items()}
 
@@ -115,11 +116,13 @@ def _tiers(
 def _listed_model(name: str, provider: str | None) -> Any:
     from genai_prices.data_snapshot import get_snapshot
 
-    vendor = provider and provider.lower().partition(".")[0]  # "openai.chat"
-    attempts = [(provider, name), (vendor, name)] if provider else []
+    vendor = provider and re.split("[._]", provider.lower())[0]  # "openai.chat", "google_genai"
+    prefix, _, bare = name.rpartition("/")  # "anthropic/claude-haiku-4-5", "models/gemini-2.5-pro"
+    attempts: list[tuple[str | None, str]] = []
+    if provider:
+        attempts += [(provider, name), (vendor, name), (vendor, bare)]
     if not vendor or vendor in _CLIENTS:
-        prefix, _, bare = name.rpartition("/")  # "anthropic/claude-haiku-4-5"
-        attempts.append((prefix or None, bare))
+        attempts += [(prefix or None, bare), ("openai", name)]
     for provider_id, reference in attempts:
         try:
             return get_snapshot().find_provider_model(reference, None, provider_id, None)[1]

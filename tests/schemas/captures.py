@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from goldtrace_schemas.otlp import decode_logs, decode_traces
+from goldtrace_schemas.reading import preview
 
 FOLDER = Path(__file__).parents[1] / "captures"
 
@@ -65,3 +66,16 @@ def assert_gives_truth(trace, truth):
     for call, expected in zip(trace["tool_calls"], truth["tool_calls"], strict=True):
         assert call["arguments"] == expected["arguments"]
         assert (expected["result_contains"] or "null") in spelled(call["result"])
+
+
+def assert_agree(summary, trace):
+    """Both as JSON: a row of the list, and the whole trace."""
+    for field in ("trace_id", "workflow", "version", "error", "complete", "latency_ms"):
+        assert summary[field] == trace[field]
+    for field in ("cost_usd", "user", "conversation", "tags"):
+        assert summary[field] == trace[field]
+    assert {count: summary[count] for count in trace["usage"]} == trace["usage"]
+    assert set(summary["models"]) == {call["model"] for call in trace["llm_calls"]} - {None}
+    assert summary["span_count"] == len(trace["spans"])
+    assert summary["input_preview"] == preview(trace["input"])
+    assert bool(summary["output_preview"]) == (trace["output"] not in (None, ""))

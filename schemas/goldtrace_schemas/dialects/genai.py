@@ -6,6 +6,7 @@ Several other libraries write these attributes beside their own, and extend this
 from collections.abc import Iterator
 from typing import Any
 
+from goldtrace_schemas.attributes import REQUEST_SETTINGS
 from goldtrace_schemas.dialects.messages import (
     answer,
     instructions,
@@ -20,6 +21,7 @@ from goldtrace_schemas.dialects.step import Kind, ModelNames, Step
 from goldtrace_schemas.dialects.values import (
     MISSING,
     as_dict,
+    as_list,
     as_name,
     first,
     indexed,
@@ -46,6 +48,10 @@ _KINDS: dict[str, Kind] = {
 _MESSAGE_EVENTS = {
     f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")
 }
+_PART_TYPES = (
+    *("text", "input_text", "output_text", "image", "image_url", "input_image", "input_audio"),
+    *("file", "document", "thinking", "tool_use", "tool_result"),
+)
 _INPUT_TOKENS = ("gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens")
 _OUTPUT_TOKENS = ("gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens")
 _CACHE_READ_TOKENS = (
@@ -142,12 +148,12 @@ class GenAi(Step):
         return (
             read_messages(self._content("gen_ai.output.messages"), "assistant")
             or read_messages(self._indexed_messages("gen_ai.completion."), "assistant")
-            or read_messages([structured(body.get("message")) for body in choices], "assistant")
+            or read_messages(list(map(_chosen_message, choices)), "assistant")
             or response_messages(self._content("gen_ai.completion"))
         )
 
     def settings(self) -> dict[str, Any]:
-        if exact := as_dict(self.attributes.get("goldtrace.request.settings")):
+        if exact := as_dict(self.attributes.get(REQUEST_SETTINGS)):
             return exact
         return request_settings(under(self.attributes, "gen_ai.request."))
 
@@ -173,7 +179,8 @@ class GenAi(Step):
     def _message_events(self) -> Iterator[dict[str, Any]]:
         for name, body in self._events():
             if role := _MESSAGE_EVENTS.get(name):
-                yield {"role": role, "tool_call_id": body.get("id"), **body}
+                content = _text_or_parts(body.get("content"))
+                yield {"role": role, "tool_call_id": body.get("id"), **body, "content": content}
 
     def _indexed_messages(self, prefix: str) -> list[dict[str, Any]]:
         """The conventions' first form, which older OpenLLMetry and LiteLLM write."""
@@ -189,8 +196,15 @@ class GenAi(Step):
         ]
 
 
+def _chosen_message(choice: dict[str, Any]) -> dict[str, Any]:
+    message = choice.get("message")
+    return as_dict(message) or {"content": _text_or_parts(message)}
+
+
 def _text_or_parts(content: Any) -> Any:
-    parts = structured(content)
-    if isinstance(parts, list) and parts and all("type" in as_dict(part) for part in parts):
-        return parts
-    return content
+    """Content in several parts is written as JSON text, and so may a model's own answer be."""
+    parts = as_list(content)
+    is_parts = all(
+        part.keys() == {"text"} or part.get("type") in _PART_TYPES for part in map(as_dict, parts)
+    )
+    return parts if parts and is_parts else content

@@ -6,11 +6,16 @@ from goldtrace_schemas import attributes as keys
 from goldtrace_schemas.dialects.step import Kind, Step
 from goldtrace_schemas.dialects.values import MISSING, as_name, parsed
 
+# Marks a run imported from a line of a log, which need not tell of its duration or its calls.
+FROM_LOG = "goldtrace.from_log"
+
 
 class Goldtrace(Step):
     __slots__ = ()
 
-    content_setting = "Name parameters that are not data in the decorator's `ignore=`."
+    content_setting = (
+        "Pass and return data, and name any other parameter in the decorator's `ignore=`."
+    )
 
     def read_kind(self) -> Kind:
         kind = self.attributes[keys.KIND]
@@ -23,7 +28,14 @@ class Goldtrace(Step):
         return parsed(self.attributes.get(keys.OUTPUT, MISSING))
 
     def capture_problem(self) -> str | None:
-        return as_name(self.attributes.get(keys.CAPTURE_PROBLEM))
+        # Replay feeds on a workflow's input and on a tool's output, and makes the others anew.
+        side = "input: " if self.kind == "chain" else "output: "
+        problem = as_name(self.attributes.get(keys.CAPTURE_PROBLEM))
+        return f"{problem}. {self.content_setting}" if problem and side in problem else None
+
+    def latency_ms(self) -> float | None:
+        latency = super().latency_ms()
+        return None if not latency and FROM_LOG in self.attributes else latency
 
     def error(self) -> str | None:
         # Replay raises a tool's error again with this text, so an empty one stays empty.

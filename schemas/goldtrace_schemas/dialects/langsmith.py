@@ -3,10 +3,12 @@
 from typing import Any
 
 from goldtrace_schemas.dialects.genai import GenAi
+from goldtrace_schemas.dialects.messages import tool_definitions
 from goldtrace_schemas.dialects.payloads import request_settings, response_summary, usage_tokens
 from goldtrace_schemas.dialects.step import Kind, ModelNames
-from goldtrace_schemas.dialects.values import MISSING, Positional, as_name, first, parsed
+from goldtrace_schemas.dialects.values import MISSING, Positional, as_dict, as_name, first, parsed
 from goldtrace_schemas.pricing import Tokens
+from goldtrace_schemas.trace import ToolDefinition
 
 KIND = "langsmith.span.kind"
 INPUTS = "gen_ai.prompt"
@@ -24,7 +26,9 @@ _KINDS: dict[str, Kind] = {
 class LangSmith(GenAi):
     __slots__ = ()
 
-    content_setting = "Unset LANGSMITH_HIDE_INPUTS and LANGSMITH_HIDE_OUTPUTS."
+    content_setting = (
+        "Unset LANGSMITH_HIDE_INPUTS and LANGSMITH_HIDE_OUTPUTS, and export runs with their inputs."
+    )
 
     def read_kind(self) -> Kind:
         return _KINDS.get(str(self.attributes[KIND]).lower(), "chain")
@@ -35,8 +39,12 @@ class LangSmith(GenAi):
             return inputs
         if self._metadata("ls_method") == "traceable" and inputs:
             return Positional([], inputs)
-        # Hidden inputs are sent as an empty object.
-        return inputs if inputs or self.raw_output() is not MISSING else MISSING
+        # Hidden inputs are sent as an empty object, as are those of a tool that takes none.
+        return (
+            inputs
+            if inputs or (self.kind == "tool" and self.raw_output() is not MISSING)
+            else MISSING
+        )
 
     def raw_output(self) -> Any:
         outputs = parsed(self.attributes.get(OUTPUTS, MISSING))
@@ -61,6 +69,11 @@ class LangSmith(GenAi):
     def settings(self) -> dict[str, Any]:
         listed = {name: self._metadata(f"ls_{name}") for name in ("temperature", "max_tokens")}
         return request_settings(listed) | super().settings()
+
+    def tools(self) -> list[ToolDefinition]:
+        return super().tools() or tool_definitions(
+            as_dict(self.attributes.get(INPUTS)).get("tools")
+        )
 
     def _metadata(self, key: str) -> Any:
         return self.attributes.get(METADATA + key)

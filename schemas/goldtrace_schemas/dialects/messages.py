@@ -33,7 +33,8 @@ def read_messages(value: Any, role: str = "user") -> list[Message]:
         return []
     items = value if isinstance(value, list | tuple) else [value]
     # LangChain sends a batch of one conversation.
-    items = items[0] if items and isinstance(items[0], list) else items
+    if items and isinstance(items[0], list) and not _is_pair(items[0]):
+        items = items[0]
     return [message for item in items for message in _read_message(item, role)]
 
 
@@ -99,10 +100,9 @@ def is_message(value: Any) -> bool:
     if not isinstance(value, dict):
         return False
     value = without_envelope(value)
-    return "role" in value or ("type" in value and not value.keys().isdisjoint(_MESSAGE_KEYS))
-
-
-_MESSAGE_KEYS = ("content", "call_id")
+    return "role" in value or (
+        "type" in value and not value.keys().isdisjoint(("content", "call_id"))
+    )
 
 
 def without_envelope(message: dict[str, Any]) -> dict[str, Any]:
@@ -114,8 +114,13 @@ def without_envelope(message: dict[str, Any]) -> dict[str, Any]:
     return {"type": class_name.partition("Message")[0].lower(), **inner}
 
 
+def _is_pair(item: Any) -> bool:
+    """A role and a text, as LangChain lets one write a message."""
+    return isinstance(item, list) and len(item) == 2 and isinstance(item[0], str)
+
+
 def _read_message(item: Any, default_role: str) -> list[Message]:
-    if isinstance(item, list) and len(item) == 2 and isinstance(item[0], str):
+    if _is_pair(item):
         item = {"role": item[0], "content": item[1]}
     if not isinstance(item, dict):
         return [] if item is None else [Message(role=default_role, content=as_text(item))]

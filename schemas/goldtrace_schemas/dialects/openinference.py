@@ -63,6 +63,14 @@ class OpenInference(Step):
     def capture_problem(self) -> str | None:
         if _HIDDEN in (self.attributes.get("input.value"), self.attributes.get("output.value")):
             return f"its content is hidden. {self.content_setting}"
+        side = "input" if self.kind == "chain" else "output"
+        if self.attributes.get(f"{side}.mime_type") == "application/json":
+            text = self.attributes.get(f"{side}.value")
+            if isinstance(text, str) and text[:1] in ("{", "[") and parsed(text) is text:
+                return (
+                    f"its {side} is JSON that was cut short. Raise or unset "
+                    "OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT and OTEL_SPAN_ATTRIBUTE_VALUE_LENGTH_LIMIT."
+                )
         return None
 
     def call_id(self) -> str | None:

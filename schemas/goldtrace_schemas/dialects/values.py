@@ -48,7 +48,8 @@ def parsed(value: Any) -> Any:
             result = json.loads(whole_characters(json.dumps(lenient, ensure_ascii=False)))
     except (ValueError, RecursionError):
         return value
-    return value if _too_deep(result) else result
+    may_be_deep = value.count("{") + value.count("[") > MAX_JSON_DEPTH
+    return value if may_be_deep and _too_deep(result) else result
 
 
 def _too_deep(value: Any) -> bool:
@@ -83,7 +84,12 @@ def as_list(value: Any) -> list[Any]:
 
 
 def as_text(value: Any) -> str:
-    return value if isinstance(value, str) else to_json(value, fallback=str).decode()
+    if isinstance(value, str):
+        return value
+    try:
+        return to_json(value, fallback=str).decode()
+    except ValueError:  # Half a surrogate pair, which a case's input or Python's notation may hold.
+        return whole_characters(json.dumps(value, ensure_ascii=False, default=str))
 
 
 def as_name(value: Any) -> str | None:

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import math
+import re
 from dataclasses import dataclass, field
 
 import orjson
@@ -25,6 +26,9 @@ KINDS: dict[int, SpanKind] = {
 }
 STATUSES: dict[int, SpanStatus] = {0: "unset", 1: "ok", 2: "error"}
 
+RECORD_ID = "log.record.uid"
+
+_SPAN_ID = re.compile("[0-9a-f]{16}")
 _NO_TRACE = "0" * 32
 _NO_SPAN = "0" * 16
 
@@ -38,6 +42,7 @@ class Decoded:
     spans: list[Span] = field(default_factory=list)
     rejected: int = 0
     reason: str = ""  # why the first rejected one was
+    of_no_trace: int = 0  # the rejected that are sound log records, but belong to no trace
 
     def reject(self, what: str, problem: object) -> None:
         self.rejected += 1
@@ -52,6 +57,7 @@ class Decoded:
 
     def add_log(self, record: Span) -> None:
         if len(record.trace_id) != 32 or record.trace_id == _NO_TRACE:
+            self.of_no_trace += not record.trace_id.strip("0")
             raise UnusableError("it names no trace, and only records of a trace are kept")
         record.name = record.name or str(record.attributes.get("event.name", ""))
         record.end_ns = record.start_ns
@@ -60,8 +66,12 @@ class Decoded:
             last = self.spans[-1]
             if (last.trace_id, last.parent_span_id) == (record.trace_id, record.parent_span_id):
                 record.end_ns = min(last.end_ns + 1, LATEST_NS)
-        identity = (record.parent_span_id, record.name, record.end_ns, record.attributes)
-        record.span_id = hashlib.blake2b(orjson.dumps(identity), digest_size=8).hexdigest()
+        # An exported record keeps its id, though redaction changed the text that the id came from.
+        if _SPAN_ID.fullmatch(str(record.attributes.get(RECORD_ID))):
+            record.span_id = str(record.attributes.pop(RECORD_ID))
+        else:
+            identity = (record.parent_span_id, record.name, record.end_ns, record.attributes)
+            record.span_id = hashlib.blake2b(orjson.dumps(identity), digest_size=8).hexdigest()
         self._add(record)
 
     def _add(self, span: Span) -> None:

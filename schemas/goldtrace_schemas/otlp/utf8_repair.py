@@ -14,16 +14,16 @@ _Field = descriptor_pb2.FieldDescriptorProto
 
 
 def with_valid_text(request_type: type[Message], body: bytes) -> bytes:
-    request = _with_bytes_for_text(request_type).FromString(body)
+    request = _with_bytes_for_text(request_type.DESCRIPTOR).FromString(body)
     _mend(request, request_type.DESCRIPTOR)
     return request.SerializeToString()
 
 
 @cache
-def _with_bytes_for_text(request_type: type[Message]) -> type[Message]:
+def _with_bytes_for_text(original: Any) -> type[Message]:
     pool = descriptor_pool.DescriptorPool()
-    _add_file(pool, request_type.DESCRIPTOR.file)
-    described = pool.FindMessageTypeByName(request_type.DESCRIPTOR.full_name)
+    _add_file(pool, original.file)
+    described = pool.FindMessageTypeByName(original.full_name)
     return message_factory.GetMessageClass(described)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
+from goldtrace_schemas.dialects.messages import is_message, read_messages
 from goldtrace_schemas.dialects.values import MISSING, as_text
 from goldtrace_schemas.reading.labels import read_feedback
 from goldtrace_schemas.reading.model_calls import as_usage
@@ -63,7 +64,7 @@ def summarize(spans: Iterable[Span]) -> TraceSummary:
         workflow=outline.workflow,
         version=labels.version,
         input_preview=preview(outline.input),
-        output_preview=preview(outline.output),
+        output_preview=_start_of(outline.output),
         error=outline.error,
         complete=tree.complete,
         latency_ms=outline.latency_ms,
@@ -86,4 +87,15 @@ def summarize(spans: Iterable[Span]) -> TraceSummary:
 
 
 def preview(value: Any) -> str:
+    """A chat is shown by its last user message, since all of an app's chats open alike."""
+    chat = value.get("messages") if isinstance(value, dict) else value
+    if isinstance(chat, list):
+        for item in filter(is_message, reversed(chat)):
+            for message in read_messages([item], "unknown"):
+                if message.role == "user" and message.content:
+                    return message.content[:PREVIEW_CHARS]
+    return _start_of(value)
+
+
+def _start_of(value: Any) -> str:
     return "" if value is None or value is MISSING else as_text(value)[:PREVIEW_CHARS]

@@ -8,6 +8,8 @@ from goldtrace_schemas.reading.tree import MODEL_KINDS, Tree
 from goldtrace_schemas.trace import LlmCall, Message, Usage
 
 _NO_TOKENS = Tokens(0, 0)
+# A wrapper looks through this many requests for its own, which keeps reading linear.
+_MAX_SEARCHED = 16
 
 
 class ModelRequest:
@@ -148,9 +150,6 @@ def _with_wrapper(wrapper: Step, inner: list[list[Step]]) -> list[list[Step]]:
             if len(same) == 1:
                 same[0].append(wrapper)
     return inner
-
-
-_MAX_SEARCHED = 16
 
 
 def _differ(one: Step, other: Step) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from goldtrace_schemas.dialects.goldtrace import Goldtrace
+from goldtrace_schemas.dialects.goldtrace import FROM_LOG, Goldtrace
 from goldtrace_schemas.dialects.messages import answer, question
 from goldtrace_schemas.dialects.values import MISSING
 from goldtrace_schemas.pricing import Tokens
@@ -35,12 +35,14 @@ class Outline:
         self.latency_ms = root.latency_ms()
         self.error = root.error()
         marked = isinstance(root, Goldtrace)
-        if marked or (root.kind == "chain" and not root.span.parent_span_id) or len(tree.tops) == 1:
-            if root.kind != "llm":
-                self.input, self.output = root.input(), root.output()
-        elif len(tree.tops) > 1:
+        if not self.requests and FROM_LOG in root.attributes:
+            self.cost_usd = None
+        if root.span.parent_span_id and len(tree.tops) > 1 and not marked:
+            # Only orphans have arrived, and none of them speaks for the others.
             end_ns = max(step.span.end_ns for step in tree.tops)
             self.latency_ms = max(end_ns - self.start_ns, 0) / 1e6
+        elif root.kind != "llm":
+            self.input, self.output = root.input(), root.output()
         if not marked and (self.input is MISSING or self.output is MISSING):
             self._look_inside()
 

@@ -183,6 +183,9 @@ def _match(steps: list[Step], exchanges: list[_Exchange]) -> dict[Step, _Exchang
 
 def _by_name(arguments: Any, exchange: _Exchange | None, schema: Any) -> Any:
     asked = exchange.request.arguments if exchange else MISSING
+    # LangChain's word for a tool's whole input, in place of its parameters.
+    if isinstance(arguments, dict) and arguments.keys() == {"input"} and as_dict(asked):
+        return asked
     if arguments is MISSING or isinstance(arguments, dict):
         return asked if arguments is MISSING else arguments
     call = arguments if isinstance(arguments, Positional) else Positional([arguments], {})

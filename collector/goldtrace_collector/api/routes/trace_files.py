@@ -1,0 +1,64 @@
+"""Traces in and out as OTLP JSON Lines."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+from starlette.concurrency import run_in_threadpool
+
+from goldtrace_collector.api.access import Reader, Writer
+from goldtrace_collector.api.dependencies import ServicesDep
+from goldtrace_collector.services import Services
+from goldtrace_collector.span_events import to_span
+from goldtrace_collector.store.batching import key_batches
+from goldtrace_collector.store.spans import read_spans
+from goldtrace_schemas.trace_files import otlp_lines, read_otlp_lines
+
+MAX_EXPORTED = 100
+
+router = APIRouter(prefix="/api/v1/trace-files", tags=["Traces"])
+
+
+@router.post("")
+async def import_traces(request: Request, caller: Writer, services: ServicesDep) -> dict[str, int]:
+    """Takes all of the body's spans or none. `new_spans` leaves out those already stored."""
+    with services.intake.request() as hold:
+        body = bytearray()
+        async for chunk in request.stream():
+            services.intake.require_size(len(body) + len(chunk))
+            hold(len(chunk))
+            body += chunk
+        return {
+            "new_spans": await run_in_threadpool(_accept, services, caller.project, bytes(body))
+        }
+
+
+@router.get("")
+def export_traces(
+    trace_id: Annotated[list[str], Query(max_length=MAX_EXPORTED)],
+    caller: Reader,
+    services: ServicesDep,
+) -> Response:
+    """The spans and log records of the traces with these whole ids. Unknown ids are left out."""
+    found = services.traces.select(
+        caller.project, "trace_id", "trace_id IN %(ids)s", {"ids": trace_id}
+    )
+    rows = read_spans(services.store, caller.project, [visible for (visible,) in found])
+    traces = ([to_span(row) for row in rows[wanted]] for wanted in trace_id if wanted in rows)
+    return Response(b"".join(map(otlp_lines, traces)), media_type="application/jsonl")
+
+
+def _accept(services: Services, project: str, body: bytes) -> int:
+    spans = read_otlp_lines(body)
+    stored = {
+        (trace_id, span_id)
+        for batch in key_batches({span.trace_id for span in spans})
+        for trace_id, span_id in services.store.query(
+            "SELECT trace_id, span_id FROM spans "
+            "WHERE project = %(project)s AND trace_id IN %(ids)s",
+            {"project": project, "ids": batch},
+        )
+    }
+    distinct = {(span.trace_id, span.span_id): span for span in spans}
+    new = [span for key, span in distinct.items() if key not in stored]
+    services.intake.accept(project, new)
+    return sum(span.kind != "log" for span in new)
