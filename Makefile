@@ -2,13 +2,19 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint
+MODEL_ENV := .cache/model-env
+
+.PHONY: demo test test-model lint
 
 demo: $(VENV)/installed
 	$(BIN)/goldtrace demo
 
 test: $(VENV)/installed
 	$(BIN)/pytest
+
+# Starts a small real model, unless GOLDTRACE_TEST_MODEL_URL and GOLDTRACE_TEST_MODEL name one.
+test-model: $(VENV)/installed $(if $(GOLDTRACE_TEST_MODEL_URL),,$(MODEL_ENV)/bin/transformers)
+	$(BIN)/pytest -m model -s
 
 lint: $(VENV)/installed
 	$(BIN)/ruff check .
@@ -20,3 +26,8 @@ $(VENV)/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[server,dev]'
 	touch $@
+
+# conda-forge's torch is built for CPUs, and far smaller than the default one.
+$(MODEL_ENV)/bin/transformers:
+	micromamba create --yes --quiet --prefix $(MODEL_ENV) --channel conda-forge python=3.12 pip pytorch-cpu
+	$(MODEL_ENV)/bin/pip install --quiet 'transformers[serving]' pillow requests

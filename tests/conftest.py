@@ -15,3 +15,11 @@ def home(tmp_path, monkeypatch):
             monkeypatch.delenv(name)
     monkeypatch.setenv("GOLDTRACE_HOME", str(tmp_path / "home"))
     return tmp_path / "home"
+
+
+@pytest.fixture(scope="session")
+def real_model():
+    from tests.support.local_model import serving_model
+
+    with serving_model() as model:
+        yield model

@@ -1,5 +1,9 @@
 """A run in the terminal."""
 
+from collections.abc import Callable
+from pathlib import Path
+
+import click
 from rich.console import Console
 from rich.padding import Padding
 from rich.table import Table
@@ -9,9 +13,17 @@ from goldtrace_cli.output import console, plain
 from goldtrace_replay.reports import wording
 from goldtrace_schemas.run import Run
 
-MAX_CASES_SHOWN = 8
+MAX_CASES_SHOWN = 5
 
 _STYLES = {"PASS": "bold green", "BLOCK": "bold red"}
+
+
+def report_options(command: Callable[..., None]) -> Callable[..., None]:
+    """The arguments of `write_reports`."""
+    file = click.Path(dir_okay=False, path_type=Path)
+    for name, what in (("junit", "JUnit XML"), ("markdown", "Markdown"), ("html", "HTML")):
+        command = click.option(f"--{name}", type=file, help=f"Write the report as {what}.")(command)
+    return command
 
 
 def styled_verdict(word: str) -> Text:
@@ -37,15 +49,13 @@ def _rules(run: Run) -> Table:
     table.add_column(overflow="fold")
     for rule in run.rules:
         row = wording.rule_row(rule)
-        figures = []
-        if rule.candidate is not None or rule.candidate_rate:
+        figures = [row.limit]
+        if rule.candidate_rate:
             figures.append(row.candidate.replace("\n", ": "))
-        if rule.baseline is not None:
+        if rule.baseline_rate:
             figures.append(f"baseline {row.baseline.splitlines()[0]}")
-        why = plain(row.explanation)
-        if figures:
-            why = Text.assemble(why, "\n", plain("; ".join(figures), "dim"))
-        table.add_row(styled_verdict(row.verdict), plain(f"{row.name} {row.limit}", "bold"), why)
+        why = Text.assemble(plain(row.explanation), "\n", plain(" · ".join(figures), "dim"))
+        table.add_row(styled_verdict(row.verdict), plain(row.name, "bold"), why)
     return table
 
 

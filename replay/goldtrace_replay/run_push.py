@@ -1,33 +1,68 @@
-"""Sending a run to the server, where people can see it and a canary can rely on it."""
+"""Runs on the server, where people can see them and a canary can rely on them."""
 
+import json
 import os
+from pathlib import Path
 
-from goldtrace_schemas.errors import GoldtraceError
+from goldtrace_replay import run_store
+from goldtrace_schemas.errors import GoldtraceError, NotFoundError
 from goldtrace_schemas.home import SERVER_URL_FILE, home_path
-from goldtrace_schemas.run import Run
+from goldtrace_schemas.run import Run, RunListing
+
+
+def _is_served() -> bool:
+    if not (os.environ.get("GOLDTRACE_URL") or (home_path() / SERVER_URL_FILE).exists()):
+        return False
+    # The HTTP client is imported this late because it would slow the start of every replay.
+    from goldtrace._api import server_url
+
+    return server_url() is not None
 
 
 def push_run(run: Run) -> None:
-    from goldtrace._api import connect  # the HTTP client would slow every replay's start
+    from goldtrace._api import connect
 
+    body = json.dumps(run_store.run_to_json(run))
     with connect() as api:
         api.request(
-            "POST",
-            "/api/v1/runs",
-            content=run.model_dump_json(),
-            headers={"Content-Type": "application/json"},
+            "POST", "/api/v1/runs", content=body, headers={"Content-Type": "application/json"}
         )
 
 
 def push_if_served(run: Run) -> str | None:
-    """Pushes if a server is configured or running. A failure never changes the verdict.
-
-    Returns what to tell the user when the push failed.
-    """
-    if not (os.environ.get("GOLDTRACE_URL") or (home_path() / SERVER_URL_FILE).exists()):
-        return None
+    """Returns what to tell the user if the push failed, which never changes the verdict."""
     try:
-        push_run(run)
+        if _is_served():
+            push_run(run)
     except GoldtraceError as error:
         return f"The run is stored here but not on the server: {error}"
     return None
+
+
+def all_runs(limit: int) -> list[RunListing]:
+    """This home's runs and the server's, newest first."""
+    from goldtrace._api import connect
+
+    listings = {run.id: run.listing() for run in run_store.list_runs(limit)}
+    if _is_served():
+        with connect() as api:
+            served = api.get("/runs", limit=limit)
+        listings |= {each["id"]: RunListing.model_validate(each) for each in served}
+    return sorted(listings.values(), key=lambda each: each.started_at, reverse=True)[:limit]
+
+
+def find_run(reference: str) -> Run:
+    """By a file's path, an id, the start of one or `latest`: in this home, else on the server."""
+    from urllib.parse import quote
+
+    from goldtrace._api import connect
+
+    if reference.endswith(".json"):
+        return run_store.read_run(Path(reference))
+    try:
+        return run_store.load_run(reference)
+    except NotFoundError:
+        if not _is_served():
+            raise
+    with connect() as api:
+        return Run.model_validate(api.get(f"/runs/{quote(reference, safe='')}"))

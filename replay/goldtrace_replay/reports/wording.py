@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
-from goldtrace_schemas.run import CaseResult, Rate, RuleResult, Run
+from goldtrace_schemas.run import CaseResult, Rate, RuleResult, Run, RunListing
 
 _BASELINES = {
     "none": "with no baseline",
@@ -25,7 +25,7 @@ class RuleRow:
     explanation: str
 
 
-def verdict_word(run: Run) -> str:
+def verdict_word(run: Run | RunListing) -> str:
     return "UNDECIDED" if run.undecided and run.verdict != "block" else run.verdict.upper()
 
 
@@ -92,13 +92,15 @@ def amount(value: float | None, unit: str) -> str:
         return "–"
     match unit:
         case "rate":
-            return f"{value * 100:.1f}".removesuffix(".0") + "%"
+            # A rate with any failure in it must not be rounded up to 100%.
+            points = min(value * 100, 99.9) if value < 1 else value * 100
+            return f"{points:.1f}".removesuffix(".0") + "%"
         case "ms" if value >= 1000:
             return f"{value / 1000:.2f} s"
         case "ms":
             return f"{value:.0f} ms" if value >= 10 else f"{value:.1f} ms"
         case "usd":
-            return f"${value:,.2f}" if value >= 1 or value == 0 else f"${_small(value)}"
+            return f"${value:,.2f}" if value >= 0.1 or value == 0 else f"${_small(value)}"
     return f"{value:,.0f} {unit}"
 
 

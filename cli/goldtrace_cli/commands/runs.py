@@ -1,0 +1,104 @@
+"""`goldtrace runs`"""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from goldtrace._api import connect
+from goldtrace_cli.curation_options import reviewer_option
+from goldtrace_cli.output import json_option, note, print_json, print_table
+from goldtrace_cli.verdict import print_run, report_options, styled_verdict
+from goldtrace_replay.reports import write_reports
+from goldtrace_replay.reports.wording import verdict_word
+from goldtrace_replay.run_push import all_runs, find_run, push_run
+from goldtrace_replay.run_store import LATEST, run_to_json
+from goldtrace_schemas.sign_off import SignOffFile
+
+_run = click.argument("reference", metavar="[RUN]", default=LATEST)
+
+
+@click.group()
+def runs() -> None:
+    """List, show and push stored runs. RUN is an id, its start, a run's file or `latest`."""
+
+
+@runs.command("list")
+@click.option("--limit", type=click.IntRange(1), default=20, show_default=True)
+@json_option
+def list_runs(limit: int, as_json: bool) -> None:
+    """List this home's runs and the server's, newest first."""
+    listings = all_runs(limit)
+    if as_json:
+        print_json([listing.model_dump(mode="json") for listing in listings])
+    elif not listings:
+        note("No runs yet. `goldtrace replay` makes one.")
+    else:
+        print_table(
+            ["Run", "Verdict", "Candidate", "Version", "Dataset", "Cases passed"],
+            [
+                [
+                    each.id,
+                    styled_verdict(verdict_word(each)),
+                    each.candidate.reference,
+                    each.candidate.version or "",
+                    each.dataset,
+                    f"{each.passed} of {each.cases}",
+                ]
+                for each in listings
+            ],
+        )
+
+
+@runs.command()
+@_run
+@report_options
+@json_option
+def show(reference: str, as_json: bool, **reports: Path | None) -> None:
+    """Show a run. Its JSON holds every output, and is a file that `push` takes."""
+    run = find_run(reference)
+    write_reports(run, **reports)
+    if as_json:
+        print_json(run_to_json(run))
+    else:
+        print_run(run, max_cases=len(run.cases))
+
+
+@runs.command()
+@_run
+@json_option
+def push(reference: str, as_json: bool) -> None:
+    """Send a run, such as one made in CI, to the server."""
+    run = find_run(reference)
+    push_run(run)
+    if as_json:
+        print_json(run.listing().model_dump(mode="json"))
+    else:
+        click.echo(f"Pushed run {run.id}.")
+
+
+@runs.command("sign-off")
+@click.argument("reference", metavar="RUN")
+@click.argument("case_ids", metavar="CASE...", nargs=-1, required=True)
+@click.option("--approve/--refuse", "approved", default=True, help="[default: approve]")
+@click.option("--note", help="Why, for other reviewers.")
+@reviewer_option
+@json_option
+def sign_off(reference: str, as_json: bool, **request: Any) -> None:
+    """Grade a run's outputs. It holds for every run of that candidate on those cases."""
+    run = find_run(reference)
+    push_run(run)
+    with connect() as api:
+        given = api.post(f"/runs/{run.id}/sign-offs", request)
+    if as_json:
+        print_json(given)
+    else:
+        word = "Approved" if request["approved"] else "Refused"
+        click.echo(f"{word} {len(given)} for the candidate {run.candidate.fingerprint}.")
+
+
+@runs.command("export-sign-offs")
+def export_sign_offs() -> None:
+    """Print the sign-offs as the file that a suite's `sign_off` names in a job with no server."""
+    with connect() as api:
+        print_json(SignOffFile(sign_offs=api.get("/sign-offs")).model_dump(mode="json"))

@@ -1,0 +1,141 @@
+"""The demo's steps, and what it says at each."""
+
+import json
+import shlex
+import time
+from contextlib import suppress
+from typing import Any
+
+import httpx2
+
+from goldtrace._api import Api
+from goldtrace_cli.demo.workspace import Workspace
+from goldtrace_cli.output import console, plain
+from goldtrace_replay.reports.wording import one_line
+from goldtrace_schemas.errors import GoldtraceError
+
+_REVIEWER = ("--reviewer", "demo-script")
+_CANDIDATES = {
+    "v2": "a shorter prompt that also spots sales pitches",
+    "v3": "the same prompt without its examples",
+}
+# A real model takes time and money, and a small one on a CPU queues its requests.
+_REAL_MODEL_OPTIONS = ("--repeats", "1", "--timeout", "600")
+_PROJECTION_SECONDS = 60
+
+
+def run_tour(workspace: Workspace, *, keep_serving: bool) -> None:
+    _introduce(workspace)
+    with workspace.server() as server:
+        with httpx2.Client(base_url=workspace.url, timeout=60, trust_env=False) as http:
+            _review(workspace, _capture(workspace, Api(http)))
+        _promote(workspace)
+        crm_before = workspace.lines("crm.jsonl")
+        verdicts = {
+            version: _gate(workspace, step, version) for step, version in enumerate(_CANDIDATES, 4)
+        }
+        _conclude(workspace, verdicts, crm_before)
+        if keep_serving:
+            _say(f"\nThe review app is open at {workspace.url}. Ctrl-C stops it.", "bold")
+            with suppress(KeyboardInterrupt):
+                server.wait()
+
+
+def _introduce(workspace: Workspace) -> None:
+    _say(f"An app that qualifies website leads is now in {workspace.folder}/.")
+    if workspace.model:
+        _say(f"It calls {workspace.model}.")
+    else:
+        _say(
+            "No model is configured, so it calls a local STAND-IN that follows its prompt by "
+            "keyword. --base-url and --model use a real one."
+        )
+
+
+def _capture(workspace: Workspace, api: Api) -> list[dict[str, Any]]:
+    _heading("1. Trace production", "goldtrace serve", "python traffic.py")
+    workspace.python("traffic.py")
+    expected = len(workspace.lines("leads.jsonl"))
+    deadline = time.monotonic() + _PROJECTION_SECONDS
+    while (status := api.get("/status"))["lag"] or status["traces"] < expected:
+        if time.monotonic() > deadline:
+            raise GoldtraceError(f"Only {status['traces']} of {expected} traces arrived.")
+        time.sleep(0.1)
+    _say(
+        f"The collector logged {status['spans']} spans in {status['traces']} traces, "
+        f"and the app wrote {len(workspace.lines('crm.jsonl'))} rows to its CRM."
+    )
+    listed = api.get("/traces", limit=expected)["traces"]
+    return [api.get(f"/traces/{each['trace_id']}") for each in listed]
+
+
+def _review(workspace: Workspace, traces: list[dict[str, Any]]) -> None:
+    _heading(
+        "2. Review", "goldtrace review approve ID…", "goldtrace review correct ID --expected …"
+    )
+    leads = map(json.loads, workspace.lines("leads.jsonl"))
+    answers = {lead["input"]: lead["expected"] for lead in leads}
+    right, wrong = [], []
+    for trace in sorted(traces, key=lambda trace: trace["input"]):
+        is_right = trace["output"]["label"] == answers[trace["input"]]["label"]
+        (right if is_right else wrong).append(trace)
+    if not right:
+        raise GoldtraceError("The model got no lead right, so there is nothing to approve.")
+    workspace.goldtrace_json("review", "approve", *_ids(right), *_REVIEWER)
+    _say(f"A script plays the reviewer, using the labels in leads.jsonl. It approved {len(right)}.")
+    for trace in wrong[:1]:
+        answer = answers[trace["input"]]
+        correction = ("--expected", json.dumps(answer))
+        workspace.goldtrace_json("review", "correct", trace["trace_id"], *correction, *_REVIEWER)
+        _say(
+            f'It corrected "{one_line(trace["input"], 80)}" '
+            f"from {trace['output']['label']} to {answer['label']}."
+        )
+    if rejected := wrong[1:]:
+        workspace.goldtrace_json("review", "reject", *_ids(rejected), *_REVIEWER)
+        _say(f"It rejected the other {len(rejected)} wrong answers.")
+
+
+def _promote(workspace: Workspace) -> None:
+    _heading("3. Promote the reviewed traces", "goldtrace dataset promote leads")
+    workspace.goldtrace("dataset", "promote", "leads", *_REVIEWER)
+
+
+def _gate(workspace: Workspace, step: int, version: str) -> str:
+    command = ["replay", "--candidate", f"app:qualify_{version}", "--html", f"{version}.html"]
+    if workspace.model:
+        command += _REAL_MODEL_OPTIONS
+    _heading(f"{step}. Gate {version}: {_CANDIDATES[version]}", f"goldtrace {shlex.join(command)}")
+    workspace.goldtrace(*command)
+    runs = workspace.goldtrace_json("runs", "list")
+    if not runs or runs[0]["candidate"]["version"] != version:
+        raise GoldtraceError(f"The replay of {version} stored no run.")
+    return "UNDECIDED" if runs[0]["undecided"] else str(runs[0]["verdict"]).upper()
+
+
+def _conclude(workspace: Workspace, verdicts: dict[str, str], crm_before: list[str]) -> None:
+    _heading("Result")
+    for version, verdict in verdicts.items():
+        _say(f"{verdict:<5}  {version}, {_CANDIDATES[version]}")
+    written = len(workspace.lines("crm.jsonl")) - len(crm_before)
+    _say(f"The two replays wrote {written} rows to the CRM, which had {len(crm_before)}.")
+    settings = [f"export {name}={shlex.quote(v)}" for name, v in workspace.model_settings.items()]
+    _heading("Try next", f"cd {shlex.quote(str(workspace.folder))}", *settings)
+    _say("Open v3.html to see what broke, case by case.")
+    _say("Remove a cue from prompts/v2.txt, then run `goldtrace replay`.")
+    _say("Run `goldtrace serve`, and open the review app at the address that it prints.")
+    _say("In your own project, start with `goldtrace init`.")
+
+
+def _ids(traces: list[dict[str, Any]]) -> list[str]:
+    return [trace["trace_id"] for trace in traces]
+
+
+def _heading(title: str, *commands: str) -> None:
+    _say(f"\n{title}", "bold underline")
+    for command in commands:
+        _say(f"$ {command}", "cyan")
+
+
+def _say(text: str, style: str = "") -> None:
+    console().print(plain(text, style), soft_wrap=True)

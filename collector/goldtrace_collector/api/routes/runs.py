@@ -1,0 +1,54 @@
+"""Stored runs and sign-offs."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+
+from goldtrace_collector.api.access import Reader, Writer
+from goldtrace_collector.api.dependencies import ServicesDep
+from goldtrace_collector.api.responses import AsciiJsonResponse
+from goldtrace_collector.runs.sign_offs import SignOffRequest, SignOffService
+from goldtrace_collector.runs.stored_runs import RunService
+from goldtrace_schemas.run import Run, RunListing
+from goldtrace_schemas.sign_off import SignOff
+
+router = APIRouter(prefix="/api/v1", tags=["Runs"], default_response_class=AsciiJsonResponse)
+
+
+@router.post("/runs")
+def push_run(run: Run, services: ServicesDep, caller: Writer) -> RunListing:
+    """Stores a run for good. Pushing it again changes nothing."""
+    return RunService(services, caller).push(run)
+
+
+@router.get("/runs")
+def list_runs(
+    services: ServicesDep,
+    caller: Reader,
+    limit: Annotated[int, Query(ge=1)] = 50,
+    offset: Annotated[int, Query(ge=0)] = 0,
+) -> list[RunListing]:
+    """Newest first."""
+    return RunService(services, caller).listings()[offset : offset + limit]
+
+
+@router.get("/runs/{run_id}")
+def get_run(run_id: str, services: ServicesDep, caller: Reader) -> Run:
+    """Takes a whole id, a unique prefix or `latest`."""
+    return RunService(services, caller).get(run_id)
+
+
+@router.post("/runs/{run_id}/sign-offs")
+def sign_off(
+    run_id: str, body: SignOffRequest, services: ServicesDep, caller: Writer
+) -> list[SignOff]:
+    """Grades the run's outputs. It holds for any run of the same candidate on the same cases."""
+    return SignOffService(services, caller).give(run_id, body)
+
+
+@router.get("/sign-offs")
+def list_sign_offs(
+    services: ServicesDep, caller: Reader, fingerprint: str | None = None
+) -> list[SignOff]:
+    """Each reviewer's latest decision on each case, for one candidate or for all."""
+    return SignOffService(services, caller).current(fingerprint)

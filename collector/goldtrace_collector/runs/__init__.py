@@ -1,0 +1,1 @@
+"""Stored runs, and people's sign-offs on their outputs."""

@@ -1,0 +1,87 @@
+"""The files that `goldtrace init` writes."""
+
+import json
+import os
+from importlib.resources import files
+from pathlib import Path
+
+import jinja2
+
+from goldtrace_curation.formats import write_cases
+from goldtrace_curation.source import load_dataset
+from goldtrace_replay.scaffold.proposal import Proposal, propose
+from goldtrace_replay.suite import DEFAULT_SUITE, Suite
+from goldtrace_schemas.errors import GoldtraceError
+
+_STARTER = files("goldtrace_replay.scaffold") / "starter"
+_STARTER_APP = "starter_app.py"
+_CASES = "golden/cases.jsonl"
+_WORKFLOW = ".github/workflows/goldtrace.yml"
+
+
+def write_project(folder: Path, candidate: str | None, dataset: str | None) -> list[Path]:
+    """Writes all of the files or none, and never over one of the user's."""
+    if dataset and not candidate:
+        raise GoldtraceError("--dataset needs --candidate: the function to run on those cases.")
+    planned = _plan(folder, candidate, dataset)
+    if taken := [str(path) for path in planned if path.exists()]:
+        raise GoldtraceError(
+            f"Nothing was written, because these exist: {', '.join(taken)}. "
+            "Move them away, or give another folder."
+        )
+    try:
+        for path, content in planned.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content)
+    except OSError as error:
+        raise GoldtraceError(f"Cannot write {error.filename}: {error.strerror}.") from error
+    return list(planned)
+
+
+def _plan(folder: Path, candidate: str | None, dataset: str | None) -> dict[Path, bytes]:
+    cases = load_dataset(dataset or str(_STARTER / "cases.jsonl"), Path.cwd()).cases
+    planned = {}
+    if dataset and Path(dataset).is_file():
+        cases_file = Path(os.path.relpath(dataset, folder)).as_posix()
+    else:
+        # A stored dataset is exported, so that a CI job needs no server.
+        cases_file = _CASES
+        planned[folder / _CASES] = write_cases(cases)
+    if candidate is None:
+        candidate = "starter_app:classify"
+        planned[folder / _STARTER_APP] = (_STARTER / _STARTER_APP).read_bytes()
+    proposal = propose(cases)
+    if proposal.schema:
+        planned[folder / "output.schema.json"] = _json(proposal.schema)
+    planned[folder / DEFAULT_SUITE] = _suite(candidate, cases_file, proposal)
+    planned[folder / "goldtrace.schema.json"] = _json(Suite.model_json_schema())
+    root = _repository_root(folder)
+    inside = Path(os.path.relpath(folder, root)).as_posix()
+    planned[root / _WORKFLOW] = _render("workflow.yml.jinja", folder=inside)
+    return planned
+
+
+def _suite(candidate: str, dataset: str, proposal: Proposal) -> bytes:
+    return _render("suite.yaml.jinja", candidate=candidate, dataset=dataset, proposal=proposal)
+
+
+def _repository_root(folder: Path) -> Path:
+    ancestors = (folder.absolute(), *folder.absolute().parents)
+    root = next((each for each in ancestors if (each / ".git").exists()), folder)
+    return Path(os.path.relpath(root))
+
+
+def _render(template: str, **values: object) -> bytes:
+    # GitHub's own expressions use {{ }}.
+    environment = jinja2.Environment(
+        variable_start_string="<<",
+        variable_end_string=">>",
+        trim_blocks=True,
+        keep_trailing_newline=True,
+    )
+    source = (_STARTER / template).read_text(encoding="utf-8")
+    return environment.from_string(source).render(values).encode()
+
+
+def _json(value: object) -> bytes:
+    return json.dumps(value, indent=2).encode() + b"\n"
