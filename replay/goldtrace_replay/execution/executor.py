@@ -1,15 +1,24 @@
 """The one way in: open an executor for a version of a workflow, and submit cases to it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
-from contextlib import AbstractContextManager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Protocol
 
 from goldtrace_replay.execution.description import Description
-from goldtrace_replay.execution.settings import CandidateSpec, ExecutionSettings
+from goldtrace_replay.execution.python_candidate import open_python
+from goldtrace_replay.execution.settings import (
+    GIT_PREFIX,
+    CandidateSpec,
+    ExecutionSettings,
+    HttpCandidate,
+    PromptCandidate,
+    reference_of,
+)
 from goldtrace_schemas.case import Case
 from goldtrace_schemas.draw import Outcome
+from goldtrace_schemas.errors import GoldtraceError
 
 
 class Executor(Protocol):
@@ -21,6 +30,7 @@ class Executor(Protocol):
         """Thread-safe, and never blocks. The future ends in an outcome, whatever the case does."""
 
 
+@contextmanager
 def open_executor(
     spec: CandidateSpec,
     settings: ExecutionSettings,
@@ -29,13 +39,38 @@ def open_executor(
     *,
     candidate: CandidateSpec | None = None,
     record: bool = False,
-) -> AbstractContextManager[Executor]:
+) -> Iterator[Executor]:
     """Entering raises a GoldtraceError if this version cannot run `cases` safely.
 
     `candidate` is what a `git:REF` spec runs from its checkout. With `record`, tools and
     retrievers that only read run live; those that write still never do. Leaving stops the work
     at once, and cancels the futures that are not done.
     """
-    from goldtrace_replay.execution.python_candidate import open_python
+    reference, checkout = reference_of(spec), None
+    with ExitStack() as stack:
+        if _is_git(spec):
+            from goldtrace_replay.execution.checkout import checked_out
 
-    return open_python(spec, settings, base_dir, cases, record)
+            if candidate is None or isinstance(candidate, HttpCandidate) or _is_git(candidate):
+                raise GoldtraceError(
+                    f"{reference} runs the suite's own candidate from that commit, "
+                    "so `candidate` must be a Python function or a prompt."
+                )
+            base_dir, checkout = stack.enter_context(checked_out(reference, base_dir))
+            spec = candidate
+        if isinstance(spec, HttpCandidate):
+            from goldtrace_replay.execution.http_candidate import open_http
+
+            yield stack.enter_context(open_http(spec, settings, cases))
+        elif isinstance(spec, PromptCandidate):
+            from goldtrace_replay.execution.prompt_candidate import open_prompt
+
+            yield stack.enter_context(open_prompt(spec, settings, base_dir, cases, reference))
+        else:
+            yield stack.enter_context(
+                open_python(spec, settings, base_dir, cases, reference, record, checkout)
+            )
+
+
+def _is_git(spec: CandidateSpec) -> bool:
+    return isinstance(spec, str) and spec.startswith(GIT_PREFIX)

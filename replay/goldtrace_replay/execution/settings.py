@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Discriminator, Field, Tag, model_validator
 
+from goldtrace_replay.execution.hosts import endpoint_of
 from goldtrace_schemas.model import Model
 
 GIT_PREFIX = "git:"
@@ -31,6 +32,15 @@ def _web_address(text: str) -> str:
         raise ValueError("must be a URL that starts with http:// or https://")
     if parts.username or parts.password:
         raise ValueError("must not hold credentials, which would be stored with every run")
+    return text
+
+
+def _host(text: str) -> str:
+    if not text.startswith(("/", "@")):
+        try:
+            endpoint_of(text)
+        except ValueError:
+            raise ValueError(f"{text!r} is not host, host:port, *.domain or a path") from None
     return text
 
 
@@ -129,7 +139,7 @@ class ExecutionSettings(Model):
     tools: dict[str, ToolSettings] = Field(
         default_factory=dict, description="Settings for tools and retrievers, by name."
     )
-    allow_hosts: list[str] = Field(
+    allow_hosts: list[Annotated[str, AfterValidator(_host)]] = Field(
         default_factory=list,
         description="host, host:port, *.domain or a socket's path that the candidate may reach.",
     )

@@ -1,0 +1,1 @@
+"""What runs inside a worker process. It patches that process freely; no other imports it."""

@@ -1,0 +1,142 @@
+"""Refuse connections that the suite has not allowed. A seat belt: C code goes around it."""
+
+import os
+import socket
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from fnmatch import fnmatchcase
+from ipaddress import ip_address
+from typing import Any, NoReturn
+
+from goldtrace_replay.execution.hosts import Endpoint, endpoint_of, plain_host
+from goldtrace_replay.execution.worker import cases
+
+_MODEL_URL_VARIABLES = ("OPENAI_BASE_URL", "ANTHROPIC_BASE_URL", "AZURE_OPENAI_ENDPOINT")
+
+# Set while a request that was allowed by its URL is sent, which may take a proxy.
+cleared: ContextVar[bool] = ContextVar("goldtrace_cleared", default=False)
+
+_allowed: list[Endpoint] = []
+_allowed_paths: list[str] = []
+_resolved: dict[str, set[str]] = {}  # address: the names that led to it
+
+
+class RefusedError(PermissionError):
+    """An OSError, so that libraries clean up as after any failed connection."""
+
+
+def guard(allow_hosts: list[str]) -> None:
+    for entry in allow_hosts:
+        if entry.startswith(("/", "@")):
+            _allowed_paths.append(entry)
+        else:
+            _allowed.append(endpoint_of(entry))
+    resolve = socket.getaddrinfo
+
+    def resolve_and_remember(host: Any, *args: Any, **kwargs: Any) -> Any:
+        found = resolve(host, *args, **kwargs)
+        for *_, address in found:
+            _resolved.setdefault(plain_host(address[0]), set()).add(plain_host(host))
+        return found
+
+    socket.getaddrinfo = resolve_and_remember
+    sys.addaudithook(_audit)
+
+
+def is_model_endpoint(host: Any, port: int | None) -> bool:
+    # Read each time, since the app may load a .env file.
+    configured = []
+    for variable in _MODEL_URL_VARIABLES:
+        with suppress(KeyError, ValueError):
+            configured.append(endpoint_of(os.environ[variable]))
+    return _is_among(configured, host, port)
+
+
+def names_allowed_host(words: list[str]) -> bool:
+    return any(_is_among(_allowed, word.rpartition("@")[2], None) for word in words)
+
+
+def _is_among(endpoints: list[Endpoint], host: Any, port: int | None) -> bool:
+    names = {plain_host(host), *_resolved.get(plain_host(host), ())}
+    return any(
+        fnmatchcase(name, pattern) and (not port or allowed_port in (None, port))
+        for pattern, allowed_port in endpoints
+        for name in names
+    )
+
+
+@contextmanager
+def sending() -> Iterator[None]:
+    token = cleared.set(True)
+    try:
+        yield
+    finally:
+        cleared.reset(token)
+
+
+def check_url(url: str) -> None:
+    try:
+        endpoint = endpoint_of(url)
+    except ValueError:
+        refuse("Replay refused a request to a URL whose host or port it cannot read.")
+    check(*endpoint)
+
+
+def check(host: Any, port: int | None) -> None:
+    if cleared.get() or _is_among(_allowed, host, port):
+        return
+    if not is_model_endpoint(host, port):
+        name = os.fsdecode(host or "localhost")
+        refuse_connection(f"[{name}]:{port}" if ":" in name and port else _with_port(name, port))
+    if run := cases.find():
+        run.called_model_directly = True
+
+
+def _with_port(name: str, port: int | None) -> str:
+    return f"{name}:{port}" if port else name
+
+
+def refuse_connection(address: str) -> NoReturn:
+    refuse(
+        f"Replay refused a connection to {address}. If the workflow may reach it, add "
+        f'`allow_hosts: ["{address}"]` to the suite; else mark the code with @goldtrace.tool.'
+    )
+
+
+def refuse(reason: str) -> NoReturn:
+    cases.refuse(reason)
+    raise RefusedError(reason)
+
+
+def _audit(event: str, details: tuple[Any, ...]) -> None:
+    if not event.startswith("socket."):
+        return
+    if event in ("socket.connect", "socket.sendto", "socket.sendmsg"):
+        _check_address(details[1])
+    elif event == "socket.getaddrinfo":
+        _check_lookup(*details[:2])
+    elif event == "socket.gethostbyname":
+        _check_lookup(details[0], None)
+
+
+def _check_address(address: Any) -> None:
+    if isinstance(address, tuple):
+        if isinstance(address[0], str | bytes):
+            check(*address[:2])
+    elif address is not None and not cleared.get():
+        path = os.fsdecode(address).replace("\0", "@")
+        within_app = "/pymp-" in path  # multiprocessing, talking to the app's own children
+        if not within_app and not any(fnmatchcase(path, each) for each in _allowed_paths):
+            refuse_connection(path)
+
+
+def _check_lookup(host: Any, port: Any) -> None:
+    """A name is refused before any resolver hears of it. An address is, on connecting."""
+    if plain_host(host) in ("localhost", socket.gethostname().lower()):
+        return
+    try:
+        ip_address(plain_host(host))
+    except ValueError:
+        check(host, int(port) if str(port).isdigit() else None)
