@@ -82,7 +82,10 @@ class Tracing(SpanProcessor):
         )
 
     def on_end(self, span: ReadableSpan) -> None:
-        self._deliver(span)
+        try:
+            self._deliver(span)
+        except Exception as fault:
+            _spans.warn_once("Goldtrace could not record a span: %r", fault)
 
 
 class SharedTracing(Tracing):
@@ -118,7 +121,7 @@ class SharedTracing(Tracing):
 
     def on_end(self, span: ReadableSpan) -> None:
         if self._wanted.pop(span.context.span_id, None) is not None:
-            self._deliver(span)
+            super().on_end(span)
 
 
 def to_span(finished: ReadableSpan) -> Span:

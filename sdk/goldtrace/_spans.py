@@ -64,6 +64,9 @@ class OpenSpan:
         self, tracing: "Tracing", name: str, attributes: dict[str, Any], client: bool = False
     ) -> None:
         parent = current.get()
+        # A task started in a workflow inherits its span, and may go on to serve other requests.
+        if parent and parent.root.ended and attributes.get(names.KIND) == "workflow":
+            parent = None
         self._tracing = tracing
         self._root = parent.root if parent else None
         self.attributes = attributes

@@ -26,7 +26,7 @@ class Detector:
 # A printable ASCII character as an escape may hide anything. Go writes <, > and & so, harmlessly.
 HIDDEN_TEXT_HINT = r"\\u00(?i:2[0-57-9a-f]|3[0-9abdf]|[4-7][0-9a-f])"
 
-_BLANKS_HINT = r"(?:\s|\\+[nrtf])"
+_BLANKS_HINT = r"(?:\s|\\+(?:[nrtf]|u000.))"
 
 _TOKEN_PREFIXES = (
     r"sk-(?:proj-|ant-|or-|lf-|svcacct-|admin-)?|[sr]k_(?:live|test)_|whsec_|gh[pousr]_"
@@ -58,7 +58,7 @@ def _secret_after(expression: str, looks_random: bool = False) -> Finder:
 
     def find(text: str, name: str, stand_ins: StandIns) -> Iterator[Edit]:
         for match in pattern.finditer(text):
-            value = match[1].rstrip().rstrip(".")
+            value = (match[1] or "").rstrip().rstrip(".")
             if value and (not looks_random or len(value) >= 24 or _looks_random(value)):
                 yield match.start(1), match.start(1) + len(value), stand_ins.secret(value)
 
@@ -83,6 +83,7 @@ _QUOTED = re.compile(
     r"""(?:"([^"\\\n]*(?:\\.[^"\\\n]*)*)|'([^'"\n]*))""",
     re.ASCII | re.IGNORECASE,
 )
+_UNQUOTED = r"""[^\s"'\\&,;<>()\[\]{}]"""
 _SCHEME = re.compile(r"(?:bearer|basic|token|digest) +", re.IGNORECASE)
 
 
@@ -206,7 +207,7 @@ SECRETS = (
         _NAMED_HINT,
         # Without a digit, or with a bracket, it is more likely prose or code than a password.
         _secret_after(
-            rf"""(?i){_NAME} ?[:=] ?(?=([^\s"'\\&,;<>()\[\]{{}}]{{6,200}}+)(?![(\[]))""",
+            rf"(?i){_NAME} ?[:=] ?(?:{_UNQUOTED}*+[(\[]|({_UNQUOTED}{{6,}}))",
             looks_random=True,
         ),
     ),

@@ -1,11 +1,12 @@
 """A quick first look, which clears the spans that hold nothing to redact."""
 
+import json
 import re
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
-from itertools import accumulate
 from typing import Any
 
+import orjson
 import re2
 
 from goldtrace_schemas.redaction.detectors import HIDDEN_TEXT_HINT, Detector
@@ -37,33 +38,36 @@ class Hints:
         self._patterns = compile_pattern(either if by_line else "")
 
     def patterns_may_match(self, span: Span) -> bool:
-        attributes = list(span.attributes.values())
-        values = _strings([span.name, span.status_message, attributes, span.events, span.links])
-        return bool(self._patterns.search(well_formed(Unescaped("\n".join(values)).plain).encode()))
+        text = Unescaped("\n".join(_strings(_content(span)))).plain
+        return bool(self._patterns.search(well_formed(text).encode()))
 
     def suspects(self, spans: list[Span]) -> dict[int, list[Detector]]:
         # One search for the batch: each call into RE2 gives up the GIL, and must win it back.
         if not self._detectors:
             return {}
-        texts = [_all_text(span) for span in spans]
-        batch, ends = b"".join(texts), list(accumulate(map(len, texts)))
+        batch, starts = bytearray(), [0]
+        for span in spans:
+            batch += _all_text(span)
+            starts.append(len(batch))
         suspects, position = {}, 0
         while hit := self._any.search(batch, position):
-            index = bisect_right(ends, hit.start())
-            found = sorted(self._which.Match(texts[index]) or ())
+            index = bisect_right(starts, hit.start()) - 1
+            position = starts[index + 1]
+            found = sorted(self._which.Match(batch[starts[index] : position]) or ())
             hidden = len(self._detectors) in found
             suspects[index] = self._detectors if hidden else [self._detectors[i] for i in found]
-            position = ends[index]
         return suspects
 
 
+def _content(span: Span) -> list[Any]:
+    return [span.name, span.status_message, span.attributes, span.events, span.links]
+
+
 def _all_text(span: Span) -> bytes:
-    values = ["", span.name, span.status_message, *map(str, span.attributes.values())]
-    if span.events or span.links:
-        values += [event["name"] for event in span.events]
-        for holder in span.events + span.links:
-            values += map(str, holder["attributes"].values())
-    return "\n".join(values).encode(errors="surrogatepass")
+    try:
+        return orjson.dumps(_content(span))
+    except TypeError:  # half a surrogate pair, bytes, or an integer past 64 bits
+        return json.dumps(_content(span), default=str).encode()
 
 
 def _strings(values: Iterable[Any]) -> list[str]:

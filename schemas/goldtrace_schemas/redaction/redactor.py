@@ -17,9 +17,6 @@ from goldtrace_schemas.redaction.rules import RedactionRules, compile_pattern
 from goldtrace_schemas.redaction.stand_ins import SECRET, StandIns
 from goldtrace_schemas.span import Span
 
-_MAX_REMEMBERED_NAMES = 20_000
-_MAX_REMEMBERED_LENGTH = 200
-
 
 class Redactor:
     """Safe to share between threads."""
@@ -38,13 +35,15 @@ class Redactor:
             rules.secrets,
         )
         self._hints = Hints(built_in, rules.patterns)
-        self._harmless_names: set[str] = set()
+        self._own_rules = bool(rules.patterns or rules.attributes)
 
     def redact_text(self, text: str) -> str:
         return self._everything.text(text, "")
 
     def redact_value(self, value: Any) -> Any:
-        """A redacted copy of a JSON value."""
+        """A redacted copy of a JSON value. An object's own keys count as attribute names."""
+        if isinstance(value, dict):
+            return self._everything.attributes(value)
         return self._everything.value(value, "")
 
     def redact_spans(self, spans: Sequence[Span]) -> None:
@@ -52,27 +51,20 @@ class Redactor:
         resources = {id(span.resource): span.resource for span in spans if span.resource}
         subjects = [*spans, *(Span("", "", attributes=shared) for shared in resources.values())]
         suspects = self._hints.suspects(subjects)
-        harmless, everything = self._harmless_names, self._everything
+        everything = self._everything
         for index, span in enumerate(subjects):
-            known = harmless.issuperset(span.attributes) and not (span.events or span.links)
-            if not known and not self._names_are_harmless(span):
-                everything.span(span)
-            elif index in suspects or (
-                everything.patterns and self._hints.patterns_may_match(span)
-            ):
+            if index in suspects or (self._own_rules and self._own_rules_may_apply(span)):
                 replace(everything, detectors=suspects.get(index, ())).span(span)
 
-    def _names_are_harmless(self, span: Span) -> bool:
-        harmless, everything = self._harmless_names, self._everything
-        names = set(span.attributes).union(*(of["attributes"] for of in span.events + span.links))
-        for name in names - harmless:
-            if everything.minds_name(name) or everything.text(name, "") != name:
-                return False
-            if len(harmless) >= _MAX_REMEMBERED_NAMES:
-                harmless.clear()
-            if len(name) <= _MAX_REMEMBERED_LENGTH:
-                harmless.add(name)
-        return True
+    def _own_rules_may_apply(self, span: Span) -> bool:
+        everything = self._everything
+        if any(any(map(everything.whole_names.match, of)) for of in _attribute_maps(span)):
+            return True
+        return bool(everything.patterns) and self._hints.patterns_may_match(span)
+
+
+def _attribute_maps(span: Span) -> list[dict[str, Any]]:
+    return [span.attributes, *(holder["attributes"] for holder in span.events + span.links)]
 
 
 @dataclass(frozen=True)
@@ -82,10 +74,6 @@ class _Pass:
     patterns: dict[str, Any]  # the user's own, by fingerprint
     whole_names: re.Pattern[str]
     secrets: bool
-
-    def minds_name(self, name: str) -> bool:
-        by_default = self.secrets and (SECRET_NAME.search(name) or CARD_NAME.search(name))
-        return bool(by_default or self.whole_names.match(name))
 
     def span(self, span: Span) -> None:
         """A pattern cannot tell its own stand-ins, so a changed span says which have been run."""
@@ -101,17 +89,20 @@ class _Pass:
         for event in span.events:
             event["name"] = self.text(event["name"], "")
         changed = before != (span.name, span.status_message, [e["name"] for e in span.events])
-        for attributes in (span.attributes, *(of["attributes"] for of in span.events + span.links)):
-            redacted = self.value(attributes, "")
+        for attributes in _attribute_maps(span):
+            redacted = self.attributes(attributes)
             if redacted != attributes:
                 attributes.clear()
                 attributes.update(redacted)
                 changed = True
         return changed
 
+    def attributes(self, given: dict[str, Any]) -> dict[str, Any]:
+        return {self.text(name, ""): self._attribute(name, given[name]) for name in given}
+
     def value(self, value: Any, name: str) -> Any:
         if isinstance(value, dict):
-            return {self.text(key, ""): self._entry(key, item) for key, item in value.items()}
+            return {self.text(key, ""): self.value(item, key) for key, item in value.items()}
         if isinstance(value, list):
             return [self.value(item, name) for item in value]
         if isinstance(value, str):
@@ -121,7 +112,7 @@ class _Pass:
             return int(redacted) if redacted.isdigit() else redacted
         return value
 
-    def _entry(self, name: str, value: Any) -> Any:
+    def _attribute(self, name: str, value: Any) -> Any:
         if not self.whole_names.match(name) or value is None:
             patternless = name == REDACTED_PATTERNS
             return (replace(self, patterns={}) if patternless else self).value(value, name)
