@@ -1,14 +1,14 @@
 """`goldtrace traces`"""
 
-from datetime import datetime
 from typing import Any
 from urllib.parse import quote
 
 import click
 
 from goldtrace._api import connect
-from goldtrace_cli.moments import Moment
+from goldtrace_cli.commands.trace_files import export, import_
 from goldtrace_cli.output import json_option, note, print_json
+from goldtrace_cli.trace_filters import filter_options, filters_given
 from goldtrace_cli.trace_views import print_trace, print_trace_list
 
 _LARGEST_PAGE = 1000
@@ -19,32 +19,18 @@ def traces() -> None:
     """List, show, import, export and delete traces."""
 
 
+traces.add_command(import_)
+traces.add_command(export)
+
+
 @traces.command("list")
-@click.option("--workflow", help="Only this workflow.")
-@click.option("--version", help="Only this version of it.")
-@click.option("--user", help="Only this user.")
-@click.option("--conversation", help="Only this conversation.")
-@click.option("--tag", help="Only traces with this tag.")
-@click.option("--model", help="Only traces that called this model.")
-@click.option("--errors/--no-errors", default=None, help="Only traces that failed, or did not.")
-@click.option(
-    "--feedback",
-    type=click.Choice(["positive", "negative", "any", "none"], case_sensitive=False),
-    help="By the latest feedback; below 0.5 is negative.",
-)
-@click.option("--since", type=Moment(), help="An age (90m, 2h, 7d) or a date (2026-03-01 14:00).")
-@click.option("--until", type=Moment(), help="Likewise. Dates are local unless they name a zone.")
-@click.option("--search", metavar="TEXT", help="Text in any span, in any letter case.")
+@filter_options
 @click.option("--limit", type=click.IntRange(min=1), default=50, show_default=True)
 @click.option("--cursor", help="Go on where an earlier listing stopped.")
 @json_option
 def list_traces(as_json: bool, limit: int, cursor: str | None, **options: Any) -> None:
     """List traces, newest first."""
-    filters = {
-        name: value.isoformat() if isinstance(value, datetime) else value
-        for name, value in options.items()
-        if value is not None
-    }
+    filters = filters_given(options)
     found: list[dict[str, Any]] = []
     with connect() as api:
         while len(found) < limit:

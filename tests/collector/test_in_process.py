@@ -1,0 +1,67 @@
+import threading
+
+import pytest
+
+from goldtrace_collector import in_process
+from goldtrace_collector.home_lock import hold_home
+from goldtrace_collector.in_process import open_home
+from goldtrace_collector.server import _require_loopback
+from goldtrace_collector.services import open_services
+from goldtrace_collector.settings import load_settings
+from goldtrace_schemas.errors import GoldtraceError
+from tests.schemas.captures import CAPTURES, assert_gives_truth
+from tests.support.server import local
+from tests.support.spans import trace_spans
+
+
+def spans_in(home):
+    with open_home(home) as http:
+        return http.get("/api/v1/status").json()["spans"]
+
+
+def test_opening_projects_the_log_and_closing_frees_the_engine(home, tmp_path):
+    with open_services(load_settings(home=home)) as services:
+        services.intake.accept("default", trace_spans(1))
+    assert [spans_in(home), spans_in(tmp_path / "what? a 'name' #2"), spans_in(home)] == [3, 0, 3]
+
+
+def test_a_command_waits_for_another_but_not_for_ever(home, monkeypatch):
+    other = hold_home(home, 0)
+    other.__enter__()
+    with monkeypatch.context() as patch, pytest.raises(GoldtraceError, match="another Goldtrace"):
+        patch.setattr(in_process, "_WAIT_SECONDS", 0)
+        spans_in(home)
+    threading.Timer(0.4, other.__exit__, [None] * 3).start()
+    assert spans_in(home) == 0
+
+
+def test_a_home_that_is_a_file_is_explained(home):
+    home.write_text("")
+    with pytest.raises(GoldtraceError, match="GOLDTRACE_HOME"):
+        spans_in(home)
+
+
+@pytest.mark.parametrize("host", ["0.0.0.0", "::", "collector.example"])
+def test_only_loopback_is_served(host):
+    with pytest.raises(GoldtraceError, match="loopback"):
+        _require_loopback(host)
+
+
+def test_captures_give_their_truth_when_reversed_and_sent_twice(home):
+    with local(home) as collector:
+        collector.http.event_hooks["response"].clear()
+        for turn in range(2):
+            for capture in CAPTURES.values():
+                requests = capture.requests()[::-1]
+                for path, body in requests if turn else requests[:1]:
+                    headers = {"Content-Type": capture.truth["content_type"]}
+                    assert collector.http.post(path, content=body, headers=headers).is_success
+            collector.services.projector.catch_up()
+        listed = {t["trace_id"]: t for t in collector.api.get("/traces", limit=1000)["traces"]}
+        for capture in CAPTURES.values():
+            trace = collector.api.get(f"/traces/{capture.truth['trace_id']}")
+            assert_gives_truth(trace, capture.truth)
+            summary = listed[trace["trace_id"]]
+            assert {name: summary[name] for name in trace["usage"]} == trace["usage"]
+            for name in ("workflow", "error", "complete", "latency_ms", "cost_usd", "user"):
+                assert summary[name] == trace[name]

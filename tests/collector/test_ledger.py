@@ -1,0 +1,89 @@
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pytest
+
+from goldtrace_collector.ledger import Decision, Ledger, View
+from goldtrace_collector.log.base import Stream
+from goldtrace_collector.log.sqlite import SqliteLog
+from goldtrace_schemas.errors import ConflictError
+
+
+class Claimed(Decision):
+    kind = "test.claimed"
+    seat: int
+
+
+class Waved(Decision):
+    kind = "test.waved"
+
+
+class Seats(View):
+    decisions = (Claimed,)
+
+    def __init__(self):
+        self.owners = {}
+
+    def apply(self, decision, stamp):
+        if decision.seat in self.owners:
+            raise ConflictError(f"Seat {decision.seat} is taken.")
+        self.owners[decision.seat] = stamp.actor
+
+
+class Waves(View):
+    decisions = (Waved,)
+
+    def __init__(self):
+        self.count = 0
+
+    def apply(self, decision, stamp):
+        self.count += 1
+
+
+@pytest.fixture
+def log(tmp_path):
+    with closing(SqliteLog(tmp_path / "log.sqlite")) as opened:
+        yield opened
+
+
+def owners(ledger, project="default", **options):
+    with ledger.reading(project, Seats, **options) as seats:
+        return dict(seats.owners)
+
+
+def test_of_rival_decisions_one_wins_and_every_ledger_agrees(log):
+    ledgers = {f"ledger {number}": Ledger(log) for number in range(6)}
+
+    def claim(name):
+        try:
+            return ledgers[name].decide("default", Seats, Claimed(seat=1), name) and name
+        except ConflictError:
+            return None
+
+    with ThreadPoolExecutor(6) as pool:
+        (winner,) = filter(None, pool.map(claim, ledgers))
+    assert all(owners(ledger) == {1: winner} for ledger in [*ledgers.values(), Ledger(log)])
+
+
+def test_projects_and_kinds_of_decision_are_kept_apart(log):
+    ledger = Ledger(log)
+    ledger.decide("a", Seats, Claimed(seat=1), "first")
+    ledger.decide("b", Waves, Waved(), "second")
+    ledger.decide("b", Seats, Claimed(seat=1), "second")
+    assert (owners(ledger, "a"), owners(ledger, "b")) == ({1: "first"}, {1: "second"})
+    assert ledger.projects() == ["a", "b"]
+
+
+def test_a_decision_that_the_log_holds_twice_counts_once(log):
+    Ledger(log).decide("default", Waves, Waved(), "someone")
+    log.append(Stream.DECISIONS, [entry.record for entry in log.read(Stream.DECISIONS)])
+    with Ledger(log).reading("default", Waves) as waves:
+        assert waves.count == 1
+
+
+def test_only_a_reader_that_allows_it_sees_an_old_state(log):
+    reader = Ledger(log)
+    assert owners(reader) == {}
+    Ledger(log).decide("default", Seats, Claimed(seat=1), "other")
+    assert owners(reader, max_age=3600) == {}
+    assert owners(reader) == {1: "other"}
