@@ -75,7 +75,8 @@ def _review(workspace: Workspace, traces: list[dict[str, Any]]) -> None:
     )
     leads = map(json.loads, workspace.lines("leads.jsonl"))
     answers = {lead["input"]: lead["expected"] for lead in leads}
-    right, wrong = [], []
+    right: list[dict[str, Any]] = []
+    wrong: list[dict[str, Any]] = []
     for trace in sorted(traces, key=lambda trace: trace["input"]):
         is_right = trace["output"]["label"] == answers[trace["input"]]["label"]
         (right if is_right else wrong).append(trace)

@@ -1,5 +1,6 @@
 """Geometry for the report's plots: each arm's cumulative distribution on one axis."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -18,7 +19,7 @@ class Curve:
     arm: str
     path: str
     median: str
-    p95: str
+    highest: str
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,12 @@ def plots(run: Run) -> list[Plot]:
     return [plot for plot in (latency, cost) if plot]
 
 
+def axis_top(largest: float) -> float:
+    """The least number from `largest` up whose quarters are round."""
+    magnitude = 10.0 ** math.floor(math.log10(largest))
+    return next(top for step in (1, 2, 4, 6, 8, 10) if (top := step * magnitude) >= largest)
+
+
 def _tokens(recording: Recording) -> float:
     return recording.usage.input_tokens + recording.usage.output_tokens
 
@@ -54,7 +61,7 @@ def _plot(
     largest = max((max(values) for values in by_arm.values() if values), default=0)
     if largest <= 0:
         return None
-    top = largest * 1.05
+    top = axis_top(largest)
     curves = [_curve(arm, sorted(values), top, unit) for arm, values in by_arm.items() if values]
     ticks = [(WIDTH * n / _TICKS, amount(top * n / _TICKS, unit)) for n in range(_TICKS + 1)]
     return Plot(title, curves, ticks)
@@ -71,5 +78,5 @@ def _curve(arm: str, ordered: list[float], top: float, unit: str) -> Curve:
         arm=arm,
         path=f"M0 {HEIGHT}{steps}H{WIDTH}",
         median=amount((ordered[(count - 1) // 2] + ordered[count // 2]) / 2, unit),
-        p95=amount(ordered[min(count - 1, int(count * 0.95))], unit),
+        highest=amount(ordered[-1], unit),
     )

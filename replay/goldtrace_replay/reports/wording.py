@@ -98,7 +98,7 @@ def amount(value: float | None, unit: str) -> str:
         case "ms" if value >= 1000:
             return f"{value / 1000:.2f} s"
         case "ms":
-            return f"{value:.0f} ms" if value >= 10 else f"{value:.1f} ms"
+            return f"{value:.0f} ms" if value >= 10 or value == 0 else f"{value:.1f} ms"
         case "usd":
             return f"${value:,.2f}" if value >= 0.1 or value == 0 else f"${_small(value)}"
     return f"{value:,.0f} {unit}"
