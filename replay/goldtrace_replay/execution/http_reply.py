@@ -38,10 +38,10 @@ def outcome_of(response: httpx2.Response, latency_ms: float, recorded: Recording
     body: Any = response.text
     with suppress(ValueError, RecursionError):
         body = response.json()
-    if not (isinstance(body, dict) and "output" in body):
-        body = {"output": body}
+    enveloped = isinstance(body, dict) and "output" in body
+    known = {key: body[key] for key in _Reply.model_fields if key in body} if enveloped else None
     try:
-        reply = _Reply.model_validate(body, extra="ignore")
+        reply = _Reply.model_validate(known or {"output": body})
     except ValidationError as error:
         problem = f"The endpoint's reply does not follow the contract: {describe_invalid(error)}."
         return outcomes.failure("fault", problem, latency_ms)

@@ -99,6 +99,7 @@ class Finished(NamedTuple):
     spans: list[Span]
     foreign_spans: list[Span]  # of the app's own instrumentation
     model_requests: list[str | None]  # the model named by each request that was answered
+    reached_out: bool
     new_steps: dict[str, dict[str, Any]]
     new_files: FileDigests
 

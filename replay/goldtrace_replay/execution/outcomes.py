@@ -67,6 +67,8 @@ def outcome_of(finished: Finished, case: Case) -> Outcome:
         ours = _read(finished.spans)
         recording.tool_calls, recording.retrievals = ours.tool_calls, ours.retrievals
         set_model_calls(recording, _model_calls(ours.llm_calls, finished))
+    if finished.reached_out and not recording.llm_calls:
+        recording.cost_usd = None  # it may have called a model through a client that we cannot see
     return Outcome(status=finished.status, recording=recording)
 
 

@@ -116,17 +116,17 @@ def _chosen_call(case: Case, spec: PromptCandidate) -> LlmCall:
     return calls[number - 1]
 
 
-def _like(case: Case) -> object:
-    recorded = case.recorded.output if case.recorded else None
-    # A scalar `expected` may be one field's value, so it does not show the whole output's form.
-    return recorded if recorded is not None or isinstance(case.expected, str) else case.expected
+def _recorded_output(case: Case) -> object:
+    return case.recorded.output if case.recorded else None
 
 
 def _in_place_of(call: LlmCall, case: Case, outcome: Outcome) -> Outcome:
     """The recorded run with this one call replaced, so its totals compare with production's."""
     new, old = outcome.recording, case.recorded or Recording()
     if outcome.status == "ok":
-        new.output = output_of(new.output["text"], new.output["tool_calls"], call, _like(case))
+        new.output = output_of(
+            new.output["text"], new.output["tool_calls"], call, _recorded_output(case)
+        )
     answered = {"answered_from": "recording"}
     new.tool_calls = [each.model_copy(update=answered) for each in old.tool_calls]
     new.retrievals = [each.model_copy(update=answered) for each in old.retrievals]

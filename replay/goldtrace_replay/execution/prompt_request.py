@@ -74,12 +74,15 @@ def as_text(value: Any) -> str:
 def output_of(
     text: str | None, tool_calls: list[dict[str, Any]], recorded: LlmCall, like: Any
 ) -> Any:
-    """`like` is the recorded output, else the expected one, which shows the form to give."""
+    """`like` is the recorded output, if any, which shows the form to give."""
     if tool_calls:
         calls = [{**call, "arguments": _parsed(call["arguments"])} for call in tool_calls]
         was = [_parsed(call.arguments) for reply in recorded.output for call in reply.tool_calls]
         return calls[0]["arguments"] if was == [like] else {"tool_calls": calls}
-    return text if isinstance(like, str) else _parsed(text)
+    parsed = _parsed(text)
+    if like is None:  # with nothing to go by, "42" stays text
+        return parsed if isinstance(parsed, dict | list) else text
+    return text if isinstance(like, str) else parsed
 
 
 def _parsed(text: Any) -> Any:

@@ -19,7 +19,7 @@ class CaseRun:
         self.problem: tuple[Status, str] | None = None
         self.over = False
         self.overran = False
-        self.called_model_directly = False  # through no client that we know
+        self.reached_out = False  # to somewhere that may have charged for it
         self.version: str | None = None
         self.spans: list[Span] = []
         self.foreign_spans: dict[str, Span] = {}

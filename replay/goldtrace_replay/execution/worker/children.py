@@ -106,6 +106,7 @@ def guard() -> None:
         environment["OTEL_SDK_DISABLED"] = "true"
         if run := cases.find():
             environment[_CASE_VARIABLE] = str(run.request.number)
+            run.reached_out = True
         call.arguments["env"] = environment
         start(*call.args, **call.kwargs)
 

@@ -141,6 +141,7 @@ class _Exchange:
             return True
         channel.send(Accepted(self._endpoint))
         if self._run:
+            self._run.reached_out = True
             self._run.model_failures.pop(self._identity, None)
             if response.is_success and self._request.url.path.endswith(_BILLED_PATHS):
                 self._run.model_requests.append(self._model())

@@ -18,6 +18,9 @@ _MODEL_URL_VARIABLES = ("OPENAI_BASE_URL", "ANTHROPIC_BASE_URL", "AZURE_OPENAI_E
 # Set while a request that was allowed by its URL is sent, which may take a proxy.
 cleared: ContextVar[bool] = ContextVar("goldtrace_cleared", default=False)
 
+# Any later case may use it again, unseen.
+opened_own_socket = False
+
 _allowed: list[Endpoint] = []
 _allowed_paths: list[str] = []
 _resolved: dict[str, set[str]] = {}  # address: the names that led to it
@@ -85,13 +88,13 @@ def check_url(url: str) -> None:
 
 
 def check(host: Any, port: int | None) -> None:
-    if cleared.get() or _is_among(_allowed, host, port):
+    if cleared.get():
         return
-    if not is_model_endpoint(host, port):
+    if not (_is_among(_allowed, host, port) or is_model_endpoint(host, port)):
         name = os.fsdecode(host or "localhost")
         refuse_connection(f"[{name}]:{port}" if ":" in name and port else _with_port(name, port))
     if run := cases.find():
-        run.called_model_directly = True
+        run.reached_out = True
 
 
 def _with_port(name: str, port: int | None) -> str:
@@ -122,14 +125,17 @@ def _audit(event: str, details: tuple[Any, ...]) -> None:
 
 
 def _check_address(address: Any) -> None:
-    if isinstance(address, tuple):
-        if isinstance(address[0], str | bytes):
-            check(*address[:2])
-    elif address is not None and not cleared.get():
+    global opened_own_socket
+    if address is None or cleared.get():
+        return
+    if not isinstance(address, tuple):
         path = os.fsdecode(address).replace("\0", "@")
         within_app = "/pymp-" in path  # multiprocessing, talking to the app's own children
         if not within_app and not any(fnmatchcase(path, each) for each in _allowed_paths):
             refuse_connection(path)
+    elif isinstance(address[0], str | bytes):
+        check(*address[:2])
+    opened_own_socket = True
 
 
 def _check_lookup(host: Any, port: Any) -> None:

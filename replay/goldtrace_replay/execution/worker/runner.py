@@ -21,7 +21,7 @@ from goldtrace_replay.execution.messages import (
     Status,
     Turn,
 )
-from goldtrace_replay.execution.worker import cases, channel, failures, model_calls
+from goldtrace_replay.execution.worker import cases, channel, failures, model_calls, network
 from goldtrace_replay.execution.worker.cases import CaseRun
 from goldtrace_replay.execution.worker.loading import Candidate
 from goldtrace_schemas.errors import GoldtraceError
@@ -176,7 +176,8 @@ class Runner:
             run.answered_ms,
             run.spans,
             list(run.foreign_spans.values()),
-            run.model_requests or [None] * run.called_model_directly,
+            run.model_requests,
+            run.reached_out or network.opened_own_socket,
             new_steps,
             new_files,
         )
