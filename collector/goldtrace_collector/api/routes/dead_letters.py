@@ -1,0 +1,37 @@
+"""Events that could not be read. They belong to no project, and their content is never sent."""
+
+from fastapi import APIRouter
+from pydantic import Field
+
+from goldtrace_collector import dead_letters
+from goldtrace_collector.api.access import Reader, Writer
+from goldtrace_collector.api.dependencies import ServicesDep
+from goldtrace_collector.dead_letters import DeadLetter, Retried
+from goldtrace_schemas.model import Model
+
+router = APIRouter(prefix="/api/v1/dead-letters", tags=["Operations"])
+
+
+class RetryRequest(Model):
+    ids: list[str] = Field(default_factory=list, description="Without any, all are retried.")
+
+
+class DiscardRequest(Model):
+    ids: list[str] = Field(min_length=1)
+
+
+@router.get("")
+def list_dead_letters(caller: Reader, services: ServicesDep) -> list[DeadLetter]:
+    return dead_letters.describe(services.log)
+
+
+@router.post("/retry")
+def retry_dead_letters(body: RetryRequest, caller: Writer, services: ServicesDep) -> Retried:
+    return dead_letters.retry(services, body.ids)
+
+
+@router.post("/discard")
+def discard_dead_letters(
+    body: DiscardRequest, caller: Writer, services: ServicesDep
+) -> dict[str, list[str]]:
+    return {"discarded": dead_letters.discard(services.log, body.ids)}

@@ -1,0 +1,1 @@
+"""Everything stored, as one file of events that any log can take."""

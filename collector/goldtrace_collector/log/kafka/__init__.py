@@ -1,0 +1,1 @@
+"""The event log on Apache Kafka. `log.KafkaLog` is the way in."""
