@@ -3,15 +3,15 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
 from pydantic import (
-    Discriminator,
     Field,
     FiniteFloat,
     PrivateAttr,
-    Tag,
     ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
     model_validator,
 )
 
@@ -21,32 +21,30 @@ from goldtrace_replay.gate.evidence import COMPLETED
 from goldtrace_replay.gate.settings import MEASURES, GateSettings
 from goldtrace_replay.suite_file import describe_mistakes, read_suite_file
 from goldtrace_schemas.errors import GoldtraceError
+from goldtrace_schemas.model import Model
 
 DEFAULT_SUITE = "goldtrace.yaml"
 FROZEN_SUFFIX = ".json"
 
 
-def _baseline_kind(value: Any) -> str | None:
-    if not isinstance(value, str):
-        return "live"
-    if value in ("recorded", "none"):
-        return "named"
-    if value.endswith(FROZEN_SUFFIX) and not value.startswith(GIT_PREFIX):
-        return "frozen"
-    return "live" if ":" in value else None
+def _is_frozen(baseline: Any) -> bool:
+    named = isinstance(baseline, str) and not baseline.startswith(GIT_PREFIX)
+    return named and baseline.endswith(FROZEN_SUFFIX)
 
 
-BaselineSpec = Annotated[
-    Annotated[Literal["recorded", "none"], Tag("named")]
-    | Annotated[str, Field(pattern=r"\.json$"), Tag("frozen")]
-    | Annotated[CandidateSpec, Tag("live")],
-    Discriminator(
-        _baseline_kind,
-        custom_error_type="baseline",
-        custom_error_message="must be recorded, none, a frozen .json file, module:function "
-        "or git:REF",
-    ),
-]
+def _is_stored(baseline: Any) -> bool:
+    return baseline in ("recorded", "none") or _is_frozen(baseline)
+
+
+def _stored_or_live(baseline: Any, as_candidate: ValidatorFunctionWrapHandler) -> Any:
+    if _is_stored(baseline):
+        return baseline
+    if not isinstance(baseline, Mapping | Model) and ":" not in str(baseline):
+        raise ValueError("must be recorded, none, a frozen .json file, module:function or git:REF")
+    return as_candidate(baseline)
+
+
+BaselineSpec = Annotated[CandidateSpec, WrapValidator(_stored_or_live)]
 
 
 class Suite(GateSettings, ExecutionSettings):
@@ -57,7 +55,9 @@ class Suite(GateSettings, ExecutionSettings):
         default_factory=dict, description="Case field: the file's column that holds it."
     )
     candidate: CandidateSpec = Field(description="The version under test.")
-    baseline: BaselineSpec = Field("recorded", description="What the candidate is compared with.")
+    baseline: BaselineSpec = Field(
+        "recorded", description="recorded, none, a frozen .json file, or a version to run."
+    )
     evaluators: dict[str, EvaluatorSettings] = Field(
         default_factory=dict, description="The checks on each output, by a name of your choice."
     )
@@ -85,11 +85,11 @@ class Suite(GateSettings, ExecutionSettings):
 
     @property
     def frozen_file(self) -> str | None:
-        return str(self.baseline) if _baseline_kind(self.baseline) == "frozen" else None
+        return str(self.baseline) if _is_frozen(self.baseline) else None
 
     @property
     def live_baseline(self) -> CandidateSpec | None:
-        return self.baseline if _baseline_kind(self.baseline) == "live" else None
+        return None if _is_stored(self.baseline) else self.baseline
 
 
 def load_suite(path: Path, overrides: Mapping[str, Any] | None = None) -> Suite:

@@ -11,6 +11,7 @@ from goldtrace_replay.gate.plan import suggest
 from goldtrace_schemas.errors import GoldtraceError, NotFoundError, TooLargeError
 
 MAX_SUITE_BYTES = 1_000_000
+MAX_SUITE_NESTING = 50
 MAX_SUITE_VALUES = 100_000  # with aliases expanded
 
 _MODELS = {
@@ -19,7 +20,7 @@ _MODELS = {
     "candidate": ["HttpCandidate", "PromptCandidate"],
     "baseline": ["HttpCandidate", "PromptCandidate"],
 }
-_UNION_TAGS = {"python", "http", "prompt", "named", "frozen", "live"}
+_UNION_TAGS = {"python", "http", "prompt"}
 
 
 def read_suite_file(path: Path) -> dict[str, Any]:
@@ -34,25 +35,35 @@ def read_suite_file(path: Path) -> dict[str, Any]:
     if len(content) > MAX_SUITE_BYTES:
         raise TooLargeError(f"{path} is over {MAX_SUITE_BYTES:,} bytes; put cases in a dataset.")
     try:
-        _check_nodes(yaml.compose(content, yaml.SafeLoader), path)
-        keys = yaml.safe_load(content)
+        _check_nesting(content, path)
+        _check_nodes(yaml.compose(content, yaml.CSafeLoader), path)
+        keys = yaml.load(content, yaml.CSafeLoader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         problem = ", ".join(filter(None, [error.context, error.problem]))
         raise GoldtraceError(f"{path}{line}: not valid YAML ({problem}).") from error
     except yaml.YAMLError as error:
         raise GoldtraceError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
-    except (ValueError, RecursionError) as error:
+    except ValueError as error:
         raise GoldtraceError(f"{path}: a value cannot be read ({error}).") from error
     if not isinstance(keys, dict):
         raise GoldtraceError(f"{path} must hold keys such as `dataset:` and `candidate:`.")
     return keys
 
 
+def _check_nesting(content: bytes, path: Path) -> None:
+    depth = 0
+    for event in yaml.parse(content, yaml.CSafeLoader):
+        depth += isinstance(event, yaml.CollectionStartEvent)
+        depth -= isinstance(event, yaml.CollectionEndEvent)
+        if depth > MAX_SUITE_NESTING:
+            raise TooLargeError(f"{path} is nested more than {MAX_SUITE_NESTING} levels deep.")
+
+
 def _check_nodes(root: yaml.Node | None, path: Path) -> None:
     pending = [root]
-    for count, node in enumerate(pending):
-        if count + len(pending) > 2 * MAX_SUITE_VALUES:
+    for node in pending:
+        if len(pending) > MAX_SUITE_VALUES:
             raise TooLargeError(f"{path} expands to over {MAX_SUITE_VALUES:,} values.")
         if isinstance(node, yaml.SequenceNode):
             pending.extend(node.value)

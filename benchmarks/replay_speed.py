@@ -1,0 +1,150 @@
+"""`goldtrace replay` beside pydantic-evals, each timed as a whole process.
+
+    python benchmarks/replay_speed.py [--rounds N]
+
+Both read the same JSON Lines file, run the same async function, compare each output with the
+expected one and print a result. Goldtrace also runs the function in a worker process, traces it,
+keeps a journal, applies the gate and stores the run; pydantic-evals stores nothing, and is spared
+its table of cases. The peer is installed into .cache/ on first use.
+"""
+
+import argparse
+import json
+import os
+import resource
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+import venv
+from dataclasses import dataclass
+from pathlib import Path
+
+PEER = "pydantic-evals"
+PEER_ENVIRONMENT = Path(__file__).resolve().parents[1] / ".cache" / PEER
+
+APP = """
+import asyncio
+
+async def instant(text: str) -> str:
+    return text
+
+async def slow(text: str) -> str:
+    await asyncio.sleep(0.1)
+    return text
+"""
+
+SUITE = """
+dataset: cases.jsonl
+candidate: app:{function}
+concurrency: {concurrency}
+evaluators:
+  golden: {{type: equals}}
+"""
+
+PEER_SCRIPT = """
+import json
+from pydantic_evals import Case, Dataset
+from pydantic_evals.evaluators import EqualsExpected
+import app
+
+with open("cases.jsonl") as file:
+    rows = [json.loads(line) for line in file]
+cases = [Case(name=row["id"], inputs=row["input"], expected_output=row["expected"]) for row in rows]
+dataset = Dataset(name="speed", cases=cases, evaluators=[EqualsExpected()])
+report = dataset.evaluate_sync(app.{function}, max_concurrency={concurrency}, progress=False)
+assert len(report.cases) == len(rows) and report.averages().assertions == 1
+print(len(report.cases), "passed")
+"""
+
+
+@dataclass(frozen=True)
+class Load:
+    cases: int
+    function: str
+    concurrency: int
+
+
+NO_OP = Load(2_000, "instant", 8)
+SLEEPING = Load(1_000, "slow", 64)
+TENFOLD = Load(20_000, "instant", 8)
+
+
+def peer_python():
+    python = PEER_ENVIRONMENT / "bin" / "python"
+    if not list(PEER_ENVIRONMENT.glob("lib/*/site-packages/pydantic_evals")):
+        venv.create(PEER_ENVIRONMENT, with_pip=True)
+        subprocess.run([python, "-m", "pip", "install", "--quiet", PEER], check=True)
+    return python
+
+
+def prepare(folder, load):
+    folder.mkdir()
+    (folder / "app.py").write_text(APP)
+    (folder / "goldtrace.yaml").write_text(SUITE.format(**vars(load)))
+    (folder / "peer.py").write_text(PEER_SCRIPT.format(**vars(load)))
+    rows = (
+        {"id": f"c{n}", "input": f"text {n}", "expected": f"text {n}"} for n in range(load.cases)
+    )
+    (folder / "cases.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return folder
+
+
+def timed(command, folder, load):
+    """Seconds on the clock and of CPU."""
+    environment = {k: v for k, v in os.environ.items() if not k.startswith(("GOLDTRACE_", "OTEL_"))}
+    cpu_before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    started = time.perf_counter()
+    done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+    elapsed = time.perf_counter() - started
+    if done.returncode or f"{load.cases} passed" not in done.stdout.replace(",", ""):
+        sys.exit(f"{command} did not pass every case:\n{done.stdout}{done.stderr}")
+    return elapsed, sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - cpu_before
+
+
+def measure(commands, folder, load, rounds):
+    """Each command's median time. They take turns, so that a busy moment slows them alike."""
+    samples = {name: [] for name in commands}
+    for _ in range(rounds):
+        for name, command in commands.items():
+            samples[name].append(timed(command, folder, load))
+    print(f"{load.cases:,} {load.function} cases at concurrency {load.concurrency}")
+    medians = {}
+    for name, times in samples.items():
+        medians[name], cpu = map(statistics.median, zip(*times, strict=True))
+        print(f"  {name:15}{medians[name]:6.2f} s   (CPU {cpu:.2f} s)", flush=True)
+    return medians
+
+
+def compare(label, ratio, target):
+    met = ratio <= target
+    print(f"  {label}: {ratio:.2f} (target ≤ {target}){'' if met else '  MISSED'}", flush=True)
+    return met
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--rounds", type=int, default=5)
+    rounds = parser.parse_args().rounds
+    python = peer_python()
+    version = f"import importlib.metadata as m; print({PEER!r}, m.version({PEER!r}))"
+    subprocess.run([python, "-c", version], check=True)
+    ours = {"goldtrace": [sys.executable, "-P", "-m", "goldtrace_cli", "replay"]}
+    both = ours | {PEER: [python, "peer.py"]}
+    met, times = [], {}
+    with tempfile.TemporaryDirectory() as scratch:
+        for load in (NO_OP, SLEEPING):
+            folder = prepare(Path(scratch, load.function), load)
+            times[load] = measure(both, folder, load, rounds)
+            ratio = times[load]["goldtrace"] / times[load][PEER]
+            met.append(compare(f"goldtrace / {PEER}", ratio, 1))
+        large = measure(ours, prepare(Path(scratch, "tenfold"), TENFOLD), TENFOLD, min(rounds, 3))
+        met.append(
+            compare("ten times the cases", large["goldtrace"] / times[NO_OP]["goldtrace"], 11)
+        )
+    return 0 if all(met) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,44 @@
+"""A user's project in a temporary folder: an app, its cases and a suite."""
+
+import json
+import textwrap
+
+import yaml
+
+from goldtrace_replay import run_suite
+
+GOLDEN = {"golden": {"type": "equals"}}
+
+
+class Project:
+    def __init__(self, folder, app, cases=None, **suite):
+        self.folder = folder
+        self.suite = folder / "goldtrace.yaml"
+        self.write("app.py", app)
+        self.set_cases(numbered(20) if cases is None else cases)
+        keys = {"dataset": "cases.jsonl", "candidate": "app:run", "evaluators": GOLDEN} | suite
+        self.write("goldtrace.yaml", yaml.safe_dump(keys))
+
+    def write(self, name, text):
+        (self.folder / name).write_text(textwrap.dedent(text))
+
+    def edit(self, name, old, new):
+        text = (self.folder / name).read_text()
+        assert old in text
+        (self.folder / name).write_text(text.replace(old, new))
+
+    def set_cases(self, cases):
+        self.write("cases.jsonl", "".join(json.dumps(case) + "\n" for case in cases))
+
+    def replay(self, **overrides):
+        return run_suite(self.suite, fail_on="never", **overrides)
+
+
+def numbered(count, **fields):
+    """Cases for a workflow that gives its input back."""
+    return [{"id": f"c{n}", "input": n, "expected": n} | fields for n in range(count)]
+
+
+def rule(run, name):
+    [found] = [each for each in run.rules if each.name == name]
+    return found
