@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from goldtrace_replay.gate.resources import is_unpriced
+from goldtrace_replay.gate.cost import is_unpriced
 from goldtrace_replay.gate.statistics import EPSILON
 from goldtrace_schemas.draw import Draw
 from goldtrace_schemas.trace import Recording

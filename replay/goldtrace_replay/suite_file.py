@@ -1,18 +1,16 @@
 """Reading a suite's YAML, and saying what is wrong with it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import yaml
 from pydantic import ValidationError
 
 from goldtrace_replay.gate.plan import suggest
 from goldtrace_schemas.errors import GoldtraceError, NotFoundError, TooLargeError
+from goldtrace_schemas.yaml_reader import read_yaml
 
 MAX_SUITE_BYTES = 1_000_000
-MAX_SUITE_NESTING = 50
-MAX_SUITE_VALUES = 100_000  # with aliases expanded
 
 _MODELS = {
     "gate": ["RuleSettings"],
@@ -35,55 +33,12 @@ def read_suite_file(path: Path) -> dict[str, Any]:
     if len(content) > MAX_SUITE_BYTES:
         raise TooLargeError(f"{path} is over {MAX_SUITE_BYTES:,} bytes; put cases in a dataset.")
     try:
-        _check_nesting(content, path)
-        _check_nodes(yaml.compose(content, yaml.CSafeLoader), path)
-        keys = yaml.load(content, yaml.CSafeLoader)
-    except yaml.MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        problem = ", ".join(filter(None, [error.context, error.problem]))
-        raise GoldtraceError(f"{path}{line}: not valid YAML ({problem}).") from error
-    except yaml.YAMLError as error:
+        keys = read_yaml(content.decode("utf-8-sig"), str(path)).value
+    except UnicodeDecodeError as error:
         raise GoldtraceError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
-    except ValueError as error:
-        raise GoldtraceError(f"{path}: a value cannot be read ({error}).") from error
     if not isinstance(keys, dict):
         raise GoldtraceError(f"{path} must hold keys such as `dataset:` and `candidate:`.")
     return keys
-
-
-def _check_nesting(content: bytes, path: Path) -> None:
-    depth = 0
-    for event in yaml.parse(content, yaml.CSafeLoader):
-        depth += isinstance(event, yaml.CollectionStartEvent)
-        depth -= isinstance(event, yaml.CollectionEndEvent)
-        if depth > MAX_SUITE_NESTING:
-            raise TooLargeError(f"{path} is nested more than {MAX_SUITE_NESTING} levels deep.")
-
-
-def _check_nodes(root: yaml.Node | None, path: Path) -> None:
-    pending = [root]
-    for node in pending:
-        if len(pending) > MAX_SUITE_VALUES:
-            raise TooLargeError(f"{path} expands to over {MAX_SUITE_VALUES:,} values.")
-        if isinstance(node, yaml.SequenceNode):
-            pending.extend(node.value)
-        elif isinstance(node, yaml.MappingNode):
-            _refuse_duplicates([key for key, _ in node.value], path)
-            pending.extend(value for _, value in node.value)
-
-
-def _refuse_duplicates(keys: Iterable[yaml.Node], path: Path) -> None:
-    lines: dict[str, int] = {}
-    for key in keys:
-        if not isinstance(key, yaml.ScalarNode):
-            continue
-        line = key.start_mark.line + 1
-        if key.value in lines:
-            raise GoldtraceError(
-                f"{path}, line {line}: `{key.value}` is already set on line {lines[key.value]}. "
-                "Keep one; several gate rules for one evaluator go in a list."
-            )
-        lines[key.value] = line
 
 
 def describe_mistakes(error: ValidationError, schema: dict[str, Any]) -> str:

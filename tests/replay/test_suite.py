@@ -49,9 +49,10 @@ def test_the_stored_form_loads_again(load):
     assert (again.statistics, again.recorded_allowance) == (False, 0.075)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_a_file_saved_on_windows(load, encoding):
-    assert load(EXAMPLE.replace("\n", "\r\n"), encoding) == load(EXAMPLE)
+def test_a_file_saved_on_windows(load):
+    assert load(EXAMPLE.replace("\n", "\r\n"), "utf-8-sig") == load(EXAMPLE)
+    with pytest.raises(GoldtraceError, match="Save it as UTF-8"):
+        load(EXAMPLE, "utf-16")
 
 
 @pytest.mark.parametrize(
@@ -116,7 +117,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for 
         ("candidate: app:qualify", "dataset: this key is required"),
         ("", "must hold keys"),
         pytest.param(BOMB, "expands to over", id="aliases"),
-        pytest.param("a: " + "[" * 5000, "nested more than 50 levels", id="nesting"),
+        pytest.param("a: " + "[" * 5000, "nest", id="nesting"),
         pytest.param("#" * 1_000_001, "is over 1,000,000 bytes", id="size"),
     ],
 )

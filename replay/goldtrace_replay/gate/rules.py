@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
+from goldtrace_replay.gate.cost import cost_rules
 from goldtrace_replay.gate.critical import critical_rule
 from goldtrace_replay.gate.evidence import COMPLETED, CaseDraws, mark
+from goldtrace_replay.gate.latency import latency_rules
 from goldtrace_replay.gate.plan import Plan, Rule
 from goldtrace_replay.gate.rates import rate_rule
-from goldtrace_replay.gate.resources import cost_rules, latency_rules
 from goldtrace_replay.gate.tally import Tally
 from goldtrace_replay.gate.verdicts import Finding, case_rule, counted, listed, unchecked
 from goldtrace_replay.reports.wording import one_line

@@ -46,6 +46,7 @@ _SCHEMA = WithJsonSchema(
 )
 Percentage = Annotated[float, BeforeValidator(_fraction), _AS_TEXT, _SCHEMA]
 Share = Annotated[float, BeforeValidator(_share), _AS_TEXT, _SCHEMA]
+Switch = Annotated[bool, WithJsonSchema({"enum": [True, False, "on", "off"]})]
 
 
 class RuleSettings(Model):
@@ -75,7 +76,7 @@ class GateSettings(Model):
     gate: dict[str, Rules] | None = Field(
         None, description="Rules by evaluator name, and for latency and cost."
     )
-    statistics: bool = Field(True, description="off applies every threshold literally.")
+    statistics: Switch = Field(True, description="off applies every threshold literally.")
     repeats: int | None = Field(
         None, ge=1, le=1000, description="Runs of each case. By default, enough for 100 in all."
     )

@@ -61,11 +61,18 @@ def test_an_unpriced_model_is_compared_by_tokens():
 
 
 def test_cost_that_was_never_seen_is_not_passed():
-    unseen = always(usd=0, tokens=0)
+    unseen = always(usd=None, tokens=0)
     assert gate(unseen, COST, kind="recorded").exit_code == 3
     by_default = gate(unseen, kind="recorded")
     assert (by_default.verdict, by_default.exit_code) == ("warn", 0)
     assert gate(unseen, kind="recorded", baseline=unseen).verdict == "pass"
+
+
+def test_a_candidate_known_to_call_no_model_meets_the_cost_rule():
+    free = always(usd=0, tokens=0)
+    assert gate(free, COST, kind="recorded", baseline=always(usd=None, tokens=0)).verdict == "pass"
+    assert gate(fine, COST, kind="live", baseline=free).verdict == "block"
+    assert gate(fine, COST, kind="recorded", baseline=free).exit_code == 3
 
 
 @pytest.mark.parametrize("rules", [LATENCY, COST])

@@ -1,0 +1,90 @@
+"""The latency rule: on the median, and on the 95th percentile."""
+
+from collections.abc import Iterator, Sequence
+from statistics import median
+
+from goldtrace_replay.gate.evidence import CaseDraws
+from goldtrace_replay.gate.measures import (
+    Measured,
+    Pair,
+    compared,
+    conclude,
+    measure,
+    result_of,
+)
+from goldtrace_replay.gate.plan import Plan, Rule
+from goldtrace_replay.gate.statistics import (
+    SUGGESTIVE,
+    quantile,
+    sign_test,
+)
+from goldtrace_replay.gate.verdicts import Finding, unchecked
+from goldtrace_schemas.run import RuleResult
+
+TAIL_PAIRS = 200  # with fewer, a 95th percentile is mostly noise
+
+_TAIL = 0.95
+
+
+def latency_rules(plan: Plan, rule: Rule, cases: Sequence[CaseDraws]) -> Iterator[RuleResult]:
+    measured = measure(plan, cases, lambda draw: draw.recording.latency_ms)
+    if not measured.by_case:
+        if rule.written or measured.unknown:
+            finding = unchecked("The baseline has no latency to compare with; freeze one.")
+            yield result_of(rule, "latency", "ms", measured, finding)
+        return
+    yield _median_latency(plan, rule, measured)
+    pairs = measured.pairs if plan.paired else [pairs[0] for pairs in measured.by_case]
+    if plan.settings.statistics or len(pairs) >= TAIL_PAIRS:
+        yield _tail_latency(plan, rule, measured, pairs)
+
+
+def _discounted(plan: Plan, rule: Rule, latency: float) -> float:
+    """The least that the baseline must take for this latency to be within the limit."""
+    return min(latency / (1 + rule.limit), latency - plan.settings.latency_slack_ms)
+
+
+def _latency_fact(plan: Plan, rule: Rule, subject: str, shown: Pair) -> str:
+    fact = f"{subject} took {compared(shown, 'ms')}"
+    if (1 + rule.limit) * shown[1] < shown[0] <= shown[1] + plan.settings.latency_slack_ms:
+        return f"{fact}, a rise too small to count"
+    return fact
+
+
+def _median_latency(plan: Plan, rule: Rule, measured: Measured) -> RuleResult:
+    slower = [
+        [_discounted(plan, rule, ours) > theirs for ours, theirs in pairs]
+        for pairs in measured.by_case
+    ]
+    over = yes = sum(map(sum, slower))
+    under = no = sum(map(len, slower)) - over
+    if not plan.paired:  # a case's draws share one recording, so the case has one vote
+        yes = sum(2 * sum(votes) > len(votes) for votes in slower)
+        no = sum(2 * sum(votes) < len(votes) for votes in slower)
+    ours, theirs = zip(*measured.pairs, strict=True)
+    shown = median(ours), median(theirs)
+    fact = _latency_fact(plan, rule, "The median run", shown)
+    missed = over > under + measured.unknown
+    if missed:
+        fact += f" and {over:,} of {over + under:,} runs were slower than allowed"
+    finding = conclude(plan, fact, missed, lambda: sign_test(yes, no + measured.unknown))
+    if not missed and over + measured.unknown > under:
+        finding = Finding("warn", f"{fact}, but the runs that went unmeasured could tip it.")
+    return result_of(rule, "latency", "ms", measured, finding, shown)
+
+
+def _tail_latency(plan: Plan, rule: Rule, measured: Measured, pairs: list[Pair]) -> RuleResult:
+    ours, theirs = zip(*pairs, strict=True)
+    shown = quantile(ours, _TAIL), quantile(theirs, _TAIL)
+    fact = _latency_fact(plan, rule, "The 95th percentile", shown)
+    missed = _discounted(plan, rule, shown[0]) > shown[1]
+    p = 1.0
+    if missed:
+        discounted = [_discounted(plan, rule, latency) for latency in ours]
+        slow = quantile([*discounted, *theirs], _TAIL)
+        both = list(zip(discounted, theirs, strict=True))
+        p = sign_test(sum(c > slow >= b for c, b in both), sum(b > slow >= c for c, b in both))
+    finding = conclude(plan, fact, missed, lambda: p)
+    if finding.verdict == "warn" and len(pairs) < TAIL_PAIRS and p > SUGGESTIVE:
+        finding = Finding("pass", f"{fact}, which chance explains in {len(pairs)} runs.")
+    return result_of(rule, "latency p95", "ms", measured, finding, shown)

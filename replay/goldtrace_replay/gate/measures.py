@@ -1,0 +1,108 @@
+"""What the latency and cost rules share. Failed runs count, with what they took."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from goldtrace_replay.gate.evidence import CaseDraws, is_known
+from goldtrace_replay.gate.plan import Plan, Rule
+from goldtrace_replay.gate.settings import percent
+from goldtrace_replay.gate.statistics import (
+    EPSILON,
+    MAX_UNKNOWN_SHARE,
+)
+from goldtrace_replay.gate.verdicts import Finding, counted, unchecked
+from goldtrace_replay.reports.wording import amount
+from goldtrace_schemas.draw import Draw
+from goldtrace_schemas.run import RuleResult
+
+Unit = Literal["ms", "usd", "tokens"]
+Pair = tuple[float, float]  # the candidate's and the baseline's
+
+
+@dataclass
+class Measured:
+    by_case: list[list[Pair]] = field(default_factory=list)
+    unknown: int = 0
+    unrecorded: int = 0  # cases whose recording lacks this measure
+
+    @property
+    def pairs(self) -> list[Pair]:
+        return [pair for pairs in self.by_case for pair in pairs]
+
+    def shortfall(self) -> Finding | None:
+        total = self.unknown + sum(map(len, self.by_case))
+        if self.unknown <= MAX_UNKNOWN_SHARE * total + EPSILON:
+            return None
+        return unchecked(
+            f"{self.unknown:,} of {counted(total, 'run')} could not be compared with the "
+            "baseline, which is too many to decide on."
+        )
+
+
+def measure(
+    plan: Plan, cases: Sequence[CaseDraws], read: Callable[[Draw], float | None]
+) -> Measured:
+    def value(draw: Draw | None) -> float | None:
+        return read(draw) if draw and is_known(draw) else None
+
+    measured = Measured()
+    recorded = plan.baseline == "recorded"
+    for draws in cases:
+        if recorded and value(draws.baseline.get(0)) is None:
+            measured.unrecorded += 1
+            continue
+        pairs = []
+        for index in range(plan.repeats if recorded else min(plan.repeats, draws.pairs)):
+            ours = value(draws.candidate.get(index))
+            theirs = value(draws.baseline.get(0 if recorded else index))
+            if ours is None or theirs is None:
+                measured.unknown += 1
+            else:
+                pairs.append((ours, theirs))
+        if pairs:
+            measured.by_case.append(pairs)
+    return measured
+
+
+def result_of(
+    rule: Rule,
+    name: str,
+    unit: Unit,
+    measured: Measured,
+    finding: Finding,
+    shown: Pair | None = None,
+) -> RuleResult:
+    if finding.verdict != "block":
+        finding = measured.shortfall() or finding
+    if finding.checked and measured.unrecorded:
+        left_out = f"leaving out {counted(measured.unrecorded, 'case')} with none recorded"
+        finding = finding._replace(explanation=f"{finding.explanation[:-1]}, {left_out}.")
+    return RuleResult(
+        name=name,
+        kind="latency" if unit == "ms" else "cost",
+        # A default rule must not fail the job over a measure that the workflow does not report.
+        blocking=rule.blocking and (rule.written or shown is not None),
+        tag=rule.tag,
+        limit=f"≤ +{percent(rule.limit)}",
+        unit=unit,
+        candidate=shown[0] if shown else None,
+        baseline=shown[1] if shown else None,
+        **finding.for_rule(blocking=rule.blocking)._asdict(),
+    )
+
+
+def conclude(plan: Plan, fact: str, missed: bool, p_value: Callable[[], float]) -> Finding:
+    if not missed:
+        return Finding("pass", f"{fact}.")
+    if not plan.settings.statistics:
+        return Finding("block", f"{fact}, which is over the limit.")
+    if p_value() <= plan.alpha:
+        return Finding("block", f"{fact}, which is over the limit beyond chance.")
+    return Finding("warn", f"{fact}, which is over the limit, though chance could explain it.")
+
+
+def compared(shown: Pair, unit: Unit) -> str:
+    ours, theirs = shown
+    change = f" ({ours / theirs - 1:+.0%})" if theirs > (1 if unit == "ms" else 0) else ""
+    return f"{amount(ours, unit)} against {amount(theirs, unit)}{change}"
