@@ -36,6 +36,11 @@ _NETWORK_PROGRAMS = re.compile(
 )
 _SHELLS = ("sh", "bash", "dash", "zsh")
 _LAUNCHERS = ("env", "exec", "nice", "nohup", "sudo", "timeout", "xargs")
+_STARTING_EVENTS = frozenset(
+    ["subprocess.Popen", "os.exec", "os.posix_spawn", "os.system", "os.fork"]
+)
+
+_started_any = False
 
 
 class Refusals:
@@ -51,11 +56,12 @@ class Refusals:
             file.write(f"{line}\n")
 
     def charge_to_cases(self) -> None:
+        # Spares every case of most apps a system call. `multiprocessing` spawns unaudited.
+        if not (_started_any or "multiprocessing.util" in sys.modules):
+            return
         if self._path.stat().st_size == self._read:
             return
-        lines = (
-            self._path.read_bytes()[self._read :].rpartition(b"\n")[0].splitlines(keepends=False)
-        )
+        lines = self._path.read_bytes()[self._read :].rpartition(b"\n")[0].splitlines()
         self._read += sum(len(line) + 1 for line in lines)
         for number, reason in map(json.loads, lines):
             if number and (run := cases.running.get(int(number))):
@@ -115,10 +121,14 @@ def guard() -> None:
 
 
 def _audit(event: str, details: tuple[Any, ...]) -> None:
-    if event in ("subprocess.Popen", "os.exec", "os.posix_spawn"):
-        _check_command([os.fsdecode(word) for word in details[1]])
-    elif event == "os.system":
+    global _started_any
+    if event not in _STARTING_EVENTS:
+        return
+    _started_any = True
+    if event == "os.system":
         _check_script(os.fsdecode(details[0]))
+    elif event != "os.fork":
+        _check_command([os.fsdecode(word) for word in details[1]])
 
 
 def _check_script(script: str) -> None:

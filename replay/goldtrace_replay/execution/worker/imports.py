@@ -114,7 +114,7 @@ def _compile_with_hooks(path: str, watched: set[str]) -> CodeType:
 
 def leave_out_of_latency() -> None:
     """An import on first use is warm-up, as is waiting for another thread's."""
-    machinery = importlib._bootstrap  # type: ignore[attr-defined]
+    machinery = importlib._bootstrap
     for name in ("_find_and_load", "_lock_unlock_module"):
         setattr(machinery, name, _as_warm_up(getattr(machinery, name)))
 

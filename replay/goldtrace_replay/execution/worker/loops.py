@@ -32,11 +32,11 @@ class _PrivateLoop(_Loop):
         self._owner = threading.get_ident()
         super().__init__()
 
-    def call_soon(self, *args: Any, **kwargs: Any) -> Any:
+    def call_soon(self, *args: Any, **kwargs: Any) -> Any:  # type: ignore[override]
         self._check_owner()
         return super().call_soon(*args, **kwargs)
 
-    def call_at(self, *args: Any, **kwargs: Any) -> Any:
+    def call_at(self, *args: Any, **kwargs: Any) -> Any:  # type: ignore[override]
         self._check_owner()
         return super().call_at(*args, **kwargs)
 

@@ -10,7 +10,8 @@ from typing import Any
 
 def rebuild(type_name: str | None, message: str, function: Callable[..., Any]) -> Exception:
     module, _, name = (type_name or "RuntimeError").rpartition(".")
-    kind = _find(module, name, function) or type(name, (Exception,), {})
+    namesake: type[Exception] = type(name, (Exception,), {})
+    kind = _find(module, name, function) or namesake
     text: Any = message.removeprefix(f"{type_name}: ").removeprefix(f"{name}: ")
     if issubclass(kind, KeyError):  # whose text is its key's repr
         with suppress(ValueError, SyntaxError):
@@ -24,7 +25,7 @@ def rebuild(type_name: str | None, message: str, function: Callable[..., Any]) -
         plain = {"__init__": Exception.__init__, "__str__": Exception.__str__}
         kind = type(name, (kind,), plain | {"__module__": kind.__module__})
         return kind(text)
-    return type(name, (Exception,), {})(text)  # type: ignore[no-any-return]
+    return namesake(text)
 
 
 def _find(module: str, name: str, function: Callable[..., Any]) -> type[Exception] | None:

@@ -32,7 +32,7 @@ def follow() -> None:
         return future
 
     threading.Thread.start = start_in_case  # type: ignore[method-assign,assignment]
-    ThreadPoolExecutor.submit = submit_in_case  # type: ignore[method-assign,assignment]
+    ThreadPoolExecutor.submit = submit_in_case  # type: ignore[method-assign]
 
 
 def _belongs_to_pool(thread: threading.Thread) -> bool:
