@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from goldtrace_collector.runs.stored_runs import adopt_local_runs
 from goldtrace_collector.services import Services
 from goldtrace_collector.store.summaries import refresh_outdated
 from goldtrace_schemas.errors import GoldtraceError
@@ -34,4 +35,5 @@ class Job:
 
 JOBS = [
     Job("summaries", 300, lambda services: refresh_outdated(services.store)),
+    Job("local runs", 60, adopt_local_runs),
 ]

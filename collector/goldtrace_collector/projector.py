@@ -9,8 +9,10 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
+from goldtrace_collector.early_summaries import EarlySummaries
 from goldtrace_collector.log.base import Consumer, Entry, EventLog, Record, Stream
 from goldtrace_collector.metrics import Metrics
 from goldtrace_collector.span_events import SpanRow, decode_spans
@@ -62,6 +64,7 @@ class Projector:
                 lambda event: [decode_event("content", event)], content.apply
             ),
         }
+        self.early = EarlySummaries()
         # Why a stream is not being projected just now.
         self.problems: dict[Stream, str] = {}
 
@@ -174,9 +177,9 @@ class Projector:
 
         # ClickHouse works on another core meanwhile. Most traces come whole, so little is wasted.
         with ThreadPoolExecutor(1) as beside:
-            partial = beside.submit(insert)
-            derived = derive(traces)
-        derived |= derive_stored(self._store, project, partial.result())
+            stored_in_part = beside.submit(insert)
+            derived = derive(traces, partial(self.early.take, project))
+        derived |= derive_stored(self._store, project, stored_in_part.result())
         write_summaries(self._store, project, derived)
 
     def _report(self, stream: Stream, error: Exception) -> None:

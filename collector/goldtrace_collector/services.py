@@ -51,6 +51,7 @@ def open_services(settings: Settings, wait_seconds: float = 10) -> Iterator[Serv
             migrate(store)
         metrics = Metrics()
         content = ContentStore(log, store)
+        projector = Projector(log, store, content, metrics, settings.max_unreadable_run)
         yield Services(
             settings=settings,
             log=log,
@@ -58,8 +59,8 @@ def open_services(settings: Settings, wait_seconds: float = 10) -> Iterator[Serv
             store=store,
             content=content,
             traces=TraceStore(store),
-            intake=stack.enter_context(closing(Intake(settings, log, metrics))),
-            projector=Projector(log, store, content, metrics, settings.max_unreadable_run),
+            intake=stack.enter_context(closing(Intake(settings, log, metrics, projector.early))),
+            projector=projector,
             metrics=metrics,
         )
 

@@ -22,7 +22,7 @@ def spans_in(home):
 def test_opening_projects_the_log_and_closing_frees_the_engine(home, tmp_path):
     with open_services(load_settings(home=home)) as services:
         services.intake.accept("default", trace_spans(1))
-    assert [spans_in(home), spans_in(tmp_path / "what? a 'name' #2"), spans_in(home)] == [3, 0, 3]
+    assert [spans_in(home), spans_in(tmp_path / "a 'name' #2"), spans_in(home)] == [3, 0, 3]
 
 
 def test_a_command_waits_for_another_but_not_for_ever(home, monkeypatch):
@@ -35,10 +35,11 @@ def test_a_command_waits_for_another_but_not_for_ever(home, monkeypatch):
     assert spans_in(home) == 0
 
 
-def test_a_home_that_is_a_file_is_explained(home):
-    home.write_text("")
+@pytest.mark.parametrize("name", ["a file", "why?"])
+def test_an_unusable_home_is_explained(tmp_path, name):
+    (tmp_path / "a file").write_text("")
     with pytest.raises(GoldtraceError, match="GOLDTRACE_HOME"):
-        spans_in(home)
+        spans_in(tmp_path / name)
 
 
 @pytest.mark.parametrize("host", ["0.0.0.0", "::", "collector.example"])

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from goldtrace_collector import projector
+from goldtrace_collector import early_summaries, projector
 from goldtrace_collector.log.base import Record, Stream
 from goldtrace_collector.span_events import decode_spans, encode_spans
 from goldtrace_collector.store import summaries
@@ -46,6 +46,18 @@ def test_the_fuller_summary_wins_when_a_slow_projector_writes_last(collector):
     stale = summaries.derive(by_trace(decode_spans(early.value)))
     summaries.write_summaries(collector.services.store, "default", stale)
     assert listed(collector) == [summarize(spans)]
+
+
+def test_the_receivers_summary_is_used_only_for_exactly_its_spans(collector, monkeypatch):
+    derived = []
+    monkeypatch.setattr(
+        summaries, "summarize", lambda spans: derived.append(spans) or summarize(spans)
+    )
+    whole, split = trace_spans(1), trace_spans(2)
+    collector.services.intake.accept("default", whole + split[1:])
+    collector.add(split[:1])
+    assert listed(collector) == [summarize(split), summarize(whole)]
+    assert [spans[0].trace_id for spans in derived] == [trace_id(2)]
 
 
 def test_the_last_copy_of_a_span_counts_in_list_and_detail(collector):
@@ -115,6 +127,7 @@ def test_a_run_of_unreadable_events_stops_the_projector(collector):
 def test_a_trace_that_breaks_the_reader_is_kept_and_a_newer_reader_mends_it(collector, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(summaries, "summarize", lambda spans: 1 / 0)
+        patch.setattr(early_summaries, "summarize", lambda spans: 1 / 0)
         collector.add(trace_spans(1))
     assert "could not read" in listed(collector)[0].error
     _, cursor = collector.services.traces.follow("default", None)

@@ -13,9 +13,10 @@ from google.protobuf.message import Message
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceResponse
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
+from goldtrace_collector.early_summaries import EarlySummaries
 from goldtrace_collector.log.base import EventLog, Stream
 from goldtrace_collector.metrics import Metrics
-from goldtrace_collector.settings import Settings
+from goldtrace_collector.settings import Role, Settings
 from goldtrace_collector.span_events import encode_spans, storable
 from goldtrace_schemas.errors import GoldtraceError, TooLargeError, UnavailableError
 from goldtrace_schemas.otlp import Decoded, decode_logs, decode_traces
@@ -46,12 +47,15 @@ LOGS = Signal(decode_logs, ExportLogsServiceResponse, "rejected_log_records")
 
 
 class Intake:
-    def __init__(self, settings: Settings, log: EventLog, metrics: Metrics) -> None:
+    def __init__(
+        self, settings: Settings, log: EventLog, metrics: Metrics, early: EarlySummaries
+    ) -> None:
         self.max_request_bytes = settings.max_request_mib * 2**20
         self._max_in_flight = settings.max_in_flight_mib * 2**20
         self._home = settings.home
         self._redactor: Redactor | None = None
         self._log = log
+        self._early = early if settings.plays(Role.PROJECTOR) else None
         self._metrics = metrics
         self._in_flight = 0
         self._lock = threading.Lock()
@@ -67,10 +71,15 @@ class Intake:
 
     def accept(self, project: str, spans: Sequence[Span]) -> None:
         """Redacts the spans, and returns once the log has them. Every span comes in by here."""
-        if spans:
-            self.redactor().redact_spans(spans)
-            self._log.append(Stream.SPANS, encode_spans(project, spans, time.time_ns()))
-            self._metrics.accepted.inc(len(spans))
+        if not spans:
+            return
+        self.redactor().redact_spans(spans)
+        received_ns = time.time_ns()
+        records = encode_spans(project, spans, received_ns)
+        if self._early:
+            self._early.offer(project, spans, received_ns)
+        self._log.append(Stream.SPANS, records)
+        self._metrics.accepted.inc(len(spans))
 
     def submit(
         self, project: str, signal: Signal, body: Callable[[], bytes], content_type: str

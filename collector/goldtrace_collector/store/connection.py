@@ -10,15 +10,21 @@ import clickhouse_connect
 from clickhouse_connect.driver import Client
 from clickhouse_connect.driver.exceptions import ClickHouseError
 
-from goldtrace_schemas.errors import UnavailableError
+from goldtrace_schemas.errors import GoldtraceError, UnavailableError
 
 Parameters = Mapping[str, Any]
 
 _EMBEDDED_DATABASE = "goldtrace"
+_EMBEDDED_CONFIG = Path(__file__).with_name("embedded.xml")
 
 
 def connect_embedded(path: Path) -> Client:
-    client = clickhouse_connect.get_client(interface="chdb", path=str(path))
+    # chDB reads what follows a question mark as options, and would open another folder.
+    if "?" in str(path.resolve()):
+        raise GoldtraceError(f"The store cannot lie in {path}. Set a GOLDTRACE_HOME with no '?'.")
+    client = clickhouse_connect.get_client(
+        interface="chdb", path=str(path), chdb_options={"config-file": str(_EMBEDDED_CONFIG)}
+    )
     client.command(f"CREATE DATABASE IF NOT EXISTS {_EMBEDDED_DATABASE}")
     client.database = _EMBEDDED_DATABASE
     return client

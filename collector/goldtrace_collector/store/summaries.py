@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from operator import attrgetter, itemgetter
 from typing import Any, NamedTuple
 
@@ -58,15 +58,19 @@ class Derived(NamedTuple):
     received_ns: int
 
 
-def derive(traces: Mapping[str, list[SpanRow]]) -> dict[str, Derived]:
-    return {
-        trace_id: Derived(
-            _summary(trace_id, rows),
-            revision=receipt_sum(rows) << 16 | READER_VERSION,
+def derive(
+    traces: Mapping[str, list[SpanRow]],
+    ready_made: Callable[[str, int], TraceSummary | None] = lambda trace_id, receipts: None,
+) -> dict[str, Derived]:
+    derived = {}
+    for trace_id, rows in traces.items():
+        receipts = receipt_sum(rows)
+        derived[trace_id] = Derived(
+            ready_made(trace_id, receipts) or _summary(trace_id, rows),
+            revision=receipts << 16 | READER_VERSION,
             received_ns=min(map(itemgetter("received_ns"), rows)),
         )
-        for trace_id, rows in traces.items()
-    }
+    return derived
 
 
 def derive_stored(store: Store, project: str, trace_ids: Iterable[str]) -> dict[str, Derived]:

@@ -1,0 +1,42 @@
+"""Summaries that the receiver makes for the projector of its own process.
+
+The receiver has the spans in hand, where the projector would have to parse them again. Only speed
+depends on this: the projector derives whatever it does not find here.
+"""
+
+import threading
+from collections import OrderedDict, defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+
+from goldtrace_schemas.reading import summarize
+from goldtrace_schemas.span import Span
+from goldtrace_schemas.summary import TraceSummary
+
+# About 70 MB. Some are never taken, as when their spans go to another process's projector.
+_MOST_KEPT = 50_000
+
+
+class EarlySummaries:
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._kept: OrderedDict[tuple[str, str, int], TraceSummary] = OrderedDict()
+
+    def offer(self, project: str, spans: Sequence[Span], received_ns: int) -> None:
+        traces = defaultdict(list)
+        for span in spans:
+            traces[span.trace_id].append(span)
+        made = {}
+        # The projector will meet the same failure, and deal with it.
+        with suppress(Exception):
+            for trace_id, its_spans in traces.items():
+                made[project, trace_id, received_ns * len(its_spans)] = summarize(its_spans)
+        with self._lock:
+            self._kept.update(made)
+            while len(self._kept) > _MOST_KEPT:
+                self._kept.popitem(last=False)
+
+    def take(self, project: str, trace_id: str, receipt_sum: int) -> TraceSummary | None:
+        """The summary of exactly the spans whose times of receipt add up to this."""
+        with self._lock:
+            return self._kept.pop((project, trace_id, receipt_sum), None)
