@@ -8,6 +8,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
+from typing import Any
 from weakref import WeakSet
 
 from opentelemetry import context
@@ -186,11 +187,15 @@ class Sender:
 
 
 def _size(span: ReadableSpan | Span) -> int:
-    size = _SPAN_OVERHEAD_BYTES + sum(map(sys.getsizeof, (span.attributes or {}).values()))
+    size = _SPAN_OVERHEAD_BYTES + _attributes_size(span.attributes)
     if isinstance(span, ReadableSpan) and not span.status.is_unset:
-        for event in span.events:
-            size += sum(map(sys.getsizeof, (event.attributes or {}).values()))
+        size += sum(_attributes_size(event.attributes) for event in span.events)
     return size
+
+
+def _attributes_size(attributes: Any) -> int:
+    # The copy is a plain dict, several times quicker to walk than OpenTelemetry's mapping.
+    return sum(map(sys.getsizeof, attributes.copy().values()))
 
 
 @atexit.register

@@ -70,7 +70,7 @@ class OpenSpan:
         self._tracing = tracing
         self._root = parent.root if parent else None
         self.attributes = attributes
-        self.ended = False
+        self.ended: bool = False
         self.otel: OtelSpan = tracing.start(name, parent.otel if parent else None, client)
 
     @property

@@ -67,7 +67,9 @@ class Snapshot:
     def _copy(self, value: Any) -> Any:
         kind = type(value)
         if kind is str:
-            self._spend(len(value))
+            self._room -= len(value)  # `_spend`, inlined on the commonest path
+            if self._room < 0:
+                raise _TooLargeError
             return value
         if kind is int or kind is bool or value is None:
             return value
@@ -92,7 +94,11 @@ class Snapshot:
         copy = self._copy
         if isinstance(value, (dict, MappingProxyType)):
             self._spend(_ITEM_CHARACTERS * len(value))
-            return {self._key(key): copy(item) for key, item in value.items()}
+            copied = {}
+            for key, item in value.items():
+                short = type(key) is str and len(key) <= _ITEM_CHARACTERS
+                copied[key if short else self._key(key)] = copy(item)
+            return copied
         if isinstance(value, _SEQUENCES):
             self._spend(_ITEM_CHARACTERS * len(value))
             return [copy(item) for item in value]

@@ -25,8 +25,9 @@ KEY = "sk-proj-" + NOISE
 SECRETS = [
     *(
         (prefix + NOISE, NOISE)
-        for prefix in ("sk-", "sk-ant-api03-", "sk_live_", "ghp_", "xoxb-", "AIza", "hf_", "gsk_")
+        for prefix in ("sk-", "sk-ant-api03-", "sk_live_", "ghp_", "xoxb-", "hf_", "gsk_")
     ),
+    (f"AIza{NOISE}{NOISE[:11]}", NOISE),
     ("AKIA" + "Q7LM2XV9TB4KD8RW", "Q7LM2XV9TB4KD8RW"),
     (f"Bearer {NOISE}", NOISE),
     ("Authorization: Basic dXNlcjpwYXNz", "dXNlcjpwYXNz"),
@@ -67,6 +68,7 @@ HARMLESS = [
     "order #4111111111111111, and 4111111111111112",
     "41111111-1111-1111-1111-411111111111 a4111111111111111",
     "2024-12-25 18:47:18, 05.12.2024 10:30, 192.168.100.200, v1.2.3, +0.12345678, +3.14159265",
+    f"data:image/png;base64,iVBO/AIza{NOISE}+w0KGgo=",
     "http://localhost:8080/path?x=1 and @mention",
     "Tôi muốn báo giá. 我想要报价。",
 ]
@@ -201,6 +203,16 @@ def test_an_own_pattern_sees_through_escapes_and_cannot_break_json():
     redacted = json.loads(through_a_span(redactor, json.dumps({"a": "\ud83d Nguyễn", "b": True})))
     assert re.fullmatch("\ud83d [A-Z][a-z]{5}", redacted["a"])
     assert redacted["b"] is True
+
+
+def test_deeply_nested_json_stays_json():
+    text = "[" * 700 + '"password: ", 5, "x"' + "]" * 700
+    assert json.loads(DEFAULT.redact_text(text))
+
+
+def test_an_own_pattern_leaves_source_hashes_alone():
+    attributes = {"goldtrace.source_hash": "123456abcdef0123"}
+    assert Redactor(RedactionRules(patterns=(r"\d+",)), b"k").redact_value(attributes) == attributes
 
 
 FRAGMENTS = [text for text, _ in SECRETS + PEOPLE] + HARMLESS

@@ -30,11 +30,12 @@ _BLANKS_HINT = r"(?:\s|\\+(?:[nrtf]|u000.))"
 
 _TOKEN_PREFIXES = (
     r"sk-(?:proj-|ant-|or-|lf-|svcacct-|admin-)?|[sr]k_(?:live|test)_|whsec_|gh[pousr]_"
-    r"|github_pat_|glpat-|xox[abeprs]-|xapp-|AIza|ya29\.|hf_|gsk_|xai-|pplx-|r8_|npm_|pypi-"
+    r"|github_pat_|glpat-|xox[abeprs]-|xapp-|ya29\.|hf_|gsk_|xai-|pplx-|r8_|npm_|pypi-"
     r"|lsv2_(?:pt|sk)_|tvly-|pcsk_|shpat_|dop_v1_"
 )
 _TOKEN = re.compile(
     rf"(?<![A-Za-z0-9])(?:(?:{_TOKEN_PREFIXES})([\w-]{{16,}})"
+    r"|AIza([\w-]{35})(?![\w+/=-])"
     r"|(?:AKIA|ASIA)([A-Z0-9]{16})(?![A-Za-z0-9])"
     r"|(?<![_-])(eyJ[\w-]{8,}+\.[\w-]{2,}+\.[\w-]*)"
     r"|(SG\.[\w-]{22}\.[\w-]{43}))",
@@ -188,7 +189,8 @@ SECRETS = (
         ),
     ),
     Detector(
-        rf"(?:{_TOKEN_PREFIXES})[\w-]{{16}}|A[KS]IA[A-Z0-9]{{16}}|(?:eyJ|SG\.)[\w-]{{8}}", _tokens
+        rf"(?:{_TOKEN_PREFIXES})[\w-]{{16}}|A[KS]IA[A-Z0-9]{{16}}|(?:eyJ|AIza|SG\.)[\w-]{{8}}",
+        _tokens,
     ),
     Detector(
         r"(?i:bearer) +[\w.~+/=\\-]{6}",

@@ -54,7 +54,7 @@ class Hints:
             index = bisect_right(starts, hit.start()) - 1
             position = starts[index + 1]
             found = sorted(self._which.Match(batch[starts[index] : position]) or ())
-            hidden = len(self._detectors) in found
+            hidden = not found or len(self._detectors) in found  # none: RE2 ran out of memory
             suspects[index] = self._detectors if hidden else [self._detectors[i] for i in found]
         return suspects
 

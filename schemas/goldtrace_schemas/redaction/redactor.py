@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from fnmatch import translate
 from typing import Any
 
-from goldtrace_schemas.attributes import REDACTED_PATTERNS
+from goldtrace_schemas.attributes import REDACTED_PATTERNS, SOURCE_HASH
 from goldtrace_schemas.canonical import canonical_json, fingerprint
 from goldtrace_schemas.redaction import detectors
 from goldtrace_schemas.redaction.detectors import CARD_NAME, SECRET_NAME, Detector, named_secret
@@ -114,7 +114,7 @@ class _Pass:
 
     def _attribute(self, name: str, value: Any) -> Any:
         if not self.whole_names.match(name) or value is None:
-            patternless = name == REDACTED_PATTERNS
+            patternless = name in (REDACTED_PATTERNS, SOURCE_HASH)  # our own hashes
             return (replace(self, patterns={}) if patternless else self).value(value, name)
         if not isinstance(value, str):
             return self.stand_ins.secret(canonical_json(value))
@@ -145,9 +145,15 @@ class _Pass:
             seen = seen.edited(self._pattern_edits(pattern, seen.plain))
         redacted = seen.original
         if redacted != text and text[0] in '{["' and not _is_json(redacted) and _is_json(text):
-            # A match ran across the JSON's own punctuation, so go value by value instead.
-            return json.dumps(self.value(json.loads(text), name))
+            return self._value_by_value(text, name)
         return redacted
+
+    def _value_by_value(self, text: str, name: str) -> str:
+        """For JSON in which a match ran across the punctuation."""
+        try:
+            return json.dumps(self.value(json.loads(text), name))
+        except RecursionError:
+            return json.dumps(self.stand_ins.secret(text))
 
     def _pattern_edits(self, pattern: Any, text: str) -> Iterator[Edit]:
         for match in pattern.finditer(well_formed(text)):
