@@ -7,6 +7,7 @@ from goldtrace_cli.output import console, note, plain, print_table
 from goldtrace_replay.reports.wording import one_line
 
 _SIGNS = {"added": ("+", "green"), "changed": ("~", "yellow"), "removed": ("-", "red")}
+_SHOWN_KINDS = 15
 _ERASED = "(erased along with its trace)"
 
 
@@ -43,6 +44,28 @@ def print_version(version: dict[str, Any], items: list[dict[str, Any]]) -> None:
         _say("")
         print_table(["Case", "Input", "Expected", "Tags", "Source"], map(_case_row, items))
     _say_left_out(version["cases"] - len(items))
+
+
+def print_coverage(coverage: dict[str, Any]) -> None:
+    if not coverage["traces"]:
+        return
+    lacking = [kind for kind in coverage["kinds"] if not kind["cases"]]
+    total = len(coverage["kinds"])
+    _say(
+        f"\nIt has cases for {total - len(lacking)} of the {total} kinds of input in the last "
+        f"{coverage['traces']:,} traces, or {coverage['covered']:,} traces' worth."
+    )
+    if lacking:
+        print_table(
+            ["Kind it lacks", "Traces", "For example", "Trace"],
+            [
+                [k["name"], k["traces"], one_line(k["example"], 70), k["example_trace_id"][:12]]
+                for k in lacking[:_SHOWN_KINDS]
+            ],
+        )
+        if len(lacking) > _SHOWN_KINDS:
+            _say(f"… and {len(lacking) - _SHOWN_KINDS} rarer ones, which --json lists.", "dim")
+        note("`goldtrace review next` offers such traces early.")
 
 
 def print_diff(diff: dict[str, Any]) -> None:

@@ -2,8 +2,71 @@
 
 from typing import Any
 
-from goldtrace_cli.output import note
-from goldtrace_replay.reports.wording import one_line
+from rich.padding import Padding
+from rich.text import Text
+
+from goldtrace_cli.output import console, note, plain
+from goldtrace_replay.reports.wording import amount, as_text, one_line
+
+_SHOWN_CHARS = 1200
+_SHOWN_CALLS = 8
+_KEYS = {
+    "a": "approve",
+    "r": "reject",
+    "c": "correct",
+    "e": "editor",
+    "s": "skip",
+    "u": "undo",
+    "q": "quit",
+    "b": "behaviour",
+    "n": "note",
+    "t": "tags",
+    "!": "critical",
+    "v": "view all",
+}
+
+
+def print_offer(offer: dict[str, Any], *, whole: bool = False) -> None:
+    trace, screen = offer["trace"], console()
+    facts = [
+        trace["trace_id"],
+        trace["workflow"],
+        trace["version"],
+        amount(trace["latency_ms"], "ms"),
+    ]
+    screen.print()
+    screen.rule(plain(" · ".join(filter(None, facts))), align="left", style="dim")
+    screen.print(plain(offer["reason"], "yellow"))
+    calls = [_call_line(call, whole) for call in trace["tool_calls"] + trace["retrievals"]]
+    if not whole and len(calls) > _SHOWN_CALLS:
+        calls[_SHOWN_CALLS:] = [f"… and {len(calls) - _SHOWN_CALLS} more"]
+    sections = {
+        "Input": trace["input"],
+        "Tools": "\n".join(calls) or None,
+        "Output": trace["output"],
+        "Error": trace["error"],
+        "Feedback": "\n".join(f"{f['score']:g} {f['comment'] or ''}" for f in trace["feedback"])
+        or None,
+        "Cannot be replayed": trace["not_replayable_reason"],
+    }
+    for title, value in sections.items():
+        if value is not None:
+            text = _readable(value)
+            if not whole and len(text) > _SHOWN_CHARS:
+                text = f"{text[:_SHOWN_CHARS]}… ({len(text) - _SHOWN_CHARS:,} more characters)"
+            screen.print(plain(title, "bold"))
+            screen.print(Padding.indent(plain(text), 2))
+
+
+def print_keys(remarks: dict[str, Any], *, has_trace: bool) -> None:
+    if pending := [f"{name}: {one_line(value, 60)}" for name, value in remarks.items() if value]:
+        console().print(plain(f"With the next verdict: {'; '.join(pending)}", "cyan"))
+    keys = [
+        Text.assemble((key, "bold cyan"), f" {action}")
+        for key, action in _KEYS.items()
+        if has_trace or key in "uq"
+    ]
+    console().print(Text("  ").join(keys[:7]), Text("  ").join(keys[7:]), sep="\n")
 
 
 def remarks_line(review: dict[str, Any]) -> str:
@@ -22,3 +85,20 @@ def print_disagreement(trace: dict[str, Any]) -> None:
         if review["counts"]:
             note(f"  {remarks_line(review)}")
     note("It is not promoted until they agree, or one reviews it again with --resolve.")
+
+
+def _call_line(call: dict[str, Any], whole: bool) -> str:
+    parts = call["arguments"], call["error"] or call["result"]
+    arguments, result = (as_text(part) if whole else one_line(part, 100) for part in parts)
+    return f"{call['name']} {arguments} -> {result}"
+
+
+def _readable(value: Any) -> str:
+    if isinstance(value, dict) and value.keys() >= {"role", "content"}:
+        return f"{value['role']}: {as_text(value['content'])}"
+    if isinstance(value, dict) and value:
+        lines = {name: _readable(item).replace("\n", "\n  ") for name, item in value.items()}
+        return "\n".join(f"{name}: {text}" for name, text in lines.items())
+    if isinstance(value, list) and any(isinstance(item, dict) for item in value):
+        return "\n".join(map(_readable, value))
+    return as_text(value)

@@ -118,10 +118,12 @@ def show(reference: Reference, limit: int | None, as_json: bool) -> None:
         version = api.get(f"/datasets/{reference}")
         path = f"/datasets/{version['name']}@{version['version']}"
         items = api.get(f"{path}/cases", limit=_shown(limit, as_json))["cases"]
+        coverage = api.get(f"{path}/coverage")
     if as_json:
-        print_json(version | {"items": items})
+        print_json(version | {"items": items, "coverage": coverage})
     else:
         dataset_tables.print_version(version, items)
+        dataset_tables.print_coverage(coverage)
 
 
 @dataset.command()

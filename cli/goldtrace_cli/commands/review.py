@@ -1,5 +1,6 @@
 """`goldtrace review`"""
 
+import sys
 from collections import Counter
 from typing import Any, get_args
 
@@ -8,7 +9,8 @@ import click
 from goldtrace._api import connect
 from goldtrace_cli.curation_options import behavior_option, expected_option, reviewer_option
 from goldtrace_cli.output import json_option, note, print_json, print_table
-from goldtrace_cli.review_screen import print_disagreement, remarks_line
+from goldtrace_cli.review_flow import ReviewFlow
+from goldtrace_cli.review_screen import print_disagreement, print_offer, remarks_line
 from goldtrace_curation.reviews import ReviewStatus
 
 _trace_ids = click.argument("trace_ids", metavar="ID...", nargs=-1, required=True)
@@ -21,6 +23,30 @@ _resolve = click.option("--resolve", is_flag=True, help="Overrule reviewers who 
 @click.group()
 def review() -> None:
     """Approve, correct or reject traces. An id may be cut short while it stays unique."""
+
+
+@review.command("next")
+@click.option("--workflow", help="Only this workflow's traces.")
+@click.option("--repeats", is_flag=True, help="Offer near-duplicates too, once all else is done.")
+@reviewer_option
+@json_option
+def next_trace(as_json: bool, **request: Any) -> None:
+    """Review the traces most worth it, one key for each action.
+
+    With --json, or with no terminal, it prints the next trace and stops.
+    """
+    if sys.stdin.isatty() and not as_json:
+        ReviewFlow(request).run()
+        return
+    with connect() as api:
+        offer = api.post("/queue/next", request)["offer"]
+    if as_json:
+        print_json(offer)
+    elif offer:
+        print_offer(offer)
+        note("Approve, correct or reject it by its id, or run this in a terminal to use keys.")
+    else:
+        note("Nothing new is left to review.")
 
 
 @review.command()

@@ -9,6 +9,7 @@ from pydantic import Field
 from goldtrace_collector.api.access import Reader, Writer
 from goldtrace_collector.api.dependencies import ServicesDep
 from goldtrace_collector.api.responses import AsciiJsonResponse
+from goldtrace_collector.curation.coverage import Coverage, coverage_of
 from goldtrace_collector.curation.dataset_writer import DatasetChange, DatasetWriter
 from goldtrace_collector.curation.datasets import (
     CasePage,
@@ -93,6 +94,12 @@ def list_cases(
     offset: Offset = 0,
 ) -> CasePage:
     return DatasetReader(services, caller.project).page(reference, case_id, limit, offset)
+
+
+@router.get("/{reference}/coverage")
+def compare_with_traffic(reference: str, services: ServicesDep, caller: Reader) -> Coverage:
+    """The kinds of input in recent traffic, and how many cases the version has of each."""
+    return coverage_of(services, caller.project, reference)
 
 
 @router.get("/{reference}/diff")

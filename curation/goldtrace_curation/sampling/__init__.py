@@ -1,0 +1,1 @@
+"""Choosing what to review. All but `picks` and `words` load numpy, so import them on demand."""

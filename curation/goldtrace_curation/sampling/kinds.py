@@ -1,0 +1,177 @@
+"""Groups inputs into kinds by their words.
+
+Clustering straight into a few groups spends most of them on the commonest kind. So inputs go into
+many small *wordings* first, seeded far apart, and wordings that share vocabulary merge into kinds.
+"""
+
+from array import array
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import count
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from goldtrace_curation.sampling.words import Words, spelled_words, stem, words_of
+
+Ints = NDArray[np.intp]
+Floats = NDArray[np.floating[Any]]
+
+_WORDINGS = 120
+_ROUNDS = 5
+_VOCABULARY = 20_000
+_COMMON_WORDS = 200
+_MERGE_ABOVE = 0.36
+_BELONGS_ABOVE = 0.2
+
+
+class Kinds:
+    """Of at least one text. The same texts always give the same kinds."""
+
+    def __init__(self, texts: Sequence[str]) -> None:
+        self._texts = texts
+        present = self._read(texts)
+        telling = _telling(present)
+        self._weights = (np.log((len(texts) + 1) / present.sum(axis=0)) * telling).astype(
+            np.float32
+        )
+        vectors = _unit_rows(present * self._weights)
+        self.wording_of, self.typicality, self._centres = _cluster(vectors)
+        members = _membership(self.wording_of)
+        self.wording_sizes = members.sum(axis=1)
+        by_wording = (members @ present).toarray()
+        profiles = _unit(np.sqrt(by_wording) * telling) * np.sqrt(self.wording_sizes)[:, None]
+        self.kind_of_wording = _merge(profiles)
+        self._word_counts = _membership(self.kind_of_wording) @ by_wording
+        vocabularies = _unit(np.sqrt(self._word_counts) * self._weights)
+        self.similarity = vocabularies @ vocabularies.T
+        self.kind_of: Ints = self.kind_of_wording[self.wording_of]
+        self.sizes = np.bincount(self.kind_of)
+
+    def frequency(self, word: str) -> int:
+        return self._frequencies.get(word, 0)
+
+    def assign(self, inputs: Iterable[Words]) -> Ints:
+        """The wording of each of some other inputs, or -1 where it is like none."""
+        rows = [
+            [self._columns[word] for word in words if word in self._columns] for words in inputs
+        ]
+        present = _matrix([c for row in rows for c in row], map(len, rows), len(self._columns))
+        closeness = _unit_rows(present * self._weights) @ self._centres.T
+        return np.where(closeness.max(axis=1) > _BELONGS_ABOVE, closeness.argmax(axis=1), -1)
+
+    def tally(self, texts: Iterable[str]) -> list[int]:
+        """How many of some other texts are of each kind."""
+        wordings = self.assign(map(words_of, texts))
+        kinds = self.kind_of_wording[wordings[wordings >= 0]]
+        return [int(found) for found in np.bincount(kinds, minlength=len(self.sizes))]
+
+    def example(self, kind: int) -> int:
+        """The most typical row of the kind's commonest wording."""
+        wording = np.argmax(self.wording_sizes * (self.kind_of_wording == kind))
+        return int(np.argmax(np.where(self.wording_of == wording, self.typicality, -1)))
+
+    def name(self, kind: int) -> str:
+        """The words that set it apart."""
+        weight = self._word_counts[kind] * self._weights**2
+        rows = np.flatnonzero(self.kind_of == kind)
+        sample = rows[:: len(rows) // 200 + 1]
+        spellings = Counter(word for row in sample for word in spelled_words(self._texts[row]))
+        spelled = {stem(word): word for word, _ in reversed(spellings.most_common())}
+        known = [word for word in spelled if word in self._columns]
+        known.sort(key=lambda word: (-weight[self._columns[word]], word))
+        return ", ".join(spelled[word] for word in known[:3]) or "no common words"
+
+    def _read(self, texts: Sequence[str]) -> Any:
+        """Which text has which word. Words too rare to mark a kind, such as names, are left out."""
+        numbers: dict[str, int] = {}
+        columns, lengths, next_number = array("i"), array("i"), count()
+        self.word_hashes = array("q")
+        for words in map(words_of, texts):
+            for word in words.difference(numbers):
+                numbers[word] = next(next_number)
+            columns.extend(map(numbers.__getitem__, words))
+            lengths.append(len(words))
+            self.word_hashes.append(hash(words))
+        counts = np.bincount(columns).tolist()
+        floor = min(max(2, len(texts) // 5000), 1 + len(texts) // 200, max(counts))
+        common = [word for word, number in numbers.items() if counts[number] >= floor]
+        common.sort(key=lambda word: (-counts[numbers[word]], word))
+        self._columns = {word: column for column, word in enumerate(common[:_VOCABULARY])}
+        self._frequencies = {word: counts[numbers[word]] for word in self._columns}
+        kept = _matrix(columns, lengths, len(numbers))[:, [numbers[w] for w in self._columns]]
+        return kept.sorted_indices()
+
+
+def _matrix(columns: Sequence[int], lengths: Iterable[int], width: int) -> Any:
+    starts = np.cumsum([0, *lengths])
+    cells = (np.ones(len(columns), np.float32), np.asarray(columns, np.int32), starts)
+    return sparse.csr_array(cells, shape=(len(starts) - 1, width))
+
+
+def _unit(rows: Floats) -> Floats:
+    unit: Floats = rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-9)
+    return unit
+
+
+def _unit_rows(rows: Any) -> Any:
+    lengths = np.maximum(np.sqrt((rows * rows).sum(axis=1)), 1e-9)
+    return sparse.csr_array(rows * (1 / lengths)[:, None])
+
+
+def _membership(groups: Ints) -> Any:
+    return sparse.csr_array((np.ones(len(groups), np.float32), (groups, np.arange(len(groups)))))
+
+
+def _telling(present: Any) -> Floats:
+    """How much each word says about its text: the share of the common words that it drives out.
+
+    A greeting goes with anything and drives out little, however rare it is. "Password" drives out
+    "parcel". This takes the place of a list of stop words, in any language.
+    """
+    counts = present.sum(axis=0)
+    expected = np.outer(counts, counts[:_COMMON_WORDS] / present.shape[0])
+    together = (present.T @ present[:, :_COMMON_WORDS]).toarray()
+    missing: Floats = np.maximum(expected - together, 0).sum(axis=1) / expected.sum(axis=1)
+    return np.maximum(missing, 0.01)
+
+
+def _cluster(vectors: Any) -> tuple[Ints, Floats, Floats]:
+    """Spherical k-means: each row's cluster, its closeness to the centre, and the centres."""
+    centres = _seeds(vectors)
+    has_words = np.diff(vectors.indptr) > 0
+    for _ in range(_ROUNDS):
+        nearest = np.where(has_words, (vectors @ centres.T).argmax(axis=1), -1)
+        clusters = np.unique(nearest, return_inverse=True)[1]
+        centres = _unit((_membership(clusters) @ vectors).toarray())
+    return clusters, (vectors @ centres.T)[np.arange(len(clusters)), clusters], centres
+
+
+def _seeds(vectors: Any) -> Floats:
+    """Drawn with a strong leaning to rows that are far from every seed so far."""
+    draw = np.random.default_rng(0)
+    distance = (np.diff(vectors.indptr) > 0).astype(float)
+    seeds: list[Floats] = []
+    while len(seeds) < _WORDINGS and distance.max() > 1e-3:
+        odds = distance**4
+        seeds.append(vectors[[draw.choice(len(odds), p=odds / odds.sum())]].toarray()[0])
+        distance = np.minimum(distance, 1 - vectors @ seeds[-1])
+    return np.array(seeds)
+
+
+def _merge(profiles: Floats) -> Ints:
+    """Each profile's kind. The two most alike are added together, over and over."""
+    products = profiles.astype(float) @ profiles.T
+    kind_of = np.arange(len(profiles))
+    while True:
+        lengths = np.maximum(np.sqrt(products.diagonal()), 1e-9)
+        alike = np.triu(products / np.outer(lengths, lengths), 1)
+        one, other = np.unravel_index(alike.argmax(), alike.shape)
+        if alike[one, other] <= _MERGE_ABOVE:
+            return np.unique(kind_of, return_inverse=True)[1]
+        products[one] += products[other]
+        products[:, one] += products[:, other]
+        products[other] = products[:, other] = 0
+        kind_of[kind_of == other] = one

@@ -1,0 +1,83 @@
+import json
+
+import pytest
+
+from goldtrace_cli.review_flow import ReviewFlow
+from tests.curation.spans import workflow_spans
+from tests.support.cli import invoke, invoke_json
+from tests.support.server import local
+
+
+@pytest.fixture
+def trace_ids(home, monkeypatch):
+    monkeypatch.setenv("GOLDTRACE_REVIEWER", "first")
+    traces = [
+        workflow_spans("Reset [bold]my\x1b[2J password", error="KeyError: 'label'"),
+        workflow_spans("I want a quote", {"label": "Cold", "score": 7, "zip": "1"}, feedback=0),
+        workflow_spans("请问怎么开发票？", "Here is how"),
+    ]
+    with local(home) as collector:
+        collector.add([span for spans in traces for span in spans])
+    return [spans[0].trace_id for spans in traces]
+
+
+def test_from_review_to_export_and_back(trace_ids, tmp_path):
+    failed, quote, invoice = trace_ids
+    assert invoke("review", "approve", quote[:12], invoice, "--tag", "x").stdout == "2 approved\n"
+    assert "leads@1: 2 cases" in invoke("dataset", "promote", "leads").stdout
+    shown = invoke("dataset", "show", "leads").stdout
+    assert "approved by first" in shown
+    assert "Reset [bold]my\ufffd[2J password" in shown.split("Kind it lacks")[1]
+
+    invoke("review", "correct", failed, "--expected", '{"label": "Support"}', "--critical")
+    disputed = invoke("review", "reject", quote, "--reviewer", "second", "--note", "Too cold")
+    assert "second rejected; Too cold" in disputed.stderr
+    assert "Reviewers disagree" in invoke("dataset", "promote", "leads").stderr
+    (added,) = invoke_json("dataset", "diff", "leads@1", "leads@2")["changes"]
+    assert (added["after"]["expected"], added["after"]["critical"]) == ({"label": "Support"}, True)
+
+    (tmp_path / "leads.jsonl").write_bytes(invoke("dataset", "export", "leads").stdout_bytes)
+    assert not invoke_json("dataset", "import", "leads", tmp_path / "leads.jsonl")["created"]
+    invoke("dataset", "edit", "leads", added["id"], "--not-critical")
+    assert "critical after:  false" in invoke("dataset", "diff", "leads").stdout
+    assert "(1 removed)" in invoke("dataset", "remove", "leads", added["id"]).stdout
+    assert [each["version"] for each in invoke_json("dataset", "list", "leads")] == [4, 3, 2, 1]
+
+
+def test_import_maps_columns_and_says_what_it_could_not_place(tmp_path):
+    (tmp_path / "qa.jsonl").write_text('{"q": "Hi", "a": "Hello", "source": "mail"}')
+    columns = ["--column", "input=q", "--column", "expected=a"]
+    assert "source" in invoke("dataset", "import", "qa", tmp_path / "qa.jsonl", *columns).stderr
+    assert json.loads(invoke("dataset", "export", "qa@1").stdout)["expected"] == "Hello"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["review", "correct", "abc", "--expected", "{label: x}"], "not valid JSON"),
+        (["dataset", "promote", "a/b"], "does not name a dataset"),
+        (["dataset", "import", "a", "missing.jsonl"], "No such file"),
+        (["dataset", "import", "a", "b.jsonl", "--column", "input"], "FIELD=HEADER"),
+    ],
+)
+def test_bad_usage_is_explained(arguments, message):
+    result = invoke(*arguments)
+    assert (result.exit_code, message in result.stderr) == (2, True), result.output
+
+
+def test_one_key_for_each_action(trace_ids, monkeypatch, capsys):
+    failed, quote, invoice = trace_ids
+    keys = iter("aur" + "t!c" + "sua" + "q")
+    answers = iter(["sales, vi", "Warm", "", "007"])
+    monkeypatch.setattr("click.getchar", lambda: next(keys))
+    monkeypatch.setattr("click.prompt", lambda *_, **__: next(answers))
+    ReviewFlow({"reviewer": "first", "repeats": False}).run()
+    screen = capsys.readouterr().out
+    assert "It failed: KeyError" in screen
+    assert "\x1b[2J" not in screen
+    listed = {each["trace_id"]: each for each in invoke_json("review", "list")}
+    assert [listed[each]["status"] for each in (failed, invoice)] == ["rejected", "approved"]
+    (correction,) = listed[quote]["reviews"]
+    assert correction["expected"] == {"label": "Warm", "score": 7, "zip": "007"}
+    assert (correction["tags"], correction["critical"]) == (["sales", "vi"], True)
+    assert invoke_json("review", "next") is None
