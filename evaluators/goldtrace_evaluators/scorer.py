@@ -9,6 +9,7 @@ from goldtrace_evaluators.checks.case_checks import CaseChecks
 from goldtrace_evaluators.judging.judges import Judges
 from goldtrace_evaluators.registry import build_check
 from goldtrace_evaluators.settings import CaseChecksSettings, EvaluatorSettings
+from goldtrace_evaluators.unsupported import lost_checks
 from goldtrace_schemas.canonical import fingerprint
 from goldtrace_schemas.case import Case
 from goldtrace_schemas.errors import GoldtraceError
@@ -72,15 +73,23 @@ class Scorer:
         """Warnings about what the cases ask for and no evaluator reads."""
         types = {info.type for info in self.info.values()}
         counts = {"expected_behavior": 0, "case_checks": 0}
+        lost: list[list[str]] = []
         for case in cases:
             counts["expected_behavior"] += bool(case.expected_behavior)
             counts["case_checks"] += bool(case.checks)
-        return [
+            lost += filter(None, [lost_checks(case)])
+        warnings = [
             f"Nothing reads `{kind.removeprefix('case_')}`, which {count} of the cases set: "
             f"add an evaluator with `type: {kind}`."
             for kind, count in counts.items()
             if count and kind not in types
         ]
+        if lost:
+            warnings.append(
+                f"Checks that another tool made are not made here, on {len(lost)} of the cases; "
+                f"for one, {lost[0][0]}. Replace or remove them in the dataset."
+            )
+        return warnings
 
 
 def validate_case_checks(checks: list[dict[str, Any]]) -> None:

@@ -1,25 +1,45 @@
-"""What every format shares: limits, column mapping, and turning rows into cases."""
+"""What every format shares: rows, notes and limits."""
 
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple
-
-from pydantic import ValidationError
+from typing import Any, NamedTuple, Self
 
 from goldtrace_schemas.case import Case
-from goldtrace_schemas.errors import GoldtraceError, TooLargeError, describe_invalid
+from goldtrace_schemas.errors import GoldtraceError, TooLargeError
 
 MAX_FILE_BYTES = 512 * 2**20
 MAX_NESTING = 100
 
-# A field of a case: the key or header that holds it in the file.
+_PLACES_NAMED = 5
+_LFS_POINTER = "version https://git-lfs."
+_SAVE_A_SHEET = "a spreadsheet. Save the sheet as CSV UTF-8"
+_NOT_TEXT = {
+    **dict.fromkeys((".xlsx", ".xls", ".ods", ".numbers"), _SAVE_A_SHEET),
+    **dict.fromkeys((".gz", ".zst", ".lz4", ".zip"), "compressed. Unpack it"),
+    ".parquet": "a Parquet file. Save it as JSON Lines",
+}
+
+# A field of a case, or `input.NAME` for a part of one: the key or header that holds it in the file.
 Columns = Mapping[str, str]
 
 
 class Row(NamedTuple):
+    source: str
     where: str  # such as "line 7"
     value: Any
+    headers: tuple[str, ...] = ()  # if it comes from a table
+    converted: dict[str, Any] | None = None  # its fields as a case, if it comes from another tool
+
+    def mistake(self, problem: str) -> GoldtraceError:
+        return GoldtraceError(f"{self.source}, {self.where}: {problem}")
+
+    def require_object(self) -> Self:
+        if not isinstance(self.value, dict):
+            raise self.mistake('a case must be an object, such as {"input": "Hello"}.')
+        return self
 
 
 @dataclass(frozen=True)
@@ -28,12 +48,54 @@ class CaseFile:
     notes: list[str]  # what could not be carried over as it was
 
 
-def read_limited(path: Path) -> bytes:
+class Notes:
+    """Each remark once, with the first few places to which it applies."""
+
+    def __init__(self) -> None:
+        self._places: dict[str, dict[str, None]] = {}
+
+    def add(self, remark: str, where: str | None = None) -> None:
+        places = self._places.setdefault(remark, {})
+        if where:
+            places[where] = None
+
+    def sentences(self) -> list[str]:
+        return [f"{remark}{_named(list(places))}." for remark, places in self._places.items()]
+
+
+def _named(places: list[str]) -> str:
+    more = f" and {len(places) - _PLACES_NAMED} more" if len(places) > _PLACES_NAMED else ""
+    return f" [{', '.join(places[:_PLACES_NAMED])}{more}]" if places else ""
+
+
+@lru_cache(maxsize=4096)
+def bare(name: str) -> str:
+    """A key or header without the ways in which people vary it."""
+    return re.sub(r"[\s_-]", "", name).casefold()
+
+
+def read_text(path: Path) -> str:
+    if advice := _NOT_TEXT.get(path.suffix.lower()):
+        raise GoldtraceError(f"{path} is {advice}, and use that file.")
     try:
         check_size(path.stat().st_size, str(path))
-        return path.read_bytes()
+        text = decode(path.read_bytes(), str(path))
     except OSError as error:
         raise GoldtraceError(f"Cannot read the dataset file {path}: {error.strerror}.") from error
+    if text.startswith(_LFS_POINTER):
+        raise GoldtraceError(f"{path} is a Git LFS pointer, not the data. Run `git lfs pull`.")
+    return text
+
+
+def decode(content: bytes, source: str) -> str:
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise GoldtraceError(
+            f"{source}, line {line}: not UTF-8 text. Save the file as UTF-8; "
+            'in a spreadsheet, choose "CSV UTF-8".'
+        ) from error
 
 
 def check_size(size: int, source: str) -> None:
@@ -59,74 +121,3 @@ def check_nesting(value: Any, where: str) -> None:
             for child in (container.values() if isinstance(container, dict) else container)
         ]
     raise too_deep(where)
-
-
-def build_cases(rows: Iterable[Row], source: str, columns: Columns | None = None) -> CaseFile:
-    mapping = _Mapping(columns or {})
-    cases = []
-    first_seen: dict[str, str] = {}
-    for row in rows:
-        case = _to_case(row.value, mapping, f"{source}, {row.where}")
-        if case.id in first_seen:
-            raise GoldtraceError(
-                f"{source}, {row.where}: the id {case.id!r} is also on {first_seen[case.id]}. "
-                "Remove one, or give each its own id (with none, a case is known by its input)."
-            )
-        first_seen[case.id] = row.where
-        cases.append(case)
-    return CaseFile(cases, mapping.notes(source) if cases else [])
-
-
-class _Mapping:
-    def __init__(self, columns: Columns) -> None:
-        for field in columns:
-            if field not in Case.model_fields:
-                raise GoldtraceError(
-                    f"A case has no field {field!r}. Choose from: {', '.join(Case.model_fields)}."
-                )
-        self._columns = columns
-        self._found: set[str] = set()
-        self._spare: dict[str, None] = {}
-
-    def apply(self, row: dict[str, Any]) -> dict[str, Any]:
-        if not self._columns:
-            return row
-        fields = {field: row[key] for field, key in self._columns.items() if key in row}
-        self._found.update(fields)
-        spare = {}
-        for key, value in row.items():
-            if key in self._columns.values():
-                continue
-            if key in Case.model_fields and key not in self._columns:
-                fields[key] = value
-            else:
-                spare[key] = value
-        if spare and isinstance(metadata := fields.get("metadata", {}), dict):
-            fields["metadata"] = spare | metadata
-            self._spare.update(dict.fromkeys(spare))
-        return fields
-
-    def notes(self, source: str) -> list[str]:
-        for field, key in self._columns.items():
-            if field not in self._found:
-                raise GoldtraceError(f"{source} has no column {key!r} to use as {field}.")
-        if not self._spare:
-            return []
-        return [f"Kept as metadata, which no evaluator checks: {', '.join(self._spare)}."]
-
-
-def _to_case(value: Any, mapping: _Mapping, where: str) -> Case:
-    if not isinstance(value, dict):
-        raise GoldtraceError(f'{where}: a case must be an object, such as {{"input": "Hello"}}.')
-    fields = mapping.apply(value)
-    if "input" not in fields:
-        raise GoldtraceError(
-            f"{where}: no input among the keys {', '.join(value) or '(none)'}. "
-            "Rename one, or say which holds the input (--column input=KEY)."
-        )
-    if type(fields.get("id")) is int:
-        fields["id"] = str(fields["id"])
-    try:
-        return Case.model_validate(fields)
-    except ValidationError as error:
-        raise GoldtraceError(f"{where}: {describe_invalid(error)}.") from error

@@ -26,6 +26,7 @@ from goldtrace_evaluators.settings import (
     JudgeSettings,
     Question,
 )
+from goldtrace_evaluators.unsupported import UNSUPPORTED, lost_checks
 from goldtrace_schemas.canonical import canonical_json, content_hash
 from goldtrace_schemas.case import Case
 from goldtrace_schemas.errors import GoldtraceError, describe_invalid
@@ -56,7 +57,7 @@ class CaseChecks(Check[CaseChecksSettings]):
             checks = self.checks_of(case.checks)
         except GoldtraceError:
             return None
-        if all(check.skip_reason(case) for check in checks):
+        if all(check.skip_reason(case) for check in checks) and not lost_checks(case):
             return "the case has no checks of its own that apply"
         return None
 
@@ -68,6 +69,8 @@ class CaseChecks(Check[CaseChecksSettings]):
             checks = self.checks_of(subject.case.checks)
         except GoldtraceError as error:
             raise UndecidedError(str(error)) from None
+        if all(check.skip_reason(subject.case) for check in checks):
+            raise UndecidedError(f"not carried over: {'; '.join(lost_checks(subject.case))}")
         scores = []
         for check in sorted(checks, key=cheapest_first):
             if check.layer == "judge" and not self.settings.model:
@@ -83,6 +86,8 @@ class CaseChecks(Check[CaseChecksSettings]):
     def checks_of(self, raw_checks: list[dict[str, Any]]) -> list[Check[Any]]:
         checks = []
         for number, raw in enumerate(raw_checks, 1):
+            if raw.get("type") == UNSUPPORTED:
+                continue
             try:
                 checks.append(self._built(canonical_json(raw)))
             except (ValidationError, GoldtraceError) as error:

@@ -1,0 +1,57 @@
+"""Rows into cases, all or nothing."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from pydantic import ValidationError
+
+from goldtrace_curation.formats.mapping import ColumnMap
+from goldtrace_curation.formats.rows import Columns, Notes, Row
+from goldtrace_schemas.case import Case
+from goldtrace_schemas.errors import describe_invalid
+
+
+def build_cases(rows: Iterable[Row], columns: Columns, notes: Notes) -> list[Case]:
+    mapping = ColumnMap(columns, notes)
+    cases = []
+    first_seen: dict[str, str] = {}
+    repeats: dict[str, int] = {}
+    row = None
+    for row in rows:
+        fields = mapping.fields_of(row.require_object())
+        if "input" not in fields:
+            mapping.require_all_seen(row.source, row)
+        case = _to_case(fields, row)
+        if case.id in first_seen and row.converted is not None and "id" not in fields:
+            # Other tools let tests share an input.
+            repeats[case.id] = repeats.get(case.id, 1) + 1
+            case.id = f"{case.id}-{repeats[case.id]}"
+        if case.id in first_seen:
+            raise row.mistake(
+                f"the id {case.id!r} is also on {first_seen[case.id]}. "
+                "Remove one, or give each its own id (with none, a case is known by its input)."
+            )
+        first_seen[case.id] = row.where
+        cases.append(case)
+    if row:
+        mapping.require_all_seen(row.source, row)
+    return cases
+
+
+def _to_case(fields: dict[str, Any], row: Row) -> Case:
+    if "input" not in fields:
+        raise row.mistake(
+            f"no input among the {'filled columns' if row.headers else 'keys'} "
+            f"{', '.join(row.value) or '(none)'}. "
+            "Add one, or say which holds the input (--column input=KEY, or `columns:` in a suite)."
+        )
+    if type(fields.get("id")) is int:
+        fields = fields | {"id": str(fields["id"])}
+    if None in fields.values():  # as databases and data frames write what is absent
+        fields = {
+            key: value for key, value in fields.items() if value is not None or key == "input"
+        }
+    try:
+        return Case.model_validate(fields)
+    except ValidationError as error:
+        raise row.mistake(f"{describe_invalid(error)}.") from error
