@@ -28,9 +28,9 @@ def open_home(home: Path) -> Iterator[httpx2.Client]:
         yield _reach(home, stack)
 
 
-def local_client(services: Services) -> httpx2.Client:
+def local_client(services: Services, *, lazily: bool = False) -> httpx2.Client:
     """A client whose writes can be read as soon as they are answered."""
-    client = TestClient(create_app(services), base_url="http://127.0.0.1")
+    client = TestClient(create_app(services, lazily=lazily), base_url="http://127.0.0.1")
 
     def project_writes(response: httpx2.Response) -> None:
         if response.request.method != "GET" and response.is_success:
@@ -66,4 +66,4 @@ def _reach(home: Path, stack: ExitStack) -> httpx2.Client:
             if time.monotonic() > deadline:
                 raise
         else:
-            return stack.enter_context(local_client(services))
+            return stack.enter_context(local_client(services, lazily=True))

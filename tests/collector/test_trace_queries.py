@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from goldtrace_collector.store import traces
 from goldtrace_schemas.errors import GoldtraceError, NotFoundError
 from tests.support.server import local
 from tests.support.spans import NOON_NS, feedback, trace_id, trace_spans
@@ -21,7 +22,7 @@ def collector(tmp_path_factory):
                 *trace_spans(2, text=json.dumps({"deep": "naïve <b>"}), error="boom"),
                 *trace_spans(3, text=ODD_TEXT, workflow=ODD_TEXT, conversation="c3"),
                 *trace_spans(4, model="own-model", text="two\nlines"),
-                *trace_spans(0x51, start_ns=NOON_NS),
+                *trace_spans(0x51, start_ns=NOON_NS, text="hi\\u0064den"),
                 *trace_spans(0x52, start_ns=NOON_NS),
             ]
         )
@@ -57,6 +58,7 @@ def numbers(page):
         ({"search": ODD_TEXT}, [3]),
         ({"search": "two\nlines"}, [4]),
         ({"search": "BOOM"}, [2]),
+        ({"search": "hidden"}, [0x51]),
         ({"search": trace_id(4)}, [4]),
         ({"search": "a.example", "errors": True}, [2]),
         ({"search": "a.exam.le"}, []),
@@ -68,7 +70,8 @@ def test_filters(collector, wanted, expected):
 
 
 @pytest.mark.parametrize("wanted", [{"limit": 1}, {"limit": 3}, {"limit": 2, "search": "done"}])
-def test_pages_hold_each_trace_once(collector, wanted):
+def test_pages_hold_each_trace_once(collector, wanted, monkeypatch):
+    monkeypatch.setattr(traces, "_SEARCHED_FIRST", 2)
     pages = [collector.api.get("/traces", **wanted)]
     while cursor := pages[-1]["next_cursor"]:
         pages.append(collector.api.get("/traces", cursor=cursor, **wanted))
@@ -109,12 +112,12 @@ def test_another_projects_trace_is_unknown(collector):
 
 
 def test_following_yields_what_arrives_after_the_cursor(collector):
-    traces = collector.services.traces
-    _, cursor = traces.follow("followed", None)
+    store = collector.services.traces
+    _, cursor = store.follow("followed", None)
     collector.add(trace_spans(8) + trace_spans(7, start_ns=5), project="followed")
-    assert traces.follow("followed", cursor, settle_seconds=3600) == ([], cursor)
+    assert store.follow("followed", cursor, settle_seconds=3600) == ([], cursor)
     seen = []
     for _ in range(3):
-        found, cursor = traces.follow("followed", cursor, limit=1, settle_seconds=0)
+        found, cursor = store.follow("followed", cursor, limit=1, settle_seconds=0)
         seen += [summary.trace_id for summary in found]
     assert seen == [trace_id(7), trace_id(8)]

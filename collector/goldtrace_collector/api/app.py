@@ -6,22 +6,52 @@ A module's routes are served in the API role, unless the module names others in 
 import importlib
 import pkgutil
 import warnings
+from collections.abc import Iterable
 from importlib.metadata import version
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic.warnings import UnsupportedFieldAttributeWarning
 from starlette.exceptions import HTTPException
+from starlette.routing import Match
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from goldtrace_collector.api import routes
 from goldtrace_collector.api.responses import AsciiJsonResponse
 from goldtrace_collector.receiver.intake import RETRY_SECONDS
 from goldtrace_collector.services import Services
-from goldtrace_collector.settings import Role
+from goldtrace_collector.settings import Role, Settings
 from goldtrace_schemas.errors import GoldtraceError, UnavailableError
 
 
-def create_app(services: Services) -> FastAPI:
+class _RouteModules:
+    def __init__(self, app: FastAPI, settings: Settings) -> None:
+        self._app = app
+        self._settings = settings
+        self.unmounted = [found.name for found in pkgutil.iter_modules(routes.__path__)]
+
+    def mount(self, names: Iterable[str]) -> None:
+        for name in [name for name in names if name in self.unmounted]:
+            self.unmounted.remove(name)
+            module = importlib.import_module(f"{routes.__name__}.{name}")
+            if any(map(self._settings.plays, getattr(module, "ROLES", [Role.API]))):
+                self._app.include_router(module.router)
+
+    def mounting_on_demand(self, app: ASGIApp) -> ASGIApp:
+        """Tries the module that is named like the path, before it loads them all."""
+
+        async def call(scope: Scope, receive: Receive, send: Send) -> None:
+            if scope["type"] == "http":
+                self.mount([scope["path"].removeprefix("/api/v1/").split("/")[0].replace("-", "_")])
+                if all(r.matches(dict(scope))[0] is not Match.FULL for r in self._app.routes):
+                    self.mount(self.unmounted)
+            await app(scope, receive, send)
+
+        return call
+
+
+def create_app(services: Services, *, lazily: bool = False) -> FastAPI:
+    """`lazily` spares a command from loading the routes that it does not call."""
     # FastAPI mutes this about its own aliases, but our models are built later, on first use.
     warnings.filterwarnings("ignore", category=UnsupportedFieldAttributeWarning)
     app = FastAPI(
@@ -35,10 +65,11 @@ def create_app(services: Services) -> FastAPI:
         telemetry={"auto_configure": False, "tracing": False, "metrics": False, "logs": False},
     )
     app.state.services = services
-    for found in pkgutil.iter_modules(routes.__path__):
-        module = importlib.import_module(f"{routes.__name__}.{found.name}")
-        if any(map(services.settings.plays, getattr(module, "ROLES", [Role.API]))):
-            app.include_router(module.router)
+    modules = _RouteModules(app, services.settings)
+    if lazily:
+        app.add_middleware(modules.mounting_on_demand)
+    else:
+        modules.mount(modules.unmounted)
     app.exception_handler(GoldtraceError)(_refused)
     app.exception_handler(RequestValidationError)(_invalid)
     app.exception_handler(HTTPException)(_not_routed)

@@ -4,7 +4,7 @@ import shutil
 import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from goldtrace_collector.log.base import Entry, Record, Stream
@@ -161,7 +161,7 @@ class SqliteConsumer:
         entries = self._log.wait_for(self._stream, self._position, timeout, max_bytes)
         if entries:
             self._position = entries[-1].offset
-        else:
+        elif self._stream is Stream.SPANS:
             self._log.release_space()
         return entries
 
@@ -169,4 +169,5 @@ class SqliteConsumer:
         self._log.commit(self._stream, self._position)
 
     def close(self) -> None:
-        """The position lives in the log, so there is nothing to hand back."""
+        with suppress(UnavailableError):
+            self._log.release_space()

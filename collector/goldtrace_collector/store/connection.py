@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import clickhouse_connect
-from clickhouse_connect.driver import Client
+from clickhouse_connect.driver import Client, options
 from clickhouse_connect.driver.exceptions import ClickHouseError
 
 from goldtrace_schemas.errors import GoldtraceError, UnavailableError
@@ -16,6 +16,9 @@ Parameters = Mapping[str, Any]
 
 _EMBEDDED_DATABASE = "goldtrace"
 _EMBEDDED_CONFIG = Path(__file__).with_name("embedded.xml")
+
+# Else the first insert spends half a second importing pandas, to ask if it was given a DataFrame.
+vars(options).setdefault("pd", None)
 
 
 def connect_embedded(path: Path) -> Client:

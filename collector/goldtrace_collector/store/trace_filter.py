@@ -1,5 +1,6 @@
 """Which traces a listing asks for, and the SQL that says so."""
 
+import re
 from datetime import UTC, datetime, timedelta
 from typing import Any, Literal
 
@@ -61,9 +62,19 @@ class TraceFilter(Model):
         return " AND ".join(clauses) or "true", given
 
 
-def search_pattern(text: str) -> str:
-    """A regular expression for the text, also where JSON has escaped it, however many times."""
-    return "(?i)" + "".join(_spellings(character) for character in storable(text)) + _IN_A_VALUE
+def search_condition(text: str) -> tuple[str, dict[str, Any]]:
+    """For spans that hold the text, also where JSON has escaped it, however many times."""
+    pattern = "".join(_spellings(character) for character in storable(text))
+    # Looking for a plain word first is several times quicker than the expression alone.
+    condition = (
+        "(positionCaseInsensitive(json, %(word)s) > 0 OR position(json, %(escape)s) > 0) "
+        "AND match(json, %(pattern)s)"
+    )
+    return condition, {
+        "word": max(re.findall("[A-Za-z0-9]+", text), key=len, default="{"),
+        "escape": r"\u00",
+        "pattern": f"(?i){pattern}{_IN_A_VALUE}",
+    }
 
 
 def _spellings(character: str) -> str:

@@ -10,7 +10,7 @@ from goldtrace_collector.store.batching import key_batches
 from goldtrace_collector.store.connection import Parameters, Store
 from goldtrace_collector.store.spans import read_spans
 from goldtrace_collector.store.summaries import SUMMARY_COLUMNS
-from goldtrace_collector.store.trace_filter import TraceFilter, search_pattern
+from goldtrace_collector.store.trace_filter import TraceFilter, search_condition
 from goldtrace_schemas.errors import GoldtraceError, NotFoundError
 from goldtrace_schemas.reading import read_trace
 from goldtrace_schemas.summary import TraceSummary
@@ -22,10 +22,8 @@ _Position = tuple[int, str]
 _TRACE_ID_DIGITS = 32
 _SUMMARY = ", ".join(SUMMARY_COLUMNS)
 _CURSOR = re.compile(r"([0-9]{1,20})-([0-9a-f]{32})")
-_MATCHES_SEARCH = (
-    "trace_id IN (SELECT trace_id FROM spans WHERE project = %(project)s AND {among} AND "
-    "match(json, %(pattern)s))"
-)
+_MOST_CANDIDATES = 3000
+_SEARCHED_FIRST = 250
 
 
 class TraceStore:
@@ -144,26 +142,42 @@ class TraceStore:
 
         Leaving FINAL to the few rows of the page is what keeps a listing quick in a large table.
         """
-        visible, bound = self.visible(project)
         where, parameters = wanted.conditions()
-        if wanted.search:
-            where += " AND " + _MATCHES_SEARCH.format(among="true")
-            parameters |= {"pattern": search_pattern(wanted.search)}
         before = _position(wanted.cursor) if wanted.cursor else None
-        size = wanted.limit + wanted.limit // 4 + 1
-        while True:
-            rows = self._store.query(
-                f"SELECT start_ns, trace_id FROM traces WHERE ({visible}) AND {where} "
-                + ("AND (start_ns, trace_id) < %(before)s " if before else "")
-                + f"ORDER BY start_ns DESC, trace_id DESC LIMIT {size}",
-                parameters | bound | {"before": before},
-            )
-            positions = [*dict.fromkeys((row[0], row[1]) for row in rows)]
+        if wanted.search:
+            in_json, search_parameters = search_condition(wanted.search)
+            parameters |= search_parameters | {"project": project}
+            matching = f"SELECT trace_id FROM spans WHERE project = %(project)s AND {in_json}"
+            # The newest traces often fill the page, which spares reading every span.
+            newest, more = self._newest(project, where, parameters, before, _SEARCHED_FIRST)
+            if newest:
+                among = {"ids": [trace_id for _, trace_id in newest]}
+                hits = self._store.query(f"{matching} AND trace_id IN %(ids)s", parameters | among)
+                found = {trace_id for (trace_id,) in hits}
+                if found:
+                    yield [position for position in newest if position[1] in found]
+            if not more:
+                return
+            before, where = newest[-1], f"{where} AND trace_id IN ({matching})"
+        size, more = wanted.limit + wanted.limit // 4 + 1, True
+        while more:
+            positions, more = self._newest(project, where, parameters, before, size)
             if positions:
                 yield positions
-            if len(rows) < size:
-                return
-            before, size = positions[-1], min(size * 4, 3000)
+                before, size = positions[-1], min(size * 4, _MOST_CANDIDATES)
+
+    def _newest(
+        self, project: str, where: str, parameters: Parameters, before: _Position | None, size: int
+    ) -> tuple[Sequence[_Position], bool]:
+        """Distinct positions, and whether there may be more."""
+        visible, bound = self.visible(project)
+        rows = self._store.query(
+            f"SELECT start_ns, trace_id FROM traces WHERE ({visible}) AND {where} "
+            + ("AND (start_ns, trace_id) < %(before)s " if before else "")
+            + f"ORDER BY start_ns DESC, trace_id DESC LIMIT {size}",
+            {**parameters, **bound, "before": before},
+        )
+        return [*dict.fromkeys((row[0], row[1]) for row in rows)], len(rows) == size
 
 
 def page_cursor(last: TraceSummary) -> str:
