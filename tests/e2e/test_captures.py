@@ -6,9 +6,10 @@ import json
 
 import pytest
 
+from goldtrace_schemas.span import Span
 from goldtrace_schemas.trace_files import otlp_lines
 from tests.schemas.captures import CAPTURES, assert_agree, assert_gives_truth
-from tests.schemas.spans import TRACE_ID, chain, span
+from tests.schemas.spans import TRACE_ID, chain, chat, span
 from tests.support.cli import invoke, invoke_json
 from tests.support.server import Server
 
@@ -128,3 +129,20 @@ def test_a_log_is_imported_whole_or_not_at_all_and_only_once(served, tmp_path):
     again = invoke("traces", "import", "-", "--workflow", "from-log", stdin=good)
     assert "3 were there already" in again.stdout
     assert stored() == first
+
+
+def test_an_import_is_redacted_and_its_export_is_recognised(served):
+    secret = "sk-proj-" + "aB3dE5gH7jK9" * 4
+    ids = {"traceId": "cd" * 16, "spanId": "cd" * 8}
+    said = {"kvlistValue": {"values": [{"key": "content", "value": {"stringValue": secret}}]}}
+    record = ids | {"eventName": "gen_ai.user.message", "body": said}
+    call = Span(*ids.values(), attributes=chat())
+    logs = json.dumps({"resourceLogs": [{"scopeLogs": [{"logRecords": [record]}]}]})
+    assert invoke("traces", "import", "-", stdin=otlp_lines([call]) + logs.encode()).exit_code == 0
+
+    exported = invoke("traces", "export", call.trace_id).stdout
+    assert "gen_ai.user.message" in exported
+    assert secret not in exported
+    assert invoke("traces", "import", "-", stdin=exported).exit_code == 0
+    served.settle()
+    assert len(served.api.get(f"/traces/{call.trace_id}")["llm_calls"][0]["messages"]) == 1

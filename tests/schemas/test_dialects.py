@@ -187,6 +187,12 @@ def test_retrieved_documents(attributes):
     assert trace.replayable
 
 
+def test_langsmith_usage_that_only_the_response_has():
+    response = {"generations": [], "llm_output": {"token_usage": {"prompt_tokens": 7}}}
+    call = span(1, None, {"langsmith.span.kind": "llm", "gen_ai.completion": response})
+    assert read_trace([call]).usage.input_tokens == 7
+
+
 def test_langfuses_own_usage_buckets():
     usage = {
         "input": 97,

@@ -126,6 +126,7 @@ def test_a_lone_model_call_with_a_conversation():
     spans = [span(1, None, chat(messages=history, reply=says("d")))]
     assert (read_trace(spans).input, read_trace(spans).output) == (history, "d")
     assert summarize(spans).input_preview == preview({"messages": history}) == "c"
+    assert preview({"messages": [["system", "a"], ["human", "c"]]}) == "c"
 
 
 def test_orphans_are_kept_and_marked():

@@ -61,7 +61,10 @@ class LangSmith(GenAi):
         )
 
     def tokens(self) -> Tokens | None:
-        return usage_tokens(self._metadata("usage_metadata")) or super().tokens()
+        if counted := usage_tokens(self._metadata("usage_metadata")) or super().tokens():
+            return counted
+        response = response_summary(self.raw_output())
+        return usage_tokens(first(response, "usage_metadata", "token_usage", "usage"))
 
     def response_id(self) -> str | None:
         return super().response_id() or as_name(response_summary(self.raw_output()).get("id"))

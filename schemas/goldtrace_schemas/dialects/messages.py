@@ -97,6 +97,8 @@ def answer(messages: list[Message]) -> Any:
 
 
 def is_message(value: Any) -> bool:
+    if _is_pair(value):
+        return value[0] in ("system", "user", "assistant", *_ROLES)
     if not isinstance(value, dict):
         return False
     value = without_envelope(value)

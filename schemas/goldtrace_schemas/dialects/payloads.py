@@ -31,7 +31,8 @@ def token_counts(input_: Any, output: Any, read: Any = None, written: Any = None
     input_, output = as_count(input_), as_count(output)
     if input_ is None and output is None:
         return None
-    input_, read, written = input_ or 0, as_count(read) or 0, as_count(written) or 0
+    input_ = input_ or 0
+    read, written = (read and as_count(read)) or 0, (written and as_count(written)) or 0
     # Cached tokens that do not fit inside the input were counted beside it.
     if read + written > input_:
         input_ += read + written

@@ -90,8 +90,8 @@ def preview(value: Any) -> str:
     """A chat is shown by its last user message, since all of an app's chats open alike."""
     chat = value.get("messages") if isinstance(value, dict) else value
     if isinstance(chat, list):
-        for item in filter(is_message, reversed(chat)):
-            for message in read_messages([item], "unknown"):
+        for item in reversed(chat):
+            for message in read_messages([item], "unknown") if is_message(item) else ():
                 if message.role == "user" and message.content:
                     return message.content[:PREVIEW_CHARS]
     return _start_of(value)

@@ -59,7 +59,8 @@ class Labels:
             listed = as_name(root.attributes.get("langsmith.span.tags"))
             if listed and not root.parent_span_id:
                 self.tags += [tag.strip() for tag in listed.split(",")]
-        self.tags = list(dict.fromkeys(self.tags))
+        if self.tags:
+            self.tags = list(dict.fromkeys(self.tags))
 
     def _read(self, attributes: dict[str, Any]) -> None:
         if "metadata" in attributes and not (self.user and self.conversation):

@@ -100,11 +100,10 @@ def _outermost_with_usage(tree: Tree) -> list[Step]:
 
 def _may_overlap(calls: list[Step]) -> bool:
     """Calls made one after another from one place, by far the most common, are all distinct."""
-    return any(
-        after.span.start_ns < before.span.end_ns
-        or after.span.parent_span_id != before.span.parent_span_id
-        for before, after in pairwise(calls)
-    )
+    for before, after in pairwise(step.span for step in calls):
+        if after.start_ns < before.end_ns or after.parent_span_id != before.parent_span_id:
+            return True
+    return False
 
 
 def _join_nested(tree: Tree, calls: list[Step]) -> list[list[Step]]:
