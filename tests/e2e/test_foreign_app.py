@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 from tests.replay.execution.harness import write
-from tests.support.cli import invoke, invoke_json
+from tests.support.cli import invoke_json
 from tests.support.model_server import ModelServer, RawReply, completion
 from tests.support.server import Server, wait_until
 
@@ -48,6 +48,8 @@ SUITE = """
     dataset: bookings
     candidate: app:answer
     baseline: recorded
+    tools:
+      book_table: {path: "app:book_table"}
     evaluators:
       golden: {type: equals}
     gate:
@@ -80,12 +82,6 @@ def test_a_pydantic_ai_app_is_traced_promoted_and_replayed(tmp_path, home, monke
         invoke_json("review", "approve", *[trace["trace_id"] for trace in traces])
         invoke_json("dataset", "promote", "bookings")
 
-        stopped = invoke("replay", "--suite", suite)
-        assert stopped.exit_code == 2
-        fix = 'book_table: {path: "app:book_table"}'
-        assert fix in stopped.stderr
-
-        suite.write_text(f"{suite.read_text()}tools:\n  {fix}\n")
         model.requests.clear()
         run = invoke_json("replay", "--suite", suite)
 

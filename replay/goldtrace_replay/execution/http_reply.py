@@ -10,8 +10,7 @@ from goldtrace_replay.execution import outcomes
 from goldtrace_schemas.draw import Outcome
 from goldtrace_schemas.errors import describe_invalid
 from goldtrace_schemas.model import Model
-from goldtrace_schemas.pricing import cost_usd
-from goldtrace_schemas.trace import Document, LlmCall, Recording, Retrieval, ToolCall, Usage
+from goldtrace_schemas.trace import Document, Recording, Retrieval, ToolCall, Usage
 
 # The request never reached the workflow. Neither did one that was redirected.
 _NOT_THE_WORKFLOW = (401, 403, 404, 405, 407, 502, 503, 504)
@@ -51,19 +50,18 @@ def outcome_of(response: httpx2.Response, latency_ms: float, recorded: Recording
 
 
 def _recording(reply: _Reply) -> Recording:
-    cost = reply.cost_usd
-    if cost is None and reply.model and reply.usage:
-        cost = cost_usd(reply.model, reply.usage)
+    call = outcomes.priced_call(reply.model, reply.usage)
+    if reply.cost_usd is not None:
+        call.cost_usd = reply.cost_usd
     documents = [
         Document(content=each) if isinstance(each, str) else each for each in reply.context
     ]
-    call = LlmCall(model=reply.model, usage=reply.usage, cost_usd=cost)
     return Recording(
         version=reply.version,
         output=reply.output,
         error=reply.diverged,
         usage=reply.usage or Usage(),
-        cost_usd=cost,
+        cost_usd=call.cost_usd,
         llm_calls=[call] if reply.model or reply.usage else [],
         tool_calls=reply.tool_calls,
         retrievals=[Retrieval(name="context", documents=documents)] if documents else [],

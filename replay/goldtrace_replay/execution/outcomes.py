@@ -63,7 +63,7 @@ def outcome_of(finished: Finished, case: Case) -> Outcome:
         latency_ms=finished.latency_ms + tool_time(finished.answered_ms, case.recorded),
         cost_usd=0.0,
     )
-    if finished.spans or finished.foreign_spans or finished.model_requests:
+    if finished.spans or finished.foreign_spans or finished.model_replies:
         ours = _read(finished.spans)
         recording.tool_calls, recording.retrievals = ours.tool_calls, ours.retrievals
         set_model_calls(recording, _model_calls(ours.llm_calls, finished))
@@ -98,15 +98,29 @@ def tool_time(answered_ms: list[float], recorded: Recording | None) -> float:
 
 
 def _model_calls(ours: list[LlmCall], finished: Finished) -> list[LlmCall]:
-    """Each request once: from our spans, else from the app's own, else at an unknown cost."""
+    """Each request once: from our spans, else from the app's own, else from its reply."""
     seen = {name for call in ours for name in (call.model, call.response_model)}
     theirs = _read(finished.foreign_spans).llm_calls
     calls = ours + [
         call for call in theirs if not ours or not {call.model, call.response_model} - {None} & seen
     ]
-    untraced = len(finished.model_requests) - sum(not call.error for call in calls)
-    unnamed = Counter(finished.model_requests) - Counter(call.model for call in calls)
-    return calls + [LlmCall(model=model) for model in list(unnamed.elements())[: max(untraced, 0)]]
+    traced = Counter(call.model for call in calls if not call.error)
+    untraced = len(finished.model_replies) - traced.total()
+    for reply in finished.model_replies:
+        if traced[reply.model]:
+            traced[reply.model] -= 1
+        elif untraced > 0:
+            untraced -= 1
+            calls.append(priced_call(reply.model, Usage(**reply.usage) if reply.usage else None))
+    return calls
+
+
+def priced_call(model: str | None, usage: Usage | None) -> LlmCall:
+    from goldtrace_schemas.pricing import cost_usd
+
+    return LlmCall(
+        model=model, usage=usage, cost_usd=cost_usd(model, usage) if model and usage else None
+    )
 
 
 def _read(spans: list[Span]) -> Trace:

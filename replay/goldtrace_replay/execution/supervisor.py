@@ -202,8 +202,11 @@ class Supervisor:
         self._files |= finished.new_files
         if finished.version and not self._description.version:
             self._description.version = finished.version
-        result = (job, outcomes.outcome_of(finished, job.case))
-        (worker.timed_out if finished.overran else self._settled).append(result)
+        try:
+            outcome = outcomes.outcome_of(finished, job.case)
+        except Exception as error:  # the future must end, whatever the app put in its spans
+            outcome = outcomes.failure("fault", f"The replayed trace cannot be read: {error!r}")
+        (worker.timed_out if finished.overran else self._settled).append((job, outcome))
         if worker.timed_out and not worker.jobs:
             self._blame(self._dismiss(worker), worker.timed_out[0][1])
 

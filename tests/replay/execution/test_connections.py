@@ -115,6 +115,13 @@ def test_a_refusal_spoils_only_its_own_case(world):
     assert [each.status for each in run_all(world.executor, inputs)] == ["ok", "fault"] * 3
 
 
+def test_a_network_program_must_name_an_allowed_host(world):
+    code = "subprocess.run(['curl', '-s', '--noproxy', '*', address + '/path'], check=True)"
+    assert "refused to start curl" in attempt(world, code, world.refused.address).recording.error
+    output(attempt(world, code, world.allowed.address))
+    assert (world.refused.hits, world.allowed.hits[-1]) == ([], "/path")
+
+
 def test_other_programs_still_start(world):
     output(attempt(world, "subprocess.run('echo curl > /dev/null', shell=True, check=True)"))
 
@@ -136,7 +143,8 @@ goldtrace.flush()
 traces = TracerProvider()
 traces.add_span_processor(BatchSpanProcessor(OTLPSpanExporter(url)))
 usage = {"gen_ai.usage.input_tokens": 70, "gen_ai.usage.output_tokens": 9}
-chat = {"gen_ai.operation.name": "chat", "gen_ai.request.model": "gpt-4o-mini", **usage}
+model = __import__("enum").StrEnum("Model", {"MINI": "gpt-4o-mini"}).MINI
+chat = {"gen_ai.operation.name": "chat", "gen_ai.request.model": model, **usage}
 traces.get_tracer("app").start_span("chat", attributes=chat).end()
 metrics = MeterProvider([PeriodicExportingMetricReader(OTLPMetricExporter(url))])
 metrics.get_meter("app").create_counter("requests").add(1)

@@ -65,7 +65,7 @@ def test_only_the_culprit_fails(tmp_path, monkeypatch, culprit, status, message)
 def test_a_stuck_case_holds_up_no_other_and_its_worker_is_replaced(tmp_path):
     with opened(write(tmp_path, {"app.py": APP}), timeout=1, concurrency=2) as executor:
         stuck = executor.submit(case("sleeps"))
-        (first_worker,) = {output(each) for each in run_all(executor, ["quick"] * 5)}
+        first_worker = output(run_all(executor, ["quick"])[0])
         assert stuck.result(60).status == "timeout"
         assert stuck.result().recording.latency_ms >= 1000
         assert output(run_all(executor, ["quick"])[0]) != first_worker

@@ -106,6 +106,7 @@ def test_every_reference_to_the_tool_is_answered(executor, folder, code, name, a
     outcome = run_one(executor, code, call(name, arguments, ["recorded"]))
     assert output(outcome) == ["recorded"]
     assert [each.name for each in outcome.recording.tool_calls] == [name]
+    assert outcome.recording.tool_calls[0].writes == (name in ("send", "update"))
     assert executor.description.steps[name].source_hash
     assert not (folder / "tool.ran").exists()
 

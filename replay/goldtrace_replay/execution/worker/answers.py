@@ -3,10 +3,12 @@
 import json
 from typing import Any
 
+from goldtrace import _spans
 from goldtrace._interception import Answer, Step
 from goldtrace_replay.execution.messages import Plan, RecordedCall, ToolPlan
 from goldtrace_replay.execution.worker import cases, channel, recorded_errors
 from goldtrace_replay.execution.worker.matching import Remaining, shape_of
+from goldtrace_schemas import attributes
 
 _DEFAULT = ToolPlan()
 _SHOWN_CALLS = 3
@@ -40,6 +42,8 @@ class Answerer:
         policy = policy_of(step, self._plan)
         if policy == "live":
             return None
+        if writes(step, self._plan) and (span := _spans.current.get()):
+            span.attributes[attributes.WRITES] = True  # even if only the suite says so
         if policy == "stub":
             return Answer("stub", tool.stub)
         if (run := cases.find()) is None:

@@ -1,5 +1,6 @@
 """The worker's end of the socket to its parent."""
 
+import io
 import os
 import pickle
 import threading
@@ -8,6 +9,15 @@ from typing import IO, Any
 _incoming: IO[bytes]
 _descriptor: int | None = None
 _sending = threading.Lock()
+
+
+class _Pickler(pickle.Pickler):
+    def reducer_override(self, value: Any) -> Any:
+        """A span may hold an enum of the app's, which the parent must not import."""
+        if isinstance(value, str | int | float):
+            plain = str.__str__(value) if isinstance(value, str) else value.real
+            return type(plain), (plain,)
+        return NotImplemented
 
 
 def connect(descriptor: int) -> None:
@@ -37,7 +47,9 @@ def receive() -> Any:
 def send(message: object) -> None:
     if _descriptor is None:
         return
-    unsent = memoryview(pickle.dumps(message))
+    pickled = io.BytesIO()
+    _Pickler(pickled).dump(message)
+    unsent = pickled.getbuffer()
     with _sending:
         while unsent:
             unsent = unsent[os.write(_descriptor, unsent) :]

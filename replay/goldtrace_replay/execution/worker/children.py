@@ -10,11 +10,12 @@ import re
 import shlex
 import subprocess
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from goldtrace_replay.execution.messages import Plan
-from goldtrace_replay.execution.worker import cases, network
+from goldtrace_replay.execution.worker import audit, cases, network
 
 PLAN_VARIABLE = "GOLDTRACE_REPLAY_PLAN"
 _CASE_VARIABLE = "GOLDTRACE_REPLAY_CASE"
@@ -36,9 +37,6 @@ _NETWORK_PROGRAMS = re.compile(
 )
 _SHELLS = ("sh", "bash", "dash", "zsh")
 _LAUNCHERS = ("env", "exec", "nice", "nohup", "sudo", "timeout", "xargs")
-_STARTING_EVENTS = frozenset(
-    ["subprocess.Popen", "os.exec", "os.posix_spawn", "os.system", "os.fork"]
-)
 
 _started_any = False
 
@@ -117,18 +115,16 @@ def guard() -> None:
         start(*call.args, **call.kwargs)
 
     subprocess.Popen.__init__ = start_in_replay  # type: ignore[method-assign]
-    sys.addaudithook(_audit)
+    audit.listen(
+        dict.fromkeys(["subprocess.Popen", "os.exec", "os.posix_spawn", "os.fork"], _starting)
+    )
+    audit.listen({"os.system": lambda script: _starting("sh", ["sh", "-c", script])})
 
 
-def _audit(event: str, details: tuple[Any, ...]) -> None:
+def _starting(_program: object = None, words: Iterable[Any] = (), *_: object) -> None:
     global _started_any
-    if event not in _STARTING_EVENTS:
-        return
     _started_any = True
-    if event == "os.system":
-        _check_script(os.fsdecode(details[0]))
-    elif event != "os.fork":
-        _check_command([os.fsdecode(word) for word in details[1]])
+    _check_command([os.fsdecode(word) for word in words])
 
 
 def _check_script(script: str) -> None:
@@ -165,7 +161,7 @@ def _check_destinations(program: str, words: list[str]) -> None:
     urls = [word for word in words if re.match(r"\w+://", word)]
     for url in urls:
         network.check_url(url)
-    if not urls and not network.names_allowed_host(words):
+    if not urls and not any(map(network.names_allowed_host, words)):
         network.refuse(
             f"Replay refused to start {program}, which opens connections. Name its host on its "
             "command line and in the suite's `allow_hosts`, or mark the code with @goldtrace.tool."

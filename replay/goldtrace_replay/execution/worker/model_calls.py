@@ -9,7 +9,7 @@ from types import ModuleType
 from typing import Any
 
 from goldtrace_replay.execution.hosts import endpoint_of
-from goldtrace_replay.execution.messages import Accepted, AskTurn, Turn
+from goldtrace_replay.execution.messages import Accepted, AskTurn, ModelReply, Turn
 from goldtrace_replay.execution.worker import cases, channel, imports, network
 from goldtrace_replay.execution.worker.http_clients import HTTPX_PACKAGES
 
@@ -34,6 +34,25 @@ def manage() -> None:
 
 def deliver(turn: Turn) -> None:
     _turns.pop(turn.ticket).set_result(turn.granted)
+
+
+def read_reply(response: Any) -> ModelReply:
+    """The usage of a streamed reply is unknown: the app has consumed it."""
+    model = usage = None
+    with suppress(ValueError, LookupError, TypeError, AttributeError, RuntimeError):
+        model = str(json.loads(response.request.content)["model"])
+        given = response.json()["usage"]
+        if "prompt_tokens" in given:
+            usage = _usage(given["prompt_tokens"], given["completion_tokens"])
+        else:  # Anthropic counts cached tokens apart
+            read = given.get("cache_read_input_tokens") or 0
+            written = given.get("cache_creation_input_tokens") or 0
+            usage = _usage(given["input_tokens"] + read + written, given["output_tokens"], read)
+    return ModelReply(model, usage)
+
+
+def _usage(sent: int, received: int, cached: int = 0) -> dict[str, int]:
+    return {"input_tokens": sent, "output_tokens": received, "cached_input_tokens": cached}
 
 
 def _mark_requests(module: ModuleType) -> None:
@@ -109,8 +128,8 @@ class _Exchange:
         self._ticket = next(_tickets)
         self._refusal: dict[str, str] | None = None
         self._run = cases.find()
-        self._body: bytes = getattr(request, "_content", b"")
-        self._identity = (str(request.url), hash(self._body))  # the same for the client's retries
+        # The same for each of the client's own retries.
+        self._identity = (str(request.url), hash(getattr(request, "_content", None)))
 
     def __enter__(self) -> "_Exchange":
         if (owner := cases.current.get()) and owner.overran:
@@ -144,7 +163,7 @@ class _Exchange:
             self._run.reached_out = True
             self._run.model_failures.pop(self._identity, None)
             if response.is_success and self._request.url.path.endswith(_BILLED_PATHS):
-                self._run.model_requests.append(self._model())
+                self._run.model_responses.append(response)
         return True
 
     def give_up(self) -> Any:
@@ -160,8 +179,3 @@ class _Exchange:
         if self._run:
             reason = f"The model endpoint at {self._endpoint} {how}."
             self._run.model_failures[self._identity] = reason
-
-    def _model(self) -> str | None:
-        with suppress(ValueError, LookupError, TypeError):
-            return str(json.loads(self._body)["model"])
-        return None

@@ -2,7 +2,6 @@
 
 import os
 import socket
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
@@ -11,7 +10,7 @@ from ipaddress import ip_address
 from typing import Any, NoReturn
 
 from goldtrace_replay.execution.hosts import Endpoint, endpoint_of, plain_host
-from goldtrace_replay.execution.worker import cases
+from goldtrace_replay.execution.worker import audit, cases
 
 _MODEL_URL_VARIABLES = ("OPENAI_BASE_URL", "ANTHROPIC_BASE_URL", "AZURE_OPENAI_ENDPOINT")
 
@@ -45,7 +44,10 @@ def guard(allow_hosts: list[str]) -> None:
         return found
 
     socket.getaddrinfo = resolve_and_remember
-    sys.addaudithook(_audit)
+    audit.listen(
+        dict.fromkeys(["socket.connect", "socket.sendto", "socket.sendmsg"], _check_address)
+        | dict.fromkeys(["socket.getaddrinfo", "socket.gethostbyname"], _check_lookup)
+    )
 
 
 def is_model_endpoint(host: Any, port: int | None) -> bool:
@@ -57,8 +59,11 @@ def is_model_endpoint(host: Any, port: int | None) -> bool:
     return _is_among(configured, host, port)
 
 
-def names_allowed_host(words: list[str]) -> bool:
-    return any(_is_among(_allowed, word.rpartition("@")[2], None) for word in words)
+def names_allowed_host(word: str) -> bool:
+    try:
+        return _is_among(_allowed, *endpoint_of(word))
+    except ValueError:
+        return False
 
 
 def _is_among(endpoints: list[Endpoint], host: Any, port: int | None) -> bool:
@@ -113,18 +118,7 @@ def refuse(reason: str) -> NoReturn:
     raise RefusedError(reason)
 
 
-def _audit(event: str, details: tuple[Any, ...]) -> None:
-    if not event.startswith("socket."):
-        return
-    if event in ("socket.connect", "socket.sendto", "socket.sendmsg"):
-        _check_address(details[1])
-    elif event == "socket.getaddrinfo":
-        _check_lookup(*details[:2])
-    elif event == "socket.gethostbyname":
-        _check_lookup(details[0], None)
-
-
-def _check_address(address: Any) -> None:
+def _check_address(_socket: object, address: Any) -> None:
     global opened_own_socket
     if address is None or cleared.get():
         return
@@ -138,7 +132,7 @@ def _check_address(address: Any) -> None:
     opened_own_socket = True
 
 
-def _check_lookup(host: Any, port: Any) -> None:
+def _check_lookup(host: Any, port: Any = None, *_: object) -> None:
     """A name is refused before any resolver hears of it. An address is, on connecting."""
     if plain_host(host) in ("localhost", socket.gethostname().lower()):
         return

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from goldtrace_replay.execution.messages import FileDigests, Plan
-from goldtrace_replay.execution.worker import imports
+from goldtrace_replay.execution.worker import audit, imports
 from goldtrace_schemas.canonical import fingerprint
 
 _INDENTED_IMPORT = re.compile(rb"^[ \t]+(?:from|import)\s", re.MULTILINE)
@@ -35,12 +35,12 @@ class Project:
         self._root = Path(plan.checkout.root) if plan.checkout else next(repository, base_dir)
         self._opened: dict[str, bool] = {}  # path: whether for writing
         self._unreported: list[str] = []
-        sys.addaudithook(self._note_opened)
+        audit.listen({"open": self._note_opened})
 
-    def _note_opened(self, event: str, details: tuple[Any, ...]) -> None:
-        if event != "open" or isinstance(details[0], int):
+    def _note_opened(self, file: Any, _mode: object, flags: int) -> None:
+        if isinstance(file, int):
             return
-        path, writing = os.fsdecode(details[0]), bool(details[2] & (os.O_WRONLY | os.O_RDWR))
+        path, writing = os.fsdecode(file), bool(flags & (os.O_WRONLY | os.O_RDWR))
         if path not in self._opened or writing > self._opened[path]:
             self._opened[path] = writing
             self._unreported.append(path)

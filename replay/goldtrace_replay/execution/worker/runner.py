@@ -176,7 +176,7 @@ class Runner:
             run.answered_ms,
             run.spans,
             list(run.foreign_spans.values()),
-            run.model_requests,
+            [model_calls.read_reply(response) for response in run.model_responses],
             run.reached_out or network.opened_own_socket,
             new_steps,
             new_files,
