@@ -77,7 +77,8 @@ def time_picks(size):
             collector.api.post("/reviews", review)
     print(
         f"{size:>7,} stored traces, through the API: {len(kinds)} kinds in {PICKS} picks; "
-        f"first pick {seconds[0]:.1f} s, then median {statistics.median(seconds[1:]) * 1000:.0f} ms, "
+        f"first pick {seconds[0]:.1f} s, "
+        f"then median {statistics.median(seconds[1:]) * 1000:.0f} ms, "
         f"slowest {max(seconds[1:]) * 1000:.0f} ms"
     )
 

@@ -100,7 +100,7 @@ class Kinds:
         common = [word for word, number in numbers.items() if counts[number] >= floor]
         common.sort(key=lambda word: (-counts[numbers[word]], word))
         self._columns = {word: column for column, word in enumerate(common[:_VOCABULARY])}
-        self._frequencies = {word: counts[numbers[word]] for word in self._columns}
+        self._frequencies: dict[str, int] = {word: counts[numbers[word]] for word in self._columns}
         kept = _matrix(columns, lengths, len(numbers))[:, [numbers[w] for w in self._columns]]
         return kept.sorted_indices()
 
