@@ -66,6 +66,7 @@ class Load:
     concurrency: int
 
 
+WARM_UP = Load(100, "instant", 8)
 NO_OP = Load(2_000, "instant", 8)
 SLEEPING = Load(1_000, "slow", 64)
 TENFOLD = Load(20_000, "instant", 8)
@@ -94,6 +95,9 @@ def prepare(folder, load):
 def timed(command, folder, load):
     """Seconds on the clock and of CPU."""
     environment = {k: v for k, v in os.environ.items() if not k.startswith(("GOLDTRACE_", "OTEL_"))}
+    # A checkout has no bytecode, whereas pip compiles the peer's: both get theirs in a warm-up.
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)
+    environment["PYTHONPYCACHEPREFIX"] = str(folder.parent / "bytecode")
     cpu_before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
     started = time.perf_counter()
     done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
@@ -134,6 +138,9 @@ def main():
     both = ours | {PEER: [python, "peer.py"]}
     met, times = [], {}
     with tempfile.TemporaryDirectory() as scratch:
+        warm_up = prepare(Path(scratch, "warm-up"), WARM_UP)
+        for command in both.values():
+            timed(command, warm_up, WARM_UP)
         for load in (NO_OP, SLEEPING):
             folder = prepare(Path(scratch, load.function), load)
             times[load] = measure(both, folder, load, rounds)

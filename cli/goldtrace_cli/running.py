@@ -1,5 +1,6 @@
 """What the commands that run a suite share: their options, and the progress bar."""
 
+import gc
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -15,6 +16,7 @@ from goldtrace_replay.progress import Progress
 INTERRUPTED = 130
 
 _SECONDS_BETWEEN_LINES = 15
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 100_000
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -96,6 +98,9 @@ class _Bar(_Lines):
 
 @contextmanager
 def showing_progress() -> Iterator[Progress]:
+    # A run keeps every draw, so the collector's default pace would scan them again and again.
+    thresholds = gc.get_threshold()
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     try:
         if sys.stderr.isatty():
             progress = _Bar()
@@ -106,3 +111,5 @@ def showing_progress() -> Iterator[Progress]:
     except KeyboardInterrupt:
         note("Interrupted. The finished runs are kept: add --resume to carry on.")
         sys.exit(INTERRUPTED)
+    finally:
+        gc.set_threshold(*thresholds)

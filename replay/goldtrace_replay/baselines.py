@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from goldtrace_curation.source import Dataset
 from goldtrace_replay.execution.description import Description, StepInfo
 from goldtrace_replay.fingerprints import describe_version
-from goldtrace_replay.frozen import FrozenBaseline, scored_content, thaw_draw
+from goldtrace_replay.frozen import FREEZE_HINT, FrozenBaseline, scored_content, thaw_draw
 from goldtrace_replay.gate.procedure import Request
 from goldtrace_replay.gate.verdicts import Finding, case_rule, listed, unchecked
 from goldtrace_schemas.case import Case
@@ -87,7 +87,7 @@ def frozen_baseline(
     if not unchanged:
         raise GoldtraceError(
             f"The baseline {reference} was frozen on {frozen.dataset}, and holds none of these "
-            "cases as they are now. Run `goldtrace baseline freeze` on the version that you trust."
+            f"cases as they are now. {FREEZE_HINT}"
         )
     differences = []
     if frozen.version.fingerprints.get("dataset") != dataset.hash[:16]:

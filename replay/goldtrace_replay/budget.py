@@ -28,9 +28,7 @@ class Budget:
         self.runs += 1
         if recording.cost_usd is None:
             self.workflow_usd += sum(call.cost_usd or 0 for call in recording.llm_calls)
-            self.unpriced |= is_unpriced(recording) or any(
-                call.cost_usd is None and call.error is None for call in recording.llm_calls
-            )
+            self.unpriced |= is_unpriced(recording) or recording.error is None
         else:
             self.workflow_usd += recording.cost_usd
 

@@ -55,7 +55,8 @@ def freeze(
     if path.suffix != FROZEN_SUFFIX:
         raise GoldtraceError(f"A frozen baseline's name must end in {FROZEN_SUFFIX}: {path}")
     # Reading it first keeps some other file from being overwritten.
-    earlier = read_frozen(path) if path.exists() else None
+    remedy = "Delete it, or name another file with --output."
+    earlier = read_frozen(path, remedy) if path.exists() else None
     bench = Workbench(suite, progress, resume=resume)
     dataset, evaluators = bench.dataset, bench.scorer.info
     recordings = _record(bench) if record else _recordings_so_far(bench, earlier)
@@ -83,7 +84,7 @@ def freeze(
         recordings=dict(sorted(recordings.items())),
     )
     write_frozen(path, baseline)
-    sampler.journal.remove()
+    bench.remove_journals()
     in_use = path.resolve() == (suite.base_dir / (suite.frozen_file or "")).resolve()
     rates = {name: _rate(name, list(by_case.values())) for name in evaluators}
     return Freeze(path, in_use, baseline.version, len(cases), len(recordings), rates)

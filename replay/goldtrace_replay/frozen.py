@@ -19,6 +19,7 @@ from goldtrace_schemas.score import EvaluatorInfo, Score, ScoreStatus
 from goldtrace_schemas.trace import Recording, Usage
 
 FROZEN_FORMAT = 1
+FREEZE_HINT = "Run `goldtrace baseline freeze` on the version that you trust."
 
 _SECRET_VARIABLE = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
 _SHORTEST_SECRET = 8
@@ -107,8 +108,7 @@ def thaw_draw(frozen: FrozenDraw, case_id: str, index: int, outdated: Sequence[s
     )
 
 
-def read_frozen(path: Path) -> FrozenBaseline:
-    remedy = "Run `goldtrace baseline freeze` on the version that you trust."
+def read_frozen(path: Path, remedy: str = FREEZE_HINT) -> FrozenBaseline:
     return read_versioned(path, FrozenBaseline, "frozen baseline", remedy)
 
 

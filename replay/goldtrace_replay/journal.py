@@ -38,7 +38,7 @@ class Journal:
             ) from error
 
     def add(self, key: DrawKey, outcome: Outcome) -> None:
-        entry = [*key, outcome.model_dump(mode="json", exclude_defaults=True)]
+        entry = [*key, outcome.model_dump(mode="json")]
         try:
             # The line break comes first, to end any line that a crash cut short.
             self._file.write(b"\n" + json.dumps(entry).encode())

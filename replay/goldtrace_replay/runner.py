@@ -43,7 +43,7 @@ def replay(suite: Suite, *, resume: bool = False, progress: Progress | None = No
     run = _assemble(bench, plan, decision, baseline, list(described.values()))
     save_run(run)
     if not bench.budget.exhausted:
-        sampler.journal.remove()
+        bench.remove_journals()
     return run
 
 
@@ -120,10 +120,9 @@ def _assemble(
         *dataset.notes,
         *scorer.warnings,
         *(note for description in described for note in description.notes),
+        *_price_notes(bench),
         *plan_notes(plan),
     ]
-    if budget.unpriced and budget.limit:
-        notes.append("A model's price is unknown, so its calls did not count against max_cost.")
     return Run(
         id=bench.run_id,
         started_at=bench.started_at,
@@ -162,6 +161,15 @@ def _stopped_early(budget: Budget) -> Iterator[RuleResult]:
             "--resume carries on from there."
         )
         yield case_rule("max cost", "coverage", f"≤ {amount(budget.limit, 'usd')}", finding)
+
+
+def _price_notes(bench: Workbench) -> Iterator[str]:
+    if bench.budget.limit is None:
+        return
+    if bench.budget.unpriced:
+        yield "The workflow's price is unknown for some runs, which max_cost could not count."
+    for model in bench.unpriced_judges():
+        yield f"The price is unknown for the judge's model {model}, which max_cost could not count."
 
 
 def _change_notes(changed: Sequence[str]) -> Iterator[str]:

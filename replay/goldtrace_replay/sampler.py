@@ -3,8 +3,7 @@
 from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, field
 from queue import SimpleQueue
 from typing import Any
 
@@ -31,6 +30,16 @@ class _Job:
     request: Request
     outcome: Outcome | None = None  # set beforehand when only scoring is left to do
     retries: int = 0
+
+
+@dataclass(slots=True)
+class _Batch:
+    waiting: deque[_Job]
+    judges: ThreadPoolExecutor
+    done: SimpleQueue[tuple[_Job, Future[Any]]] = field(default_factory=SimpleQueue)
+    draws: list[Draw] = field(default_factory=list)
+    running: int = 0
+    in_flight: int = 0  # running or being scored
 
 
 def score_outcome(scorer: Scorer, request: Request, outcome: Outcome) -> Draw:
@@ -109,64 +118,67 @@ class LiveSampler:
         )
 
     def _work(self, jobs: Iterable[_Job]) -> list[Draw]:
-        waiting = deque(jobs)
-        done: SimpleQueue[tuple[_Job, Future[Any]]] = SimpleQueue()
-        judges = ThreadPoolExecutor(self._concurrency, thread_name_prefix="score")
-        draws: list[Draw] = []
-        in_flight = running = 0
+        batch = _Batch(deque(jobs), ThreadPoolExecutor(self._concurrency, "score"))
         try:
             while True:
-                while waiting and running < self._window and self._may_start(waiting[0], in_flight):
-                    job = waiting.popleft()
-                    in_flight += 1
-                    running += job.outcome is None
-                    self._start(job, judges).add_done_callback(partial(_post, done, job))
-                if not in_flight:
-                    self.budget.exhausted |= bool(waiting)
-                    return draws
-                job, future = done.get()
-                in_flight -= 1
-                if job.outcome is None:
-                    running -= 1
-                    self._settle(job, future.result())
-                    if job.outcome is None:
-                        waiting.appendleft(job)
-                    else:
-                        in_flight += 1
-                        self._start(job, judges).add_done_callback(partial(_post, done, job))
-                else:
-                    draws.append(future.result())
-                    self.budget.charge_scores(draws[-1])
-                    self.progress.advance()
+                while batch.waiting and self._may_start(batch):
+                    self._start(batch, batch.waiting.popleft())
+                if not batch.in_flight:
+                    self.budget.exhausted |= bool(batch.waiting)
+                    return batch.draws
+                self._finish(batch, *batch.done.get())
         finally:
-            judges.shutdown(wait=False, cancel_futures=True)
-            while not done.empty():  # after Ctrl-C: these are paid for
-                job, future = done.get()
+            batch.judges.shutdown(wait=False, cancel_futures=True)
+            while not batch.done.empty():  # after Ctrl-C: these are paid for
+                job, future = batch.done.get()
                 if job.outcome is None and not future.cancelled() and not future.exception():
                     self._settle(job, future.result())
 
-    def _may_start(self, job: _Job, in_flight: int) -> bool:
-        if in_flight >= 2 * self._window:
+    def _may_start(self, batch: _Batch) -> bool:
+        job = batch.waiting[0]
+        if batch.running >= self._window or batch.in_flight >= 2 * self._window:
             return False
         if job.outcome is None:
-            return self.budget.allows_run(in_flight)
+            return self.budget.allows_run(batch.in_flight)
         return self.budget.has_money or not self.scorer.judge_calls(job.request.case)
 
-    def _start(self, job: _Job, judges: ThreadPoolExecutor) -> Future[Any]:
+    def _start(self, batch: _Batch, job: _Job) -> None:
+        """Runs a job or, once it has an outcome, scores it."""
+        future: Future[Any]
         if job.outcome is None:
-            return self.executors[job.request.arm].submit(job.request.case)
-        if not self._scores_inline:
-            return judges.submit(score_outcome, self.scorer, job.request, job.outcome)
-        scored: Future[Draw] = Future()
-        scored.set_result(score_outcome(self.scorer, job.request, job.outcome))
-        return scored
+            batch.running += 1
+            future = self.executors[job.request.arm].submit(job.request.case)
+        elif self._scores_inline:
+            self._keep(batch, score_outcome(self.scorer, job.request, job.outcome))
+            return
+        else:
+            future = batch.judges.submit(score_outcome, self.scorer, job.request, job.outcome)
+        batch.in_flight += 1
+        future.add_done_callback(lambda finished: batch.done.put((job, finished)))
+
+    def _finish(self, batch: _Batch, job: _Job, future: Future[Any]) -> None:
+        batch.in_flight -= 1
+        if job.outcome is not None:
+            self._keep(batch, future.result())
+            return
+        batch.running -= 1
+        self._settle(job, future.result())
+        if job.outcome is None:
+            batch.waiting.appendleft(job)
+        else:
+            self._start(batch, job)
+
+    def _keep(self, batch: _Batch, draw: Draw) -> None:
+        batch.draws.append(draw)
+        self.budget.charge_scores(draw)
+        self.progress.advance()
 
     def _settle(self, job: _Job, outcome: Outcome) -> None:
         """Leaves the job without an outcome if it should run again."""
         was_priced = not self.budget.unpriced
         self.budget.charge_run(outcome.recording)
         if was_priced and self.budget.unpriced and self.budget.limit:
-            self.progress.say("A model's price is unknown: the cost limit cannot count its calls.")
+            self.progress.say("A run's price is unknown, so the cost limit cannot count it.")
         if outcome.status != "fault":
             self.journal.add(_key(job.request), outcome)
             self._futile = 0 if job.retries else self._futile
@@ -176,7 +188,3 @@ class LiveSampler:
         else:
             self._futile += 1
         job.outcome = outcome
-
-
-def _post(done: "SimpleQueue[tuple[_Job, Future[Any]]]", job: _Job, future: Future[Any]) -> None:
-    done.put((job, future))

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from pydantic import ValidationError
+
 from goldtrace_replay.files import read_versioned
 from goldtrace_replay.gate.critical import sign_off_result, sign_off_rule
 from goldtrace_replay.gate.verdicts import unchecked
@@ -23,7 +25,7 @@ def check_sign_offs(
         return sign_off_result(unchecked(reason))
     try:
         given = _from_server(fingerprint) if source == SERVER else _from_file(base_dir / source)
-    except GoldtraceError as error:
+    except (GoldtraceError, ValidationError) as error:
         return sign_off_result(unchecked(f"The sign-offs could not be read: {error}"))
     return sign_off_rule(cases, fingerprint, given)
 

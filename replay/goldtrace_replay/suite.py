@@ -71,6 +71,7 @@ class Suite(GateSettings, ExecutionSettings):
     )
 
     _base_dir: Path = PrivateAttr(default_factory=Path.cwd)
+    _written_candidate: str | None = None
 
     @model_validator(mode="after")
     def _keep_reserved_names_free(self) -> Self:
@@ -82,6 +83,12 @@ class Suite(GateSettings, ExecutionSettings):
     @property
     def base_dir(self) -> Path:
         return self._base_dir
+
+    @property
+    def entry_point(self) -> CandidateSpec:
+        """What a git:REF version runs from its checkout."""
+        in_git = isinstance(self.candidate, str) and self.candidate.startswith(GIT_PREFIX)
+        return (self._written_candidate if in_git else None) or self.candidate
 
     @property
     def frozen_file(self) -> str | None:
@@ -108,4 +115,6 @@ def load_suite(path: Path, overrides: Mapping[str, Any] | None = None) -> Suite:
         mistakes = describe_mistakes(error, Suite.model_json_schema())
         raise GoldtraceError(f"{path}: {mistakes}") from error
     suite._base_dir = base_dir
+    if isinstance(keys.get("candidate"), str):
+        suite._written_candidate = keys["candidate"]
     return suite

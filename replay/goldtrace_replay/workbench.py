@@ -20,6 +20,7 @@ from goldtrace_schemas.case import Case
 from goldtrace_schemas.draw import Arm
 from goldtrace_schemas.errors import GoldtraceError
 from goldtrace_schemas.home import home_path
+from goldtrace_schemas.trace import Usage
 
 _SHAPES_OUTCOMES = {"candidate", "baseline", "tools", "allow_hosts", "timeout"}
 
@@ -39,6 +40,7 @@ class Workbench:
             )
         self.scorer = Scorer(suite.evaluators, suite.base_dir, home_path() / "judge-cache")
         self.budget = Budget(suite.max_cost)
+        self._journals: list[Journal] = []
 
     @contextmanager
     def executors(
@@ -49,7 +51,12 @@ class Workbench:
             yield {
                 arm: stack.enter_context(
                     open_executor(
-                        spec, suite, suite.base_dir, cases, candidate=suite.candidate, record=record
+                        spec,
+                        suite,
+                        suite.base_dir,
+                        cases,
+                        candidate=suite.entry_point,
+                        record=record,
                     )
                 )
                 for arm, spec in versions.items()
@@ -59,7 +66,6 @@ class Workbench:
     def sampler(
         self, versions: Mapping[Arm, CandidateSpec], cases: Sequence[Case], *, record: bool = False
     ) -> Iterator[LiveSampler]:
-        """The journal stays on disk until its owner has stored the result and removes it."""
         suite = self.suite
         with self.executors(versions, cases, record=record) as executors, ExitStack() as stack:
             tool_results = (case.recorded for case in cases)  # some come from a frozen baseline
@@ -73,7 +79,7 @@ class Workbench:
                 {name: info.version for name, info in self.scorer.info.items()},
             ]
             journal = Journal(fingerprint(depends_on), self.run_id, resume=self.resume)
-            stack.enter_context(closing(journal))
+            self._journals.append(stack.enter_context(closing(journal)))
             if journal.finished:
                 self.progress.say(f"Resuming with {counted(len(journal.finished), 'run')} kept.")
             elif self.resume:
@@ -83,6 +89,21 @@ class Workbench:
             yield LiveSampler(
                 executors, self.scorer, journal, self.budget, suite.concurrency, self.progress
             )
+
+    def remove_journals(self) -> None:
+        """For when the result is complete and stored."""
+        for journal in self._journals:
+            journal.remove()
+
+    def unpriced_judges(self) -> list[str]:
+        from goldtrace_schemas.pricing import cost_usd  # only a run with a cost limit asks
+
+        models = {
+            model
+            for settings in self.suite.evaluators.values()
+            if settings.type != "pydantic" and (model := getattr(settings, "model", None))
+        }
+        return sorted(model for model in models if cost_usd(model, Usage(input_tokens=1)) is None)
 
     def describe_calls(self, repeats: int, versions: int, recorded: Sequence[Case] = ()) -> str:
         cases = self.dataset.cases

@@ -16,7 +16,9 @@ APP = """
     import time
     import urllib.request
     from concurrent.futures import ThreadPoolExecutor
+    from contextlib import suppress
     from pathlib import Path
+    from queue import Queue
     from threading import Thread
 
     import goldtrace
@@ -44,6 +46,21 @@ APP = """
     def writes_from_a_pool(number):
         with ThreadPoolExecutor() as pool:
             pool.submit(update_crm, number).result()
+        return number
+
+    jobs = Queue()
+
+    def work_off_jobs():
+        while True:
+            with suppress(BaseException):
+                update_crm(jobs.get())
+            jobs.task_done()
+
+    Thread(target=work_off_jobs, daemon=True).start()
+
+    def writes_through_a_queue(number):
+        jobs.put(number)
+        jobs.join()
         return number
 
     def stalls(number):
@@ -113,6 +130,13 @@ def test_a_write_from_a_thread_pool_changes_nothing(project, monkeypatch):
     printed = json.loads(invoke("replay", "--candidate", "app:writes_from_a_pool", "--json").stdout)
     assert not (project.folder / "crm").exists()
     assert printed["not_exercised"] == ["update_crm"]
+
+
+def test_a_write_that_cannot_find_its_case_changes_nothing_and_does_not_pass(project, monkeypatch):
+    monkeypatch.setenv("CRM_FILE", str(project.folder / "crm"))
+    result = invoke("replay", "--candidate", "app:writes_through_a_queue", "--repeats", 1)
+    assert not (project.folder / "crm").exists()
+    assert result.exit_code == 3, result.stdout
 
 
 def test_a_dry_run_imports_the_candidate_and_runs_nothing(project, home):

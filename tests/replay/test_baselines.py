@@ -1,4 +1,5 @@
 import json
+import subprocess
 
 import pytest
 
@@ -128,6 +129,16 @@ def test_a_live_baseline_runs_beside_the_candidate(project):
     run = project.replay(candidate="app:worse", baseline="app:echo")
     assert (run.verdict, run.baseline.reference) == ("block", "app:echo")
     assert rule(run, "golden").baseline_rate.passed == 40
+
+
+def test_a_version_in_git_can_be_frozen_or_run_beside_the_working_tree(tmp_path):
+    project = Project(tmp_path, "def run(n): return n", gate=NO_DROP, repeats=1)
+    git = ["git", "-c", "user.name=test", "-c", "user.email=test@example.com"]
+    for words in (["init", "-b", "main"], ["add", "."], ["commit", "-m", "Start"]):
+        subprocess.run([*git, *words], cwd=tmp_path, check=True, capture_output=True)
+    project.edit("app.py", "return n", "return -n")
+    assert project.replay(baseline="git:main").verdict == "block"
+    assert freeze(load_suite(project.suite, {"candidate": "git:main"})).rates["golden"].passed == 20
 
 
 def test_a_recorded_baseline_is_scored_and_knows_the_source_it_ran(tmp_path):

@@ -22,7 +22,7 @@ MODEL_APP = """
         reply = client.chat.completions.create(
             model=os.environ.get("APP_MODEL", "gpt-4o-mini"),
             messages=[
-                {"role": "system", "content": os.environ.get("APP_PROMPT", "Say it back.")},
+                {"role": "system", "content": "Say it back."},
                 {"role": "user", "content": str(number)},
             ],
         )
@@ -107,11 +107,9 @@ def test_resume_notices_a_model_that_the_environment_changed(tmp_path, model, mo
     assert any("price is unknown" in note for note in resumed.notes)
 
 
-def test_several_changes_at_once_are_named(tmp_path, model, monkeypatch):
-    [sent] = Project(tmp_path, MODEL_APP, numbered(1), repeats=1).replay().draws
-    monkeypatch.setenv("APP_MODEL", "gpt-4o")
-    monkeypatch.setenv("APP_PROMPT", "Repeat it.")
-    cases = numbered(1, recorded=sent.recording.model_dump())
+def test_several_changes_at_once_are_named(tmp_path, model):
+    call = {"model": "gpt-4o", "messages": [{"role": "system", "content": "Repeat it."}]}
+    cases = numbered(1, recorded={"output": 0, "llm_calls": [call]})
     run = Project(tmp_path, MODEL_APP, cases, repeats=1).replay()
     assert run.changed == ["prompt", "model_settings"]
     assert "prompt and model settings changed at once" in run.notes[0]

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from goldtrace_replay.gate.evidence import CaseDraws, mark
+from goldtrace_replay.gate.evidence import COMPLETED, CaseDraws, mark
 from goldtrace_replay.gate.plan import Plan, Rule
 from goldtrace_replay.gate.settings import percent
 from goldtrace_replay.gate.statistics import (
@@ -130,8 +130,7 @@ def _below_floor(plan: Plan, counts: Tally, floor: float, against: bool) -> str 
     if counts.would_breach(floor, counts.broken):
         broken = counted(len(counts.broken), "case")
         return f"{broken} failed ten times out of ten ({_ids(counts.broken)})"
-    failures = counts.observations.failures(unknowns_fail=against)
-    if binomial_tail(failures, counts.observations.total, 1 - floor) <= plan.alpha:
+    if binomial_tail(*counts.observations(against=against), 1 - floor) <= plan.alpha:
         return "chance does not explain it"
     return None
 
@@ -144,5 +143,6 @@ def _fact(rule: Rule, counts: Tally, floor: float | None, missed: bool) -> str:
     ours, theirs = amount(counts.candidate.rate, "rate"), amount(counts.baseline.rate, "rate")
     if floor is None:
         return f"{ours} passed, against {theirs} for the baseline"
-    fact = f"{ours} passed, {'below' if missed else 'meeting'} the floor of {amount(floor, 'rate')}"
+    verb = "of runs ended without an error" if rule.name == COMPLETED else "passed"
+    fact = f"{ours} {verb}, {'below' if missed else 'meeting'} the floor of {amount(floor, 'rate')}"
     return fact if rule.kind == "floor" else f"{fact} that the recorded {theirs} sets"

@@ -13,7 +13,10 @@ from goldtrace_replay.gate.verdicts import Finding, case_rule, counted, listed, 
 from goldtrace_replay.reports.wording import one_line
 from goldtrace_schemas.run import RuleResult
 
-_COMPLETED_FLOOR = 0.99
+# The share of runs that must end without an error, where no rule would count their crashes...
+_UNCOUNTED_FLOOR = 0.99
+# ...and where only a comparison would, which two versions that both crash will meet.
+_COMPARED_FLOOR = 0.90
 
 
 class Scoreboard:
@@ -31,10 +34,7 @@ class Scoreboard:
             else:
                 measure = latency_rules if rule.kind == "latency" else cost_rules
                 self._measures.extend(measure(plan, rule, covered))
-        if uncounted := _with_uncounted_crashes(plan, cases):
-            blocking = any(rule.blocking for rule in plan.rules)
-            rule = Rule(COMPLETED, "floor", _COMPLETED_FLOOR, blocking=blocking, written=False)
-            self.tallies.append((rule, Tally(plan, COMPLETED, uncounted)))
+        self.tallies.extend(_completion_rules(plan, cases))
 
     def results(self) -> list[RuleResult]:
         results = []
@@ -47,12 +47,25 @@ class Scoreboard:
             results.append(case_rule("coverage", "coverage", "something checked", finding))
         if critical := critical_rule(self._plan, self._cases):
             results.append(critical)
-        return [*results, *_faults(self._cases)]
+        return [*results, *_faults(self._cases), *_crashed_baseline(self._plan, self._cases)]
 
 
-def _with_uncounted_crashes(plan: Plan, cases: Sequence[CaseDraws]) -> list[CaseDraws]:
-    """The cases that no blocking rule applies to, if any of them crashed."""
-    counting = [rule for rule in plan.rules if rule.is_rate and rule.blocking]
+def _completion_rules(plan: Plan, cases: Sequence[CaseDraws]) -> Iterator[tuple[Rule, Tally]]:
+    blocking = [rule for rule in plan.rules if rule.blocking]
+    covered = 0
+    for floor, kinds in ((_UNCOUNTED_FLOOR, {"floor", "drop"}), (_COMPARED_FLOOR, {"floor"})):
+        counting = [rule for rule in blocking if rule.kind in kinds]
+        uncounted = _with_uncounted_crashes(counting, cases)
+        if len(uncounted) > covered:
+            covered = len(uncounted)
+            rule = Rule(COMPLETED, "floor", floor, blocking=bool(blocking), written=False)
+            yield rule, Tally(plan, COMPLETED, uncounted)
+
+
+def _with_uncounted_crashes(
+    counting: Sequence[Rule], cases: Sequence[CaseDraws]
+) -> list[CaseDraws]:
+    """The cases that none of these rules applies to, if any of them crashed."""
 
     def is_uncounted(draws: CaseDraws) -> bool:
         checks = [rule.name for rule in counting if rule.covers(draws.case)]
@@ -85,3 +98,16 @@ def _faults(cases: Sequence[CaseDraws]) -> Iterator[RuleResult]:
             f"{counted(len(faults), 'case')} could not be run ({listed(list(faults))}): {reason}.",
         )
         yield case_rule("faults", "coverage", "none", finding, blocking=False)
+
+
+def _crashed_baseline(plan: Plan, cases: Sequence[CaseDraws]) -> Iterator[RuleResult]:
+    made = [draw for draws in cases for draw in draws.baseline.values() if not draw.rerun]
+    crashed = [draw for draw in made if mark(draw, COMPLETED) == "fail"]
+    if plan.paired and 2 * len(crashed) > len(made):
+        reason = one_line(crashed[0].recording.error, 400).rstrip(".")
+        finding = Finding(
+            "warn",
+            f"The baseline ended in an error in {len(crashed):,} of {counted(len(made), 'run')}, "
+            f"so matching it shows little: {reason}.",
+        )
+        yield case_rule("baseline runs", "coverage", "mostly complete", finding, blocking=False)

@@ -1,5 +1,6 @@
 """The counts that a pass-rate rule is decided on."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -59,7 +60,7 @@ class Tally:
         self.cases = cases
         self.candidate = Counts()
         self.baseline = Counts()
-        self.observations = Counts() if plan.repeats > 1 else self.candidate  # distinct draws
+        self._observed = dict.fromkeys(("pass", "fail", "unscored", "skipped"), 0.0)
         self.differences: list[float] = []
         self.never_passed: list[CaseDraws] = []
         self._main_pairs: list[tuple[ScoreStatus, ScoreStatus]] = []
@@ -78,8 +79,10 @@ class Tally:
             self.differences.append(ours - theirs)
         if ours == 0:
             self.never_passed.append(draws)
-        if len(main) > 1:
-            self.observations.add_case([mark(draw, check) for draw in distinct(main, check)])
+        # Dropping the repeats instead would give a case's one rare failure half of its weight.
+        weight = sum(1 for _ in distinct(main, check)) / len(main) if len(main) > 1 else 1
+        for status in our_marks:
+            self._observed[status] += weight
         if draws.pairs and {*our_marks, *their_marks} != {"pass"}:
             pairs = [(c, b) for _, c, b in draws.paired_marks(check)]
             self._main_pairs += pairs
@@ -118,6 +121,12 @@ class Tally:
             worse += we_failed and not they_failed
             better += they_failed and not we_failed
         return worse, better
+
+    def observations(self, *, against: bool) -> tuple[int, int]:
+        """The candidate's failures and trials, a case counting once per distinct output."""
+        seen = self._observed
+        failures = seen["fail"] + (seen["unscored"] if against else 0)
+        return math.floor(failures + 1e-6), round(seen["pass"] + seen["fail"] + seen["unscored"])
 
     def would_breach(self, floor: float, cases: Iterable[CaseDraws]) -> bool:
         """Whether the failures of these cases alone take the rate below the floor."""

@@ -131,6 +131,14 @@ def test_a_judges_verdict_on_identical_outputs_counts_once(kind):
     assert verdict(lambda n, i: f"{n} {i}").verdict == "block"
 
 
+def test_counting_identical_outputs_once_does_not_magnify_a_rare_failure():
+    def script(number, index):
+        status = "fail" if number < 8 and index == 0 else "pass"
+        return {"judge": status, "judged": f"{number} {status}"}
+
+    assert gate(script, {"judge": {"min": "95%"}}, checks=["judge"]).verdict == "warn"
+
+
 def test_statistics_off_is_literal():
     once = gate(lambda n, i: {"golden": "fail"} if n < 3 else {}, FLOOR, statistics=False)
     assert (once.verdict, len(once.requests)) == ("block", 20)
@@ -172,6 +180,14 @@ def test_unknowns_count_against_a_pass_and_against_a_block(unknown, unknowns, wr
     result = gate(script, FLOOR)
     assert (result.verdict, result.exit_code) == (verdict, code)
     assert result.rule("golden").candidate_rate.unscored == 5 * unknowns
+
+
+def test_two_versions_that_both_crash_do_not_meet_a_comparison():
+    def crash(number, index):
+        return {"status": "error"}
+
+    assert gate(crash, NO_DROP, kind="live", baseline=crash).rule("completed").verdict == "block"
+    assert gate(fine, NO_DROP, kind="live", baseline=crash).verdict == "warn"
 
 
 def test_one_fault_is_enough_to_warn():
