@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urldefrag, urljoin, urlsplit
 
-import yaml
 from jsonschema import Draft202012Validator, SchemaError, ValidationError
 from jsonschema.exceptions import best_match
 from jsonschema.protocols import Validator
@@ -17,6 +16,7 @@ from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012
 
 from goldtrace_schemas.errors import GoldtraceError
+from goldtrace_schemas.yaml_reader import read_yaml
 
 
 @dataclass(frozen=True)
@@ -87,13 +87,15 @@ def _references(resource: Resource[Any], base: str) -> Iterator[tuple[str, str]]
 def _read(path: Path) -> dict[str, Any]:
     try:
         content = path.read_bytes()
-        is_yaml = path.suffix.lower() in (".yaml", ".yml")
-        document = yaml.safe_load(content) if is_yaml else json.loads(content)
+        if path.suffix.lower() in (".yaml", ".yml"):
+            document = read_yaml(content.decode("utf-8-sig"), path.name).value
+        else:
+            document = json.loads(content)
     except OSError as error:
         raise GoldtraceError(
             f"cannot read {path} ({error.strerror}); paths start at the suite's folder"
         ) from None
-    except (ValueError, RecursionError, yaml.YAMLError) as error:
+    except (ValueError, RecursionError, GoldtraceError) as error:
         raise GoldtraceError(f"the schema {path} does not parse; mend it: {error}") from None
     return _checked(document, str(path))
 
@@ -103,7 +105,7 @@ def _checked(document: Any, name: str) -> dict[str, Any]:
         raise GoldtraceError(f'{name} must hold one object, such as {{"type": "object"}}')
     try:
         json.dumps(document, allow_nan=False, sort_keys=True)
-    except (TypeError, ValueError) as error:  # YAML reads 2026-01-02 as a date
+    except (TypeError, ValueError) as error:
         raise GoldtraceError(f"{name} is not JSON; quote or remove the value: {error}") from None
     try:
         Draft202012Validator({"properties": {"$schema": {"type": "string"}}}).validate(document)

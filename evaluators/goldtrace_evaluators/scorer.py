@@ -86,8 +86,8 @@ class Scorer:
         ]
         if lost:
             warnings.append(
-                f"Checks that another tool made are not made here, on {len(lost)} of the cases; "
-                f"for one, {lost[0][0]}. Replace or remove them in the dataset."
+                f"Imported checks cannot run on {len(lost)} of the cases, such as {lost[0][0]}. "
+                "Replace or remove them in the dataset."
             )
         return warnings
 

@@ -39,11 +39,11 @@ def read_yaml(text: str, source: str) -> Document:
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         problem = ", ".join(filter(None, [error.context, error.problem]))
-        raise GoldtraceError(
-            f"{source}{line}: not valid YAML ({problem}). "
-            "Indent with spaces, and put text that holds punctuation in quotes."
-        ) from error
-    except yaml.YAMLError as error:
+        advice = "Indent with spaces, not tabs, and put text that holds punctuation in quotes."
+        if "\xa0" in text:
+            advice = "The file holds no-break spaces, as pasted text does. Use ordinary ones."
+        raise GoldtraceError(f"{source}{line}: not valid YAML ({problem}). {advice}") from error
+    except (yaml.YAMLError, UnicodeEncodeError) as error:
         raise GoldtraceError(
             f"{source} holds a control character. Remove it, or save the file as UTF-8 text."
         ) from error

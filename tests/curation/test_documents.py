@@ -65,6 +65,8 @@ def test_yaml_anchors_are_shared_and_merged(tmp_path):
         ("a.yaml", BOMB, "expands to over"),
         ("a.yaml", "[" * 200_000, "nest"),
         ("a.yaml", "- " * 200, "nested deeper"),
+        ("a.yaml", "- input:\xa0a\n  expected: b", "no-break spaces"),
+        ("a.json", "```json\n[]\n```", "Markdown code fence"),
         ("a.yaml", "Just words", "a list of cases"),
     ],
     ids=lambda value: "",

@@ -45,6 +45,8 @@ class Document:
 def open_document(path: Path, columns: Columns, notes: Notes) -> Document:
     """The name tells a table or YAML. The kinds of JSON are told apart by how they start."""
     text, source, suffix = read_text(path), str(path), path.suffix.lower()
+    if text.startswith("```"):
+        raise GoldtraceError(f"{path}, line 1: a Markdown code fence. Remove the lines of ```.")
     if suffix in TABLES:
         from goldtrace_curation.formats import table
 

@@ -21,7 +21,7 @@ _RUN_KEYS = {"id", "runid", "inputs", "outputs", "tags", "traceid", "name"}
 def from_langfuse(rows: Iterable[Row], notes: Notes) -> Iterator[Row]:
     for row in rows:
         fields: dict[str, Any] = {}
-        metadata = {}
+        metadata: dict[str, Any] = {}
         for key, value in row.require_object().value.items():
             name = bare(key)
             if name == "metadata":

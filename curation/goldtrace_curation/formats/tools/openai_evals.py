@@ -1,5 +1,6 @@
 """OpenAI Evals: samples, and the registry entries that say how samples are graded."""
 
+import os
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
@@ -85,14 +86,16 @@ def _choose(registry: dict[str, Any], path: Path, chosen: str | None) -> str:
 
 
 def _samples(arguments: dict[str, Any], key: str, path: Path, where: str) -> Iterator[Row]:
-    if not isinstance(name := arguments.get(key), str):
+    if not isinstance(name := arguments.get(key), str) or not name.isprintable():
         raise GoldtraceError(f"{where}: args.{key} must name a JSON Lines file.")
     places = [path.parent / ".." / "data" / name, path.parent / "data" / name, path.parent / name]
-    found = next((place for place in places if place.exists()), None)
+    found = next((place for place in places if os.access(place, os.F_OK)), None)
     if found is None:
         raise GoldtraceError(
             f"{where}: cannot find {name}. Put it in the registry's data folder, or beside this."
         )
+    if not found.is_dir() and not {".jsonl", ".json"} & set(found.suffixes):
+        raise GoldtraceError(f"{where}: {name} is not a .jsonl file. Save the samples as one.")
     for file in sorted(found.rglob("*.jsonl")) if found.is_dir() else [found]:
         yield from jsonl.parse_rows(read_text(file), str(file))
 

@@ -13,7 +13,7 @@ from goldtrace_curation.formats.documents import (
     Document,
     open_document,
 )
-from goldtrace_curation.formats.rows import Notes, Row
+from goldtrace_curation.formats.rows import Notes, Row, check_size
 from goldtrace_curation.formats.tools import promptfoo_table
 from goldtrace_curation.formats.tools.checks import Check, lost, note_lost_case
 from goldtrace_curation.formats.tools.promptfoo_assertions import (
@@ -114,6 +114,7 @@ def _merged(default: Test, test: Test) -> Test:
 
 def _converted(rows: Iterable[Row], default: Test, references: References) -> Iterator[Row]:
     converted: list[tuple[Row, dict[str, Any]]] = []
+    size = 0
     for row in rows:
         test = _merged(default, _test(row, references))
         _note_unread(test, row, references.notes)
@@ -121,7 +122,10 @@ def _converted(rows: Iterable[Row], default: Test, references: References) -> It
         _check_count(len(converted) + math.prod(map(len, choices)), row)
         for values in itertools.product(*choices):
             variables = dict(zip(test["vars"], values, strict=True))
-            converted.append((row, _case_fields(test, variables, row, references)))
+            fields = _case_fields(test, variables, row, references)
+            size += len(json.dumps(fields))
+            check_size(size, f"{row.source}, with its lists, files and defaults written out,")
+            converted.append((row, fields))
     names = {tuple(fields["input"]) for _, fields in converted}
     is_sole = len(names) == 1 and len(min(names)) == 1
     repeats: dict[str, int] = {}

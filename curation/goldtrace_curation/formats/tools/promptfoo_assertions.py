@@ -1,18 +1,20 @@
 """A promptfoo assertion as a case's checks, with the same meaning or not at all."""
 
 import csv
+import json
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
-from goldtrace_curation.formats.rows import Notes, Row
+from goldtrace_curation.formats.rows import MAX_FILE_BYTES, Notes, Row
 from goldtrace_curation.formats.tools.checks import Check, lost
 from goldtrace_evaluators.scorer import validate_case_checks
 from goldtrace_schemas.errors import GoldtraceError
 
-CODE_TYPES = ("javascript", "python", "ruby")
-
+_CODE_TYPES = ("javascript", "python", "ruby")
+_MOST_FILLED_IN = 1_000_000
 _VARIABLE = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 _TEMPLATE = re.compile(r"\{[{%]")
 _CONTAINS = re.compile(r"(i?)contains(?:-(any|all))?")
@@ -35,8 +37,11 @@ def as_text(value: Any) -> str:
 
 def render(text: str, variables: dict[str, Any]) -> str:
     """Fills in {{name}}. The rest of the template language is not run."""
-    if _TEMPLATE.search(_VARIABLE.sub("", text)) or set(_VARIABLE.findall(text)) - variables.keys():
+    names = _VARIABLE.findall(text)
+    if _TEMPLATE.search(_VARIABLE.sub("", text)) or set(names) - variables.keys():
         raise NotCarriedError("a template other than {{name}} of one of the test's vars")
+    if sum(len(as_text(variables[name])) for name in names) > _MOST_FILLED_IN:
+        raise NotCarriedError(f"a template that fills in over {_MOST_FILLED_IN:,} characters")
     return _VARIABLE.sub(lambda found: as_text(variables[found[1]]), text)
 
 
@@ -60,29 +65,27 @@ class Assertions:
                 assertion = self.load(written)
                 if not isinstance(assertion, dict) or not isinstance(assertion.get("type"), str):
                     raise self.row.mistake("each assertion needs a `type`, such as contains.")
-                kind = assertion["type"]
+                kind = assertion["type"].strip().lower()
                 if assertion.get("weight") == 0:
                     self.notes.add("Left out, since a weight of 0 always passes", self.row.where)
                 elif kind == "assert-set" and assertion.get("threshold") is None:
                     yield from self.checks(assertion.get("assert"), depth + 1)
                 else:
-                    yield self._check(assertion)
+                    yield self._check(assertion | {"type": kind})
             except NotCarriedError as reason:
                 yield lost(f"{kind} ({reason})", self.row, self.notes)
 
     def _check(self, assertion: dict[str, Any]) -> Check:
         kind = assertion["type"].removeprefix("not-")
-        if kind in CODE_TYPES:
+        if kind in _CODE_TYPES:
             raise NotCarriedError("code is never run")
         check = self._plain_check(kind, assertion)
         if unread := sorted(assertion.keys() - _UNDERSTOOD):
             raise NotCarriedError(f"with {', '.join(unread)}")
         if kind != assertion["type"]:
             check["not"] = True
-        try:
-            validate_case_checks([check])
-        except GoldtraceError as error:
-            raise NotCarriedError(str(error).partition(": ")[2]) from error
+        if flaw := _flaw(json.dumps(check)):
+            raise NotCarriedError(flaw)
         return check
 
     def _plain_check(self, kind: str, assertion: dict[str, Any]) -> Check:
@@ -129,6 +132,15 @@ class Assertions:
         return {"type": "json_schema", "schema": schema}
 
 
+@lru_cache(maxsize=256)  # every test repeats those of defaultTest
+def _flaw(check: str) -> str | None:
+    try:
+        validate_case_checks([json.loads(check)])
+    except GoldtraceError as error:
+        return str(error).partition(": ")[2]
+    return None
+
+
 def _equals(value: Any) -> Check:
     if isinstance(value, dict | list):
         return {"type": "one_of", "values": [value]}
@@ -143,6 +155,7 @@ def _contains(value: Any, quantity: str | None, *, ignore_case: bool) -> Check:
         check[quantity] = [as_text(item) for item in value]
     else:
         lines = [as_text(value).replace("\n", " ").replace("\r", " ")]
+        csv.field_size_limit(MAX_FILE_BYTES)
         check[quantity] = [item.strip() for item in next(csv.reader(lines, skipinitialspace=True))]
     return check | {"ignore_case": True} if ignore_case else check
 
