@@ -143,11 +143,14 @@ class Sampler:
         return None
 
     def _neediest(self, known: Ints) -> list[int]:
-        """The kinds with the fewest known inputs; of those, the least like any kind with more."""
+        """The kinds with the fewest known inputs; of those, the least like any kind with more.
+
+        A kind a thousand times as common is due ten times as many.
+        """
         ahead = known[None, :] > known[:, None]
         likeness = (self._kinds.similarity * ahead).max(axis=1)
         worth = np.log(self._kinds.sizes) * _SIZE_WEIGHT - likeness
-        return [int(kind) for kind in np.lexsort((-worth, known))]
+        return [int(kind) for kind in np.lexsort((-worth, known / np.cbrt(self._kinds.sizes)))]
 
     def _shelves_of(self, kind: int, known: Ints) -> list[list[int]]:
         rows = (key for key in self._wording_of_known if isinstance(key, int))

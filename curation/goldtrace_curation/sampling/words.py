@@ -13,8 +13,8 @@ _MARKS = "\u0300-\u036f\u05b0-\u05c7\u064b-\u065f\u0900-\u0963\u0970-\u0dff"
 _PAIRS = re.compile(f"(?=([{_UNSPACED}]{{2}}))")
 _UNSPACED_RUN = re.compile(f"[{_UNSPACED}]+")
 _WORD = re.compile(rf"[\w{_MARKS}]+")
-# JSON's keys and escapes, and anything with a digit in it: ids, amounts, dates.
-_NOISE = re.compile(r'"\w+":|\\[nrt]|\b[^\W\d]*\d\w*')
+_JSON_KEY_OR_ESCAPE = re.compile(r'"\w+":|\\[nrt]')
+_DIGIT = re.compile(r"\d")
 _STEM_LETTERS = 6
 
 _SHARED = 0.75
@@ -31,7 +31,9 @@ def spelled_words(text: str) -> list[str]:
         text = unicodedata.normalize("NFKC", text)
         pairs = _PAIRS.findall(text)
         text = _UNSPACED_RUN.sub(" ", text)
-    return _WORD.findall(_NOISE.sub(" ", text)) + pairs
+    words = _WORD.findall(_JSON_KEY_OR_ESCAPE.sub(" ", text))
+    # Whatever has a digit in it is an id, an amount or a date.
+    return [word for word in words if word.isalpha() or not _DIGIT.search(word)] + pairs
 
 
 def stem(word: str) -> str:
