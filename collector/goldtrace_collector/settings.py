@@ -4,7 +4,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import Field, HttpUrl, ValidationError, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
 
 from goldtrace_collector.log.kafka.settings import KafkaSettings
@@ -34,6 +34,7 @@ class Settings(KafkaSettings, ClickHouseSettings, BaseSettings):
     max_request_mib: int = Field(64, ge=1, le=1024)
     max_in_flight_mib: int = Field(256, ge=1)
     max_unreadable_run: int = Field(10, ge=1)
+    canary_webhook: HttpUrl | None = None
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

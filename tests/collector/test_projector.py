@@ -137,6 +137,20 @@ def test_a_trace_that_breaks_the_reader_is_kept_and_a_newer_reader_mends_it(coll
     assert collector.services.traces.follow("default", cursor, settle_seconds=0)[0] == []
 
 
+def test_a_summary_derived_again_replaces_its_equal(collector, monkeypatch):
+    collector.add(trace_spans(1))
+    monkeypatch.setattr(summaries, "summarize", lambda spans: replace(summarize(spans), cost_usd=9))
+    summaries.derive_again(collector.services.store, "default", [trace_id(1)])
+    assert [summary.cost_usd for summary in listed(collector)] == [9]
+
+
+def test_a_filter_never_matches_a_superseded_summary(collector):
+    collector.add([*trace_spans(1), replace(feedback(1, 0.0), start_ns=NOON_NS)])
+    collector.add([feedback(1, 1.0)])
+    assert collector.api.get("/traces", feedback="negative")["traces"] == []
+    assert len(collector.api.get("/traces", feedback="positive")["traces"]) == 1
+
+
 def test_absurd_token_counts_do_not_stop_the_batch(collector):
     root, chat, _ = trace_spans(1)
     chat.attributes["gen_ai.usage.input_tokens"] = 2**63 - 1

@@ -39,6 +39,9 @@ SUMMARY_COLUMNS = {
     "rollout": _MAYBE_TEXT,
     "rollout_arm": _MAYBE_TEXT,
     "rollout_share": _MAYBE_NUMBER,
+    "rollout_canary": _MAYBE_TEXT,
+    "rollout_unit": _MAYBE_TEXT,
+    "rollout_failed": "Bool",
     "span_count": _COUNT,
 }
 _BOOKKEEPING_COLUMNS = {

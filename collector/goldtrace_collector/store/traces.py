@@ -24,6 +24,10 @@ _SUMMARY = ", ".join(SUMMARY_COLUMNS)
 _CURSOR = re.compile(r"([0-9]{1,20})-([0-9a-f]{32})")
 _MOST_CANDIDATES = 3000
 _SEARCHED_FIRST = 250
+_CURRENT_ROWS = (
+    "SELECT * FROM traces PREWHERE project = %(project)s AND trace_id IN %(ids)s "
+    "ORDER BY revision DESC, written_at DESC LIMIT 1 BY trace_id"
+)
 
 
 class TraceStore:
@@ -86,13 +90,7 @@ class TraceStore:
     def get_many(self, project: str, trace_ids: Iterable[str]) -> dict[str, Trace]:
         """By whole id, in the order asked for. Unknown ids are left out."""
         wanted = list(trace_ids)
-        visible = [
-            trace_id
-            for batch in key_batches(wanted)
-            for (trace_id,) in self.select(
-                project, "trace_id", "trace_id IN %(ids)s", {"ids": batch}
-            )
-        ]
+        visible = [trace_id for (trace_id,) in self._among(project, wanted, "trace_id")]
         rows = read_spans(self._store, project, visible)
         return {
             trace_id: read_trace([to_span(row) for row in rows[trace_id]])
@@ -106,11 +104,8 @@ class TraceStore:
         where, parameters = wanted.conditions()
         page: Summaries = []
         for candidates in self._candidates(project, wanted):
-            found = self.summaries(
-                project,
-                f"trace_id IN %(ids)s AND {where}",
-                parameters | {"ids": [trace_id for _, trace_id in candidates]},
-            )
+            trace_ids = [trace_id for _, trace_id in candidates]
+            found = map(_summary, self._among(project, trace_ids, _SUMMARY, where, parameters))
             current = {(summary.start_ns, summary.trace_id): summary for summary in found}
             page += [current[position] for position in candidates if position in current]
             if len(page) >= wanted.limit:
@@ -137,10 +132,26 @@ class TraceStore:
         following = _cursor((rows[-1][0], rows[-1][1])) if rows else cursor
         return [_summary(row[1:]) for row in rows], following
 
+    def _among(
+        self,
+        project: str,
+        trace_ids: Iterable[str],
+        columns: str,
+        where: str = "true",
+        parameters: Parameters | None = None,
+    ) -> Iterator[Sequence[Any]]:
+        """Like `select`, for known ids. FINAL would read their neighbours in every part too."""
+        visible, bound = self.visible(project)
+        for batch in key_batches(trace_ids):
+            yield from self._store.query(
+                f"SELECT {columns} FROM ({_CURRENT_ROWS}) WHERE ({visible}) AND ({where})",
+                {**(parameters or {}), **bound, "ids": batch},
+            )
+
     def _candidates(self, project: str, wanted: TraceFilter) -> Iterator[Sequence[_Position]]:
         """Matching rows, newest first, superseded ones among them.
 
-        Leaving FINAL to the few rows of the page is what keeps a listing quick in a large table.
+        Sorting those out for the few rows of the page alone keeps a listing quick in a large table.
         """
         where, parameters = wanted.conditions()
         before = _position(wanted.cursor) if wanted.cursor else None

@@ -7,6 +7,7 @@ CREATE TABLE IF NOT EXISTS traces (
     reader_version UInt16,
     received_ns UInt64,
     projected_ns UInt64,
+    written_at DateTime64(6, 'UTC') DEFAULT now64(6),
     trace_id String,
     start_ns UInt64,
     workflow Nullable(String) CODEC(ZSTD(1)),
@@ -28,6 +29,9 @@ CREATE TABLE IF NOT EXISTS traces (
     rollout Nullable(String),
     rollout_arm Nullable(String),
     rollout_share Nullable(Float64),
+    rollout_canary Nullable(String),
+    rollout_unit Nullable(String),
+    rollout_failed Bool,
     span_count UInt64
 )
 ENGINE = ReplacingMergeTree(revision)
