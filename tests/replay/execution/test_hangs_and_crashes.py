@@ -91,12 +91,14 @@ def test_a_frozen_worker_and_its_children_die_with_the_parent(tmp_path, ending):
             ctypes.PyDLL(None).sleep(100)
     """
     script = f"""
-import signal
+import signal, time
 from pathlib import Path
-from tests.replay.execution.harness import opened, run_one
+from tests.replay.execution.harness import case, opened
 signal.signal(signal.SIGINT, signal.default_int_handler)
 with opened(Path({str(write(tmp_path, {"app.py": app}))!r})) as executor:
-    run_one(executor, 0)
+    executor.submit(case(0))
+    while True:  # Python misses a signal that lands just before one long wait begins
+        time.sleep(0.05)
 """
     root = __file__.partition("/tests/replay/")[0]
     with subprocess.Popen(
