@@ -27,8 +27,14 @@ REQUEST_SETTINGS = "goldtrace.request.settings"
 REDACTED_PATTERNS = "goldtrace.redacted_patterns"
 
 ROLLOUT = "goldtrace.rollout"
+ROLLOUT_NAME_PATTERN = r"\w[\w.-]{0,99}"
 ROLLOUT_ARM = "goldtrace.rollout.arm"
 ROLLOUT_SHARE = "goldtrace.rollout.share"
+ROLLOUT_CANARY = "goldtrace.rollout.canary"
+# A hash of the sticky key, which tells one user's requests from another's.
+ROLLOUT_UNIT = "goldtrace.rollout.unit"
+# A log record with these marks is sent as a request starts, so that one that never ends counts.
+ROLLOUT_EVENT = "goldtrace.rollout.assigned"
 
 # A log record with this event name is feedback on the trace that it names.
 FEEDBACK_EVENT = "goldtrace.feedback"

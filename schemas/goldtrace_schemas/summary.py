@@ -33,4 +33,7 @@ class TraceSummary:
     rollout: str | None = None
     rollout_arm: str | None = None
     rollout_share: float | None = None
+    rollout_canary: str | None = None
+    rollout_unit: str | None = None
+    rollout_failed: bool = False
     span_count: int = 0  # log records left out

@@ -83,6 +83,9 @@ class RolloutMark(Model):
     name: str
     arm: Literal["baseline", "candidate"]
     share: float
+    canary: str | None = None
+    unit: str | None = None  # a hash of the sticky key
+    failed: bool = False  # the arm raised, even if a workflow around it carried on
 
 
 class Recording(Model):

@@ -49,7 +49,8 @@ class Call:
             given = traced.parameters.by_name(args, kwargs)
         else:
             given = traced.parameters.to_input(args, kwargs)
-            span.root.attributes |= _spans.root_attributes.get() or {}
+            if notify := _spans.on_workflow.get():
+                notify(span)
         snapshot = Snapshot()
         self._keep(names.INPUT, "input", snapshot.take(given), snapshot.problem)
 

@@ -22,7 +22,7 @@ DEFAULT_URL = "http://127.0.0.1:4318"
 MAX_COMMENT_CHARACTERS = 32_000
 
 _sender: "Sender | None" = None
-_settings: object = None
+_settings: tuple[str, dict[str, str], object, object] | None = None
 _local = False
 
 
@@ -86,7 +86,7 @@ def _connect(
     if settings == _settings:
         return
     sender = Sender(Collector(url, headers), _redaction(redact))
-    tracing = Tracing(_deliver) if provider is None else SharedTracing(_deliver, provider)
+    tracing = Tracing(deliver) if provider is None else SharedTracing(deliver, provider)
     _disconnect()
     _sender, _settings = sender, settings
     start_tracing(tracing)
@@ -101,7 +101,7 @@ def _redaction(redact: bool | Mapping[str, Any]) -> Callable[[list[Span]], None]
     return Redactor(rules, load_key(None)).redact_spans
 
 
-def _deliver(span: "ReadableSpan | Span") -> None:
+def deliver(span: "ReadableSpan | Span") -> None:
     if sender := _sender:
         sender.put(span)
 
@@ -111,6 +111,11 @@ def _disconnect() -> None:
     if _sender:
         _sender.close()
     _sender = _settings = _spans.tracing = None
+
+
+def destination() -> tuple[str, dict[str, str]] | None:
+    """The URL and headers that `init` was given."""
+    return (settings[0], settings[1]) if (settings := _settings) else None
 
 
 def start_tracing(tracing: "Tracing") -> None:

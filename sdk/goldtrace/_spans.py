@@ -6,7 +6,7 @@ The current span is kept apart from OpenTelemetry's, so that the app's own traci
 import logging
 import time
 import traceback
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
@@ -26,8 +26,10 @@ MAX_ERROR_CHARACTERS = 32_000
 tracing: "Tracing | None" = None
 
 current: ContextVar["OpenSpan | None"] = ContextVar("goldtrace_span", default=None)
-# Put on the root span of every workflow that starts while this is set.
-root_attributes: ContextVar[Mapping[str, Any] | None] = ContextVar("goldtrace_root", default=None)
+# Told of every workflow that starts while this is set.
+on_workflow: ContextVar["Callable[[OpenSpan], None] | None"] = ContextVar(
+    "goldtrace_on_workflow", default=None
+)
 
 _paused: ContextVar[bool] = ContextVar("goldtrace_paused", default=False)
 
@@ -77,6 +79,10 @@ class OpenSpan:
     def root(self) -> "OpenSpan":
         return self._root or self
 
+    @property
+    def trace_id(self) -> str:
+        return f"{self.otel.get_span_context().trace_id:032x}"
+
     def enter(self) -> tuple[Any, Any]:
         return current.set(self), self._tracing.attach(self.otel)
 
@@ -113,7 +119,7 @@ class OpenSpan:
 def current_trace_id() -> str | None:
     """The id of the trace being recorded, as `feedback` takes it. None outside a workflow."""
     span = current.get()
-    return f"{span.otel.get_span_context().trace_id:032x}" if span else None
+    return span.trace_id if span else None
 
 
 def annotate(

@@ -5,6 +5,7 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
+from typing import Any
 
 import httpx2
 from google.protobuf.message import DecodeError
@@ -13,8 +14,13 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 THREAD_NAME = "goldtrace-sender"
 TIMEOUT = httpx2.Timeout(30, connect=3)
 
+
+def _is_ours(thread_name: str | None) -> bool:
+    return (thread_name or "").startswith("goldtrace-")
+
+
 # An app that logs at INFO would otherwise get a line for every batch.
-logging.getLogger("httpx2").addFilter(lambda record: record.threadName != THREAD_NAME)
+logging.getLogger("httpx2").addFilter(lambda record: not _is_ours(record.threadName))
 
 
 @dataclass(frozen=True)
@@ -50,6 +56,17 @@ class Collector:
         return httpx2.Client(
             base_url=self._url, headers=self._headers, timeout=TIMEOUT, trust_env=not local
         )
+
+    def ask(self, path: str, body: dict[str, str], timeout: float) -> Any:
+        """A call to the JSON API, which raises unless it succeeds."""
+        self._http = self._http or self._client()
+        as_json = {"Content-Type": "application/json"}
+        response = self._http.post(path, json=body, headers=as_json, timeout=timeout)
+        if not response.is_success:
+            raise ValueError(
+                f"{self._shown} answered {response.status_code}: {response.text[:300]}"
+            )
+        return response.json()
 
     def forget_connection(self) -> None:
         self._http = None

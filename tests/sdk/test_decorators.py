@@ -65,12 +65,9 @@ def test_without_init_functions_run_as_they_are():
 
 def test_a_workflow_inside_a_workflow_is_a_step(spans):
     inner = goldtrace.workflow(lambda: goldtrace.current_trace_id(), name="inner")
-    token = _spans.root_attributes.set({names.ROLLOUT: "lead"})
     trace_id = goldtrace.workflow(lambda: inner(), name="outer")()
-    _spans.root_attributes.reset(token)
     child, root = spans
     assert (child.trace_id, child.parent_span_id) == (trace_id, root.span_id)
-    assert (child.attributes.get(names.ROLLOUT), root.attributes[names.ROLLOUT]) == (None, "lead")
 
 
 def test_methods_leave_out_their_receiver(spans):

@@ -82,7 +82,8 @@ def summarize(spans: Iterable[Span]) -> TraceSummary:
         summary.feedback_score = feedback[-1].score
     if rollout := labels.rollout:
         summary.rollout, summary.rollout_arm = rollout.name, rollout.arm
-        summary.rollout_share = rollout.share
+        summary.rollout_share, summary.rollout_canary = rollout.share, rollout.canary
+        summary.rollout_unit, summary.rollout_failed = rollout.unit, rollout.failed
     return summary
 
 

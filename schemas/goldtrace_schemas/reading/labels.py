@@ -43,7 +43,7 @@ _ANY_KEY = frozenset({"metadata", keys.ROLLOUT}.union(*_KEYS.values()))
 class Labels:
     __slots__ = ("conversation", "rollout", "tags", "user", "version")
 
-    def __init__(self, spans: list[Span]) -> None:
+    def __init__(self, spans: list[Span], logs: list[Span]) -> None:
         self.user: str | None = None
         self.conversation: str | None = None
         self.version: str | None = None
@@ -52,6 +52,10 @@ class Labels:
         for span in spans:
             if not _ANY_KEY.isdisjoint(span.attributes):
                 self._read(span.attributes)
+                self.rollout = self.rollout or _rollout(span)
+        for record in logs:
+            if record.name == keys.ROLLOUT_EVENT:
+                self.rollout = self.rollout or _rollout(record)
         if spans:
             root = spans[0]
             self.version = self.version or as_name(root.resource.get("service.version"))
@@ -69,7 +73,6 @@ class Labels:
         self.user = self.user or _label(attributes, "user")
         self.conversation = self.conversation or _label(attributes, "conversation")
         self.version = self.version or _label(attributes, "version")
-        self.rollout = self.rollout or _rollout(attributes)
         for key in _KEYS["tags"]:
             if value := attributes.get(key):
                 listed = as_list(value) if isinstance(parsed(value), list | tuple) else [value]
@@ -83,11 +86,19 @@ def _label(attributes: dict[str, Any], label: str) -> str | None:
     return None
 
 
-def _rollout(attributes: dict[str, Any]) -> RolloutMark | None:
+def _rollout(span: Span) -> RolloutMark | None:
+    attributes = span.attributes
     name, arm = as_name(attributes.get(keys.ROLLOUT)), attributes.get(keys.ROLLOUT_ARM)
     if name is None or arm not in ("baseline", "candidate"):
         return None
-    return RolloutMark(name=name, arm=arm, share=as_number(attributes.get(keys.ROLLOUT_SHARE)) or 0)
+    return RolloutMark(
+        name=name,
+        arm=arm,
+        share=as_number(attributes.get(keys.ROLLOUT_SHARE)) or 0,
+        canary=as_name(attributes.get(keys.ROLLOUT_CANARY)),
+        unit=as_name(attributes.get(keys.ROLLOUT_UNIT)),
+        failed=span.status == "error",
+    )
 
 
 def read_feedback(logs: Iterable[Span]) -> list[Feedback]:

@@ -26,10 +26,11 @@ class Outline:
         # The step that the input was read from.
         self.entry = root = tree.root
         if root is None:
-            self.labels = Labels([])
+            self.labels = Labels([], tree.logs)
             self.start_ns = tree.logs[0].start_ns if tree.logs else 0
             return
-        self.labels = Labels([root.span, *[step.span for step in tree.steps if step is not root]])
+        others = [step.span for step in tree.steps if step is not root]
+        self.labels = Labels([root.span, *others], tree.logs)
         self.workflow = root.name()
         self.start_ns = root.span.start_ns
         self.latency_ms = root.latency_ms()

@@ -1,0 +1,137 @@
+"""`goldtrace canary`"""
+
+import re
+from typing import Any
+
+import click
+
+from goldtrace._api import connect
+from goldtrace_cli.output import console, json_option, note, plain, print_json, print_table
+from goldtrace_replay.canary.evidence import METRIC_NAMES, figure
+from goldtrace_schemas.attributes import ROLLOUT_NAME_PATTERN
+from goldtrace_schemas.canary import CanaryStatus
+
+_STYLES = {"running": "bold yellow", "promoted": "bold green", "rolled_back": "bold red"}
+_BARS = " ▁▂▃▄▅▆▇█"
+_CHART_WIDTH = 20
+
+
+def _rollout_name(text: str) -> str:
+    if not re.fullmatch(ROLLOUT_NAME_PATTERN, text):
+        raise click.BadParameter("give the name that the app's Rollout has.")
+    return text
+
+
+_name = click.argument("name", type=_rollout_name)
+_reason = click.option("--reason", default="By hand.", help="Kept with the transition, for good.")
+
+
+@click.group()
+def canary() -> None:
+    """Release a candidate to a growing share of traffic. NAME is its Rollout's name."""
+
+
+@canary.command()
+@_name
+@click.option("--version", help="The candidate's.  [default: the newest that the app has]")
+@click.option("--force", is_flag=True, help="Start without a run that passed. This is recorded.")
+@click.option(
+    "--timeout",
+    type=float,
+    default=300,
+    show_default=True,
+    help="Seconds until an unfinished request counts as failed.",
+)
+@json_option
+def start(name: str, as_json: bool, **request: Any) -> None:
+    """Send 5% of requests to the candidate. The server steps it up or rolls it back."""
+    _post(f"/canaries/{name}/start", request, as_json)
+
+
+@canary.command()
+@_name
+@json_option
+def status(name: str, as_json: bool) -> None:
+    """Show both arms, and the evidence over time."""
+    with connect() as api:
+        found = api.get(f"/canaries/{name}")
+    _print(found, as_json)
+
+
+@canary.command("list")
+@json_option
+def list_canaries(as_json: bool) -> None:
+    """List the newest canary of each name."""
+    with connect() as api:
+        found = api.get("/canaries")
+    if as_json:
+        print_json(found)
+    elif found:
+        rows = [[c["name"], c["version"] or "", c["state"], f"{c['share']:.0%}"] for c in found]
+        print_table(["Canary", "Version", "State", "Share"], rows)
+    else:
+        note("No canaries yet. `goldtrace canary start NAME` begins one.")
+
+
+@canary.command()
+@_name
+@_reason
+@json_option
+def promote(name: str, reason: str, as_json: bool) -> None:
+    """Send every request to the candidate, without waiting for evidence."""
+    _post(f"/canaries/{name}/promote", {"reason": reason}, as_json)
+
+
+@canary.command()
+@_name
+@_reason
+@json_option
+def rollback(name: str, reason: str, as_json: bool) -> None:
+    """Send every request to the baseline, also after a promotion."""
+    _post(f"/canaries/{name}/rollback", {"reason": reason}, as_json)
+
+
+def _post(path: str, request: dict[str, Any], as_json: bool) -> None:
+    with connect() as api:
+        found = api.post(path, request)
+    _print(found, as_json)
+
+
+def _print(found: dict[str, Any], as_json: bool) -> None:
+    if as_json:
+        print_json(found)
+        return
+    shown = CanaryStatus.model_validate(found)
+    state = shown.state.replace("_", " ")
+    title = f"{shown.name}: {shown.version or 'the candidate'} is {state}, at {shown.share:.0%}"
+    console().print(plain(title, _STYLES[shown.state]), plain(shown.summary), "", sep="\n")
+    evidence = shown.evidence
+    if evidence.baseline.observations or evidence.candidate.observations:
+        rows = [
+            [
+                label,
+                figure(evidence, evidence.baseline, metric),
+                figure(evidence, evidence.candidate, metric),
+                _chart([point.harm.get(metric) for point in evidence.history]),
+                _chart([point.safety.get(metric) for point in evidence.history]),
+            ]
+            for metric, label in METRIC_NAMES.items()
+        ]
+        print_table(["", "Baseline", "Candidate", "Towards rollback", "Towards a step up"], rows)
+        console().print()
+    print_table(
+        ["When (UTC)", "Share", "By", "Why"],
+        [
+            [f"{t.at:%Y-%m-%d %H:%M:%S}", f"{t.share:.0%}", t.actor, t.reason]
+            for t in shown.transitions
+        ],
+    )
+
+
+def _chart(progress: list[float | None]) -> str:
+    heights = [min(max(value, 0), 1) for value in progress if value is not None]
+    if not heights:
+        return ""
+    thinned = heights[:: -(len(heights) // _CHART_WIDTH or 1)][::-1]
+    bars = "".join(_BARS[round(height * (len(_BARS) - 1))] for height in thinned)
+    return f"{heights[-1]:4.0%} {bars}"

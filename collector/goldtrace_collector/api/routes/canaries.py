@@ -1,0 +1,78 @@
+"""Canaries, and the route that apps ask how to split their traffic."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Path
+from pydantic import Field, StringConstraints
+
+from goldtrace_collector.api.access import Ingester, Reader, Writer
+from goldtrace_collector.api.dependencies import ServicesDep
+from goldtrace_collector.canaries.service import CanaryService, Route, StartRequest
+from goldtrace_schemas.attributes import ROLLOUT_NAME_PATTERN
+from goldtrace_schemas.canary import CanaryStatus
+from goldtrace_schemas.model import Model
+
+router = APIRouter(prefix="/api/v1", tags=["Canaries"])
+
+Name = Annotated[str, Path(pattern=f"^{ROLLOUT_NAME_PATTERN}$")]
+
+
+class RouteRequest(Model):
+    candidate: str = Field(min_length=1, max_length=200, description="The candidate's version.")
+
+
+class EndRequest(Model):
+    reason: str = Field(default="By hand.", min_length=1, max_length=500)
+
+
+class FailedChecks(Model):
+    trace_ids: list[Annotated[str, StringConstraints(pattern="^[0-9a-f]{32}$")]] = Field(
+        max_length=10_000
+    )
+
+
+@router.post("/rollouts/{name}")
+def get_route(name: Name, body: RouteRequest, services: ServicesDep, caller: Ingester) -> Route:
+    """The share of requests that this candidate gets. Ask at least every five seconds."""
+    return CanaryService(services, caller).route(name, body.candidate)
+
+
+@router.get("/canaries")
+def list_canaries(services: ServicesDep, caller: Reader) -> list[CanaryStatus]:
+    """The newest canary of each name."""
+    return CanaryService(services, caller).statuses()
+
+
+@router.get("/canaries/{name}")
+def get_canary(name: Name, services: ServicesDep, caller: Reader) -> CanaryStatus:
+    return CanaryService(services, caller).status(name)
+
+
+@router.post("/canaries/{name}/start")
+def start_canary(
+    name: Name, services: ServicesDep, caller: Writer, body: StartRequest | None = None
+) -> CanaryStatus:
+    return CanaryService(services, caller).start(name, body or StartRequest())
+
+
+@router.post("/canaries/{name}/promote")
+def promote_canary(
+    name: Name, services: ServicesDep, caller: Writer, body: EndRequest | None = None
+) -> CanaryStatus:
+    """Sends all traffic to the candidate, whatever the evidence."""
+    return CanaryService(services, caller).end(name, "promoted", (body or EndRequest()).reason)
+
+
+@router.post("/canaries/{name}/rollback")
+def roll_back_canary(
+    name: Name, services: ServicesDep, caller: Writer, body: EndRequest | None = None
+) -> CanaryStatus:
+    """Sends all traffic to the baseline, also after a promotion."""
+    return CanaryService(services, caller).end(name, "rolled_back", (body or EndRequest()).reason)
+
+
+@router.post("/failed-checks")
+def report_failed_checks(body: FailedChecks, services: ServicesDep, caller: Writer) -> FailedChecks:
+    """Live traces that failed an evaluator. A running canary holds them against their arm."""
+    CanaryService(services, caller).record_failed_checks(body.trace_ids)
+    return body

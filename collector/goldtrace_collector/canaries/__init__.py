@@ -1,0 +1,1 @@
+"""Canaries: their state, the watcher that moves them, and the webhook that tells of it."""

@@ -1,0 +1,45 @@
+"""The job that rolls a canary back, or steps it up, as soon as the evidence allows."""
+
+from contextlib import suppress
+
+from goldtrace_collector.canaries.canary_ledger import Canaries, Canary, Moved
+from goldtrace_collector.services import Services
+from goldtrace_schemas.canary import CanaryState
+from goldtrace_schemas.errors import ConflictError
+
+
+def watch_canaries(services: Services) -> None:
+    for project in services.ledger.projects():
+        with services.ledger.reading(project, Canaries, max_age=1) as canaries:
+            running = [each for each in canaries.by_id.values() if each.state == "running"]
+        for canary in running:
+            if move := _due_move(services, project, canary):
+                with suppress(ConflictError):  # another server, or a person, was first
+                    services.ledger.decide(project, Canaries, move, "watcher")
+
+
+def _due_move(services: Services, project: str, canary: Canary) -> Moved | None:
+    # These load numpy, which a server without a canary is spared.
+    from goldtrace_collector.canaries.traffic import observations_of
+    from goldtrace_replay.canary.assessment import assess, next_share
+    from goldtrace_replay.canary.evidence import evidence_of, harm_reason, step_reason
+
+    observations = observations_of(services, project, canary)
+    assessment = assess(observations, canary.share)
+    if not assessment.harmed and not assessment.may_step_up:
+        return None
+    evidence = evidence_of(observations, assessment)
+    state: CanaryState
+    if assessment.harmed:
+        state, share, reason = "rolled_back", 0.0, harm_reason(evidence, assessment.harmed)
+    else:
+        share, reason = next_share(canary.share), step_reason(evidence, canary.share)
+        state = "promoted" if share == 1 else "running"
+    return Moved(
+        id=canary.started.id,
+        step=len(canary.transitions),
+        state=state,
+        share=share,
+        reason=reason,
+        evidence=evidence,
+    )

@@ -1,0 +1,1 @@
+"""How a canary is judged. The method and its error rates are in docs/canary.md."""

@@ -1,0 +1,104 @@
+"""What the collector last said of a rollout. A background thread asks; requests only read."""
+
+import hashlib
+import os
+import threading
+import time
+import weakref
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+from urllib.parse import quote
+
+from goldtrace import _setup
+from goldtrace._spans import warn_once
+from goldtrace_schemas.home import home_path
+
+if TYPE_CHECKING:
+    from goldtrace._transport import Collector
+
+REFRESH_SECONDS = 2.0
+# Nobody is watching a canary whose collector has been silent this long.
+SILENCE_SECONDS = 30.0
+
+_FIRST_REFRESH_SECONDS = 0.02
+
+
+@dataclass(frozen=True)
+class Routing:
+    share: float = 0.0
+    canary: str | None = None  # set while one is running
+    heard_at: float = 0.0
+
+
+class RolloutState:
+    def __init__(self, name: str, candidate: str) -> None:
+        self._name = name
+        self._candidate = candidate
+        # The file is there while the candidate is promoted, which outlasts outages and restarts.
+        digest = hashlib.sha256(f"{name}\n{candidate}".encode()).hexdigest()[:16]
+        self._promotion = home_path() / "promoted" / digest
+        self._routing = Routing(share=1.0 if os.path.exists(self._promotion) else 0.0)  # noqa: PTH110
+        self._destination: object = None
+        self._collector: Collector | None = None
+        _living.add(self)
+        self.start()
+
+    def start(self) -> None:
+        self._destination = None
+        watched = weakref.ref(self)
+        threading.Thread(target=_keep_fresh, args=(watched,), name=_THREAD, daemon=True).start()
+
+    def current(self) -> Routing:
+        routing = self._routing
+        if routing.canary and time.monotonic() - routing.heard_at > SILENCE_SECONDS:
+            return Routing()
+        return routing
+
+    def refresh(self) -> None:
+        """Asks nobody until `init` has named a collector."""
+        if (destination := _setup.destination()) is None:
+            return
+        if self._collector is None or destination != self._destination:
+            from goldtrace._transport import Collector
+
+            self._collector, self._destination = Collector(*destination), destination
+        path = f"/api/v1/rollouts/{quote(self._name, safe='')}"
+        reply = self._collector.ask(path, {"candidate": self._candidate}, REFRESH_SECONDS)
+        canary = str(reply["canary"]) if reply["state"] == "running" else None
+        self._routing = Routing(float(reply["share"]), canary, time.monotonic())
+        self._remember(promoted=reply["state"] == "promoted")
+
+    def _remember(self, promoted: bool) -> None:
+        try:
+            if promoted and not self._promotion.exists():
+                self._promotion.parent.mkdir(parents=True, exist_ok=True)
+                self._promotion.write_text(f"{self._name}\n{self._candidate}\n", encoding="utf-8")
+            elif not promoted and self._promotion.exists():
+                self._promotion.unlink(missing_ok=True)
+        except OSError as fault:
+            warn_once("Goldtrace cannot keep a promotion; make GOLDTRACE_HOME writable: %s", fault)
+
+
+_THREAD = "goldtrace-rollout"
+_living: "weakref.WeakSet[RolloutState]" = weakref.WeakSet()
+
+
+def _keep_fresh(watched: "weakref.ref[RolloutState]") -> None:
+    pause = _FIRST_REFRESH_SECONDS
+    while state := watched():
+        try:
+            state.refresh()
+        except Exception as fault:
+            warn_once("Goldtrace could not refresh a rollout: %s", fault)
+        del state
+        time.sleep(pause)
+        pause = min(pause * 2, REFRESH_SECONDS)
+
+
+def _restart_after_fork() -> None:
+    for state in list(_living):
+        state.start()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_restart_after_fork)
