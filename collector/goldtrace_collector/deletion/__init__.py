@@ -1,0 +1,1 @@
+"""Deleting traces: hidden at once, purged from disk, and never brought back."""
