@@ -2,6 +2,9 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
+# Without cached bytecode, each of the many processes that tests start compiles the project anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 MODEL_ENV := .cache/model-env
 
 .PHONY: demo test test-model lint
