@@ -48,6 +48,9 @@ def connect_server(settings: ClickHouseSettings) -> "Client":
                 f"No answer from {where} ({error}). GOLDTRACE_CLICKHOUSE must name its HTTP port; "
                 "a private certificate authority needs GOLDTRACE_CLICKHOUSE_CA_FILE."
             ) from error
+        if "Unknown identifier" in str(error):
+            # The client cannot even greet such a server, so its version stays unknown.
+            raise _too_old(where) from error
         raise UnavailableError(f"{where} cannot be used: {error}") from error
 
 
@@ -56,7 +59,9 @@ def _open(options: dict[str, Any]) -> "Client":
 
     database = options.pop("database")
     client = get_client(**options)
-    _require_version(client.server_version or "0")
+    version = client.server_version or "0"
+    if tuple(int(part) for part in version.split(".")[:2]) < OLDEST_VERSION:
+        raise _too_old(f"ClickHouse {version}")
     named = {"name": database}
     # Asking first lets a user without the right to create databases use one made for it.
     if not client.command("EXISTS DATABASE {name:Identifier}", parameters=named):
@@ -65,13 +70,11 @@ def _open(options: dict[str, Any]) -> "Client":
     return client
 
 
-def _require_version(version: str) -> None:
-    if tuple(int(part) for part in version.split(".")[:2]) < OLDEST_VERSION:
-        oldest = ".".join(map(str, OLDEST_VERSION))
-        raise GoldtraceError(
-            f"ClickHouse {version} is too old: Goldtrace needs {oldest} or newer. Upgrade the "
-            "server, or unset GOLDTRACE_CLICKHOUSE to use the embedded engine."
-        )
+def _too_old(server: str) -> GoldtraceError:
+    return GoldtraceError(
+        f"{server} is too old: Goldtrace needs {'.'.join(map(str, OLDEST_VERSION))} or newer. "
+        "Upgrade the server, or unset GOLDTRACE_CLICKHOUSE to use the embedded engine."
+    )
 
 
 def _client_options(settings: ClickHouseSettings) -> dict[str, Any]:

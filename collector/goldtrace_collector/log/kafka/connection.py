@@ -86,6 +86,8 @@ class Cluster:
             acks="all",
             max_block_ms=TIMEOUT_MS // 2,
             batch_size=256 << 10,
+            # It costs about what it saves in copying; zstd is smaller but slows ingest.
+            compression_type="lz4",
             allow_auto_create_topics=False,
             metrics_enabled=False,
         )

@@ -30,8 +30,9 @@ class GroupConsumer:
         self._client = cluster.consumer(
             group_id=cluster.group(stream),
             session_timeout_ms=session_ms,
-            heartbeat_interval_ms=session_ms // 5,
-            fetch_max_wait_ms=1000,
+            heartbeat_interval_ms=session_ms // 3,
+            # Long, to be cheap when idle, but other requests on that connection wait behind it.
+            fetch_max_wait_ms=min(session_ms // 3, TIMEOUT_MS * 3 // 4),
         )
         self._client.subscribe([self._topic])
         self._inbox = Inbox()
@@ -47,6 +48,8 @@ class GroupConsumer:
         until = time.monotonic() + timeout
         with self._cluster.reaching():
             self._tidy()
+            # Stays false if this call fails, since it may have passed entries that nobody got.
+            all_stored, self._all_stored = self._all_stored, False
             entries = self._inbox.take(max_bytes)
             while not entries and self._fetch(until - time.monotonic()):
                 entries = self._inbox.take(max_bytes)
@@ -54,8 +57,8 @@ class GroupConsumer:
         with suppress(KafkaError):
             while entries and (room := max_bytes - size(entries)) > 0 and self._fetch(0):
                 entries += self._inbox.take(room)
+        self._all_stored = all_stored and not entries
         if entries:
-            self._all_stored = False
             self._mean_weight = max(1, sum(e.record.weight for e in entries) // len(entries))
         return entries
 

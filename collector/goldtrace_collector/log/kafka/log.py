@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from functools import partial
 
-from kafka import KafkaConsumer, TopicPartition
+from kafka import TopicPartition
 
 from goldtrace_collector.log.base import Consumer, Entry, Record, Stream
 from goldtrace_collector.log.kafka.connection import Cluster, Deadline, Shared
@@ -70,8 +70,13 @@ class KafkaLog:
 
     def lag(self, stream: Stream) -> int:
         """Counts the messages exactly, and takes their weight from the latest ones."""
-        with self._offsets[stream].use() as client:
-            return self._lag(stream, client)
+        positions, noted_weight = self._group_state(stream)
+        messages = sum(max(0, end - committed) for committed, end in positions.values())
+        return messages * self._mean_weights.get(stream, noted_weight)
+
+    def positions(self, stream: Stream) -> dict[int, tuple[int, int]]:
+        """By partition: the offset below which all is stored, and the next to be written."""
+        return self._group_state(stream)[0]
 
     def check(self) -> None:
         with self._admin.use() as admin:
@@ -119,17 +124,21 @@ class KafkaLog:
         [partition] = self._partitions[stream]
         self._writer.write((partition, end) for layout in layouts for end in layout.tombstones())
 
-    def _lag(self, stream: Stream, client: KafkaConsumer) -> int:
-        deadline = Deadline()
-        partitions = self._partitions[stream]
-        ends = client.end_offsets(partitions, timeout_ms=deadline.ms_left())
-        starts = client.beginning_offsets(partitions, timeout_ms=deadline.ms_left())
-        messages, noted_weight = 0, 1
-        for partition in partitions:
-            if ends[partition] == starts[partition]:
-                continue
-            commit = client.committed(partition, metadata=True, timeout_ms=deadline.ms_left())
-            offset, note = (commit.offset, commit.metadata or "") if commit else (0, "")
-            messages += max(0, ends[partition] - max(starts[partition], offset))
-            noted_weight = int(note) if note.isdecimal() else noted_weight
-        return messages * self._mean_weights.get(stream, noted_weight)
+    def _group_state(self, stream: Stream) -> tuple[dict[int, tuple[int, int]], int]:
+        """The positions, and the weight of a message as the projectors last noted it."""
+        partitions, positions, noted_weight = self._partitions[stream], {}, 1
+        with self._offsets[stream].use() as client:
+            deadline = Deadline()
+            ends = client.end_offsets(partitions, timeout_ms=deadline.ms_left())
+            starts = client.beginning_offsets(partitions, timeout_ms=deadline.ms_left())
+            for partition in partitions:
+                stored, end = starts[partition], ends[partition]
+                if stored < end and (
+                    commit := client.committed(
+                        partition, metadata=True, timeout_ms=deadline.ms_left()
+                    )
+                ):
+                    stored, note = max(stored, commit.offset), commit.metadata or ""
+                    noted_weight = int(note) if note.isdecimal() else noted_weight
+                positions[partition.partition] = stored, end
+        return positions, noted_weight
