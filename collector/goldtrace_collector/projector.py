@@ -12,7 +12,9 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from goldtrace_collector.deletion.deletion_ledger import deleted_among
 from goldtrace_collector.early_summaries import EarlySummaries
+from goldtrace_collector.ledger import Ledger
 from goldtrace_collector.log.base import Consumer, Entry, EventLog, Record, Stream
 from goldtrace_collector.metrics import Metrics
 from goldtrace_collector.span_events import SpanRow, decode_spans
@@ -49,12 +51,14 @@ class Projector:
     def __init__(
         self,
         log: EventLog,
+        ledger: Ledger,
         store: Store,
         content: ContentStore,
         metrics: Metrics,
         max_unreadable_run: int,
     ) -> None:
         self._log = log
+        self._ledger = ledger
         self._store = store
         self._metrics = metrics
         self._max_unreadable_run = max_unreadable_run
@@ -165,7 +169,11 @@ class Projector:
         for row in rows:
             projects[row["project"]].append(row)
         for project, its_rows in projects.items():
-            self._store_traces(project, by_trace(its_rows))
+            traces = by_trace(its_rows)
+            for trace_id in deleted_among(self._ledger, project, traces):
+                del traces[trace_id]
+            if traces:
+                self._store_traces(project, traces)
         self._metrics.projected.inc(len(rows))
 
     def _store_traces(self, project: str, traces: dict[str, list[SpanRow]]) -> None:

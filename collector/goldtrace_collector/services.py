@@ -51,15 +51,17 @@ def open_services(settings: Settings, wait_seconds: float = 10) -> Iterator[Serv
             migrate(store)
         metrics = Metrics()
         content = ContentStore(log, store)
-        projector = Projector(log, store, content, metrics, settings.max_unreadable_run)
+        ledger = Ledger(log)
+        projector = Projector(log, ledger, store, content, metrics, settings.max_unreadable_run)
+        intake = Intake(settings, log, ledger, metrics, projector.early)
         yield Services(
             settings=settings,
             log=log,
-            ledger=Ledger(log),
+            ledger=ledger,
             store=store,
             content=content,
             traces=TraceStore(store),
-            intake=stack.enter_context(closing(Intake(settings, log, metrics, projector.early))),
+            intake=stack.enter_context(closing(intake)),
             projector=projector,
             metrics=metrics,
         )

@@ -59,6 +59,9 @@ class EventLog(Protocol):
     def lag(self, stream: Stream) -> int:
         """The weight of what was appended and is not yet committed; 0 only if there is none."""
 
+    def positions(self, stream: Stream) -> dict[int, tuple[int, int]]:
+        """By partition: the offset before which all is committed, and the one past the end."""
+
     def check(self) -> None:
         """Returns only if an append can be expected to succeed now."""
 

@@ -113,6 +113,22 @@ class SqliteLog:
                     "PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE);"
                 )
 
+    def scrub(self) -> None:
+        """Rewrites the file, whose free pages and WAL still hold what was trimmed or erased."""
+        with self._transaction() as connection:
+            connection.execute("VACUUM")
+            (busy, _, _) = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+        if busy:
+            raise UnavailableError(f"Another program is reading {self._path}. Close it.")
+
+    def positions(self, stream: Stream) -> dict[int, tuple[int, int]]:
+        query = (
+            f"SELECT ({_COMMITTED}) + 1, coalesce(max(position), -1) + 1 "
+            "FROM entries WHERE stream = :stream"
+        )
+        with self._transaction() as connection:
+            return {0: connection.execute(query, {"stream": stream}).fetchone()}
+
     def lag(self, stream: Stream) -> int:
         query = (
             "SELECT total(max(weight, 1)) FROM entries "

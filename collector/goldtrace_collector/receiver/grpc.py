@@ -8,7 +8,7 @@ from google.protobuf.duration_pb2 import Duration
 from google.rpc.error_details_pb2 import RetryInfo
 
 from goldtrace_collector.api.access import DEFAULT_PROJECT
-from goldtrace_collector.receiver.http import RPC_CODES
+from goldtrace_collector.receiver.http import rpc_code
 from goldtrace_collector.receiver.intake import (
     ANSWER_SECONDS,
     LOGS,
@@ -24,7 +24,7 @@ from goldtrace_schemas.otlp import PROTOBUF
 _Export = Callable[[bytes, grpc.ServicerContext], bytes]
 
 _THREADS = 32
-_STATUS_CODES = {code.value[0]: code for code in grpc.StatusCode}
+_STATUS_CODES: dict[object, grpc.StatusCode] = {code.value[0]: code for code in grpc.StatusCode}
 _RETRY_INFO = RetryInfo(retry_delay=Duration(seconds=RETRY_SECONDS)).SerializeToString()
 
 
@@ -68,7 +68,6 @@ def _exporter(intake: Intake, signal: Signal) -> _Export:
         except GoldtraceError as error:
             if isinstance(error, UnavailableError):
                 context.set_trailing_metadata((("google.rpc.retryinfo-bin", _RETRY_INFO),))
-            code = _STATUS_CODES.get(RPC_CODES.get(error.status), grpc.StatusCode.INVALID_ARGUMENT)
-            context.abort(code, storable(str(error)))
+            context.abort(_STATUS_CODES[rpc_code(error)], storable(str(error)))
 
     return export

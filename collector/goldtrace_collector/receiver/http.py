@@ -16,7 +16,7 @@ from goldtrace_collector.span_events import storable
 from goldtrace_schemas.errors import GoldtraceError, UnavailableError
 from goldtrace_schemas.otlp import JSON, PROTOBUF
 
-RPC_CODES = {
+_RPC_CODES = {
     401: code_pb2.UNAUTHENTICATED,
     403: code_pb2.PERMISSION_DENIED,
     413: code_pb2.RESOURCE_EXHAUSTED,
@@ -45,11 +45,15 @@ async def export(request: Request, intake: Intake, project: str, signal: Signal)
             accepted = asyncio.wrap_future(intake.submit(project, signal, body, content_type))
             return reply(request, await asyncio.wait_for(accepted, ANSWER_SECONDS))
     except GoldtraceError as error:
-        code = RPC_CODES.get(error.status, code_pb2.INVALID_ARGUMENT)
-        response = reply(request, Status(code=code, message=storable(str(error))), error.status)
+        status = Status(code=rpc_code(error), message=storable(str(error)))
+        response = reply(request, status, error.status)
         if isinstance(error, UnavailableError):
             response.headers["Retry-After"] = str(RETRY_SECONDS)
         return response
+
+
+def rpc_code(error: GoldtraceError) -> int:
+    return int(_RPC_CODES.get(error.status, code_pb2.INVALID_ARGUMENT))
 
 
 def reply(request: Request, message: Message, status: int = 200) -> Response:

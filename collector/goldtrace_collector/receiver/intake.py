@@ -1,6 +1,7 @@
 """What the HTTP and gRPC receivers share: limits, decoding, redaction and the append."""
 
 import logging
+import math
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -13,7 +14,9 @@ from google.protobuf.message import Message
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceResponse
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
+from goldtrace_collector.deletion.deletion_ledger import deleted_among
 from goldtrace_collector.early_summaries import EarlySummaries
+from goldtrace_collector.ledger import Ledger
 from goldtrace_collector.log.base import EventLog, Stream
 from goldtrace_collector.metrics import Metrics
 from goldtrace_collector.settings import Role, Settings
@@ -48,13 +51,20 @@ LOGS = Signal(decode_logs, ExportLogsServiceResponse, "rejected_log_records")
 
 class Intake:
     def __init__(
-        self, settings: Settings, log: EventLog, metrics: Metrics, early: EarlySummaries
+        self,
+        settings: Settings,
+        log: EventLog,
+        ledger: Ledger,
+        metrics: Metrics,
+        early: EarlySummaries,
     ) -> None:
         self.max_request_bytes = settings.max_request_mib * 2**20
         self._max_in_flight = settings.max_in_flight_mib * 2**20
         self._home = settings.home
         self._redactor: Redactor | None = None
         self._log = log
+        # On Kafka, deleted traces are left to the projector, which spares each request a read.
+        self._ledger = None if settings.kafka else ledger
         self._early = early if settings.plays(Role.PROJECTOR) else None
         self._metrics = metrics
         self._in_flight = 0
@@ -71,6 +81,7 @@ class Intake:
 
     def accept(self, project: str, spans: Sequence[Span]) -> None:
         """Redacts the spans, and returns once the log has them. Every span comes in by here."""
+        spans = self._undeleted(project, spans)
         if not spans:
             return
         self.redactor().redact_spans(spans)
@@ -123,6 +134,15 @@ class Intake:
 
     def close(self) -> None:
         self._workers.shutdown(cancel_futures=True)
+
+    def _undeleted(self, project: str, spans: Sequence[Span]) -> Sequence[Span]:
+        """Keeps a deleted trace's text out of the embedded log's file."""
+        if self._ledger is None:
+            return spans
+        # The one process that holds this log made every decision, so its view is never stale.
+        trace_ids = (span.trace_id for span in spans)
+        deleted = deleted_among(self._ledger, project, trace_ids, max_age=math.inf)
+        return [span for span in spans if span.trace_id not in deleted] if deleted else spans
 
     def _export(
         self, project: str, signal: Signal, body: Callable[[], bytes], content_type: str

@@ -68,8 +68,8 @@ class ContentStore:
             for digest, body in bodies.items()
         ]
         records = [
-            Record(encode_event("content", event), key=f"{project}/{event['hash']}".encode())
-            for event in events
+            Record(encode_event("content", event), key=f"{project}/{digest}".encode())
+            for digest, event in zip(bodies, events, strict=True)
         ]
         self._log.append(Stream.CONTENT, records)
         # The projector does the same, which covers a crash here. This spares waiting for it.

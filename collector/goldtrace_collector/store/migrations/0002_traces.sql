@@ -41,4 +41,4 @@ SETTINGS
     fsync_after_insert = 1,
     fsync_part_directory = 1,
     min_rows_to_fsync_after_merge = 1,
-    old_parts_lifetime = 5
+    old_parts_lifetime = 1
