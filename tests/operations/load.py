@@ -15,7 +15,8 @@ from tests.support.server import wait_until
 _PROTOBUF = {"Content-Type": "application/x-protobuf"}
 _SENDERS = 4
 _TRACES_AT_ONCE = 6
-_PAUSE_SECONDS = 0.04
+# Brisk while a test counts replies; slow while it waits for a process, to bound the backlog.
+_BRISK_PAUSE, _SLOW_PAUSE = 0.02, 0.25
 
 
 def batch(factory, traces=_TRACES_AT_ONCE):
@@ -67,6 +68,7 @@ class Load:
         self.replies = Counter()
         self._port = port
         self._copies = copies
+        self._pause = _SLOW_PAUSE
         self._strikes = queue.SimpleQueue()
         self._lock = threading.Lock()
         self._finishing, self._abandoned = threading.Event(), threading.Event()
@@ -90,21 +92,25 @@ class Load:
     def wait_for(self, reply, count):
         """Returns after that many more replies of that kind."""
         target = self.replies[reply] + count
+        self._pause = _BRISK_PAUSE
         wait_until(lambda: self.replies[reply] >= target, f"{count} times {reply}")
+        self._pause = _SLOW_PAUSE
 
     def strike(self, fault):
         """Has a sender call `fault` between sending a request and reading its reply."""
         self.wait_for(200, 20)
         struck = Future()
+        self._pause = _BRISK_PAUSE
         self._strikes.put((fault, struck))
         struck.result(timeout=90)
+        self._pause = _SLOW_PAUSE
 
     def _send(self, seed):
         factory = TraceFactory(seed, id_seed=None)
         while not self._finishing.is_set():
             bodies, expected = batch(factory)
             for body in bodies * self._copies:
-                while not self._abandoned.wait(_PAUSE_SECONDS) and self._post(body) != 200:
+                while not self._abandoned.wait(self._pause) and self._post(body) != 200:
                     pass
             self.expected.update(expected)
 

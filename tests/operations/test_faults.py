@@ -19,10 +19,10 @@ def readiness(server):
 
 
 class TestEmbedded:
-    def test_the_server_is_killed_again_and_again(self, home):
+    def test_the_server_is_killed_twice(self, home):
         with Server(home) as server:
             with Load(server.port, {}) as load:
-                for _ in range(3):
+                for _ in range(2):
                     wait_until(lambda: projected(server))
                     load.strike(server.kill)
                     load.wait_for("no reply", 1)

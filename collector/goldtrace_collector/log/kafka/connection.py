@@ -28,7 +28,8 @@ class _ClientLog(logging.Handler):
     latest = ""
 
     def emit(self, record: logging.LogRecord) -> None:
-        if str(record.msg).startswith("Bootstrap connection"):
+        # After refusing a login, a broker may just hang up on the next attempts.
+        if str(record.msg).startswith("Bootstrap connection") and "Sasl" not in self.latest:
             self.latest = record.getMessage()
 
 
