@@ -61,7 +61,8 @@ def _event_rows(spans: Sequence[Span]) -> Iterator[list[dict[str, Any]]]:
     size = 0
     for span in spans:
         try:
-            text = orjson.dumps(span)
+            # orjson reserves several times what it writes. A copy lets it reuse that memory.
+            text = bytes(memoryview(orjson.dumps(span)))
         except orjson.JSONEncodeError:
             text = _repaired_json(span)
         rows.append({"trace_id": span.trace_id, "span_id": span.span_id, "json": text})
