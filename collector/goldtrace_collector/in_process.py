@@ -9,8 +9,9 @@ from pathlib import Path
 import httpx2
 from starlette.testclient import TestClient
 
+from goldtrace._api import OWNER_HEADER, home_server
 from goldtrace_collector.api.app import create_app
-from goldtrace_collector.home_lock import HomeHeldError, announced_url
+from goldtrace_collector.home_lock import HomeHeldError
 from goldtrace_collector.services import Services, open_services
 from goldtrace_collector.settings import Role, load_settings
 from goldtrace_collector.store.summaries import refresh_outdated
@@ -19,7 +20,6 @@ from goldtrace_schemas.errors import GoldtraceError
 logger = logging.getLogger(__name__)
 
 _WAIT_SECONDS = 60
-_TIMEOUT = httpx2.Timeout(300, connect=5)
 
 
 @contextmanager
@@ -29,8 +29,9 @@ def open_home(home: Path) -> Iterator[httpx2.Client]:
 
 
 def local_client(services: Services, *, lazily: bool = False) -> httpx2.Client:
-    """A client whose writes can be read as soon as they are answered."""
+    """The owner's client, whose writes can be read as soon as they are answered."""
     client = TestClient(create_app(services, lazily=lazily), base_url="http://127.0.0.1")
+    client.headers[OWNER_HEADER] = services.keys.owner_key
 
     def project_writes(response: httpx2.Response) -> None:
         if response.request.method != "GET" and response.is_success:
@@ -60,9 +61,8 @@ def _reach(home: Path, stack: ExitStack) -> httpx2.Client:
         try:
             services = stack.enter_context(open_services(settings, wait_seconds=0.3))
         except HomeHeldError:
-            if url := announced_url(home):
-                server = httpx2.Client(base_url=url, timeout=_TIMEOUT, trust_env=False)
-                return stack.enter_context(server)
+            if server := home_server(home):
+                return stack.enter_context(server.client())
             if time.monotonic() > deadline:
                 raise
         else:

@@ -13,10 +13,15 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import ClassVar, TypeVar, cast
 
+from pydantic import ValidationError
+
 from goldtrace_collector.log.base import EventLog, Record, Stream
-from goldtrace_schemas.errors import ConflictError
+from goldtrace_schemas.errors import ConflictError, UnavailableError
 from goldtrace_schemas.events import decode_event, encode_event
 from goldtrace_schemas.model import Model
+
+# Where the decisions go that are about the whole deployment.
+NO_PROJECT = ""
 
 
 class Decision(Model):
@@ -55,6 +60,18 @@ class _Event:
     stamp: Stamp
 
 
+def _read(decision_type: type[Decision], event: _Event) -> Decision:
+    """Skipping what it cannot read would leave this process with another state than the rest."""
+    try:
+        return decision_type.model_validate_json(event.body)
+    except ValidationError as error:
+        fields = sorted({str(found["loc"][0]) for found in error.errors() if found["loc"]})
+        raise UnavailableError(
+            f"A newer Goldtrace wrote the decision {event.kind} of {event.stamp.at:%Y-%m-%d}, and "
+            f"this one cannot read it ({', '.join(fields) or 'its body'}). Upgrade this one."
+        ) from error
+
+
 class _Fold:
     def __init__(self, view: View) -> None:
         self.view = view
@@ -66,7 +83,7 @@ class _Fold:
         for event in events[self._applied :]:
             if decision_type := self._types.get(event.kind):
                 try:
-                    self.view.apply(decision_type.model_validate_json(event.body), event.stamp)
+                    self.view.apply(_read(decision_type, event), event.stamp)
                 except ConflictError as refusal:
                     self.refusals[event.stamp.id] = str(refusal)
             self._applied += 1
@@ -112,7 +129,7 @@ class Ledger:
     def projects(self) -> list[str]:
         with self._lock:
             self._catch_up()
-            return sorted(self._events)
+            return sorted(self._events.keys() - {NO_PROJECT})
 
     def _fold(self, project: str, view_type: type[View], max_age: float) -> _Fold:
         if time.monotonic() - self._read_at >= max_age:

@@ -1,11 +1,11 @@
 """Runs the roles of one `goldtrace serve` process, and drains them when told to stop."""
 
 import gc
-import ipaddress
 import logging
 import os
 import signal
 import socket
+import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -15,6 +15,7 @@ from pathlib import Path
 
 import uvicorn
 
+from goldtrace._api import OWNER_KEY_FILE, is_loopback
 from goldtrace_collector.api.app import create_app
 from goldtrace_collector.home_lock import announced_url
 from goldtrace_collector.jobs import JOBS
@@ -33,11 +34,11 @@ _DRAIN_SECONDS = 10
 
 def serve(settings: Settings, on_ready: Callable[[str, str | None], None]) -> None:
     """Blocks until SIGTERM or SIGINT. `on_ready` gets the HTTP URL and the gRPC address."""
-    _require_loopback(settings.host)
     # A command holds the home for a moment, but a server that holds it will not let go.
     patience = 1 if announced_url(settings.home) else 30
     with ExitStack() as stack:
         services = stack.enter_context(open_services(settings, patience))
+        _require_keys_beyond_loopback(services)
         if settings.plays(Role.RECEIVER):
             _prepare_redaction(services)
         listener = stack.enter_context(_listen(settings))
@@ -48,20 +49,20 @@ def serve(settings: Settings, on_ready: Callable[[str, str | None], None]) -> No
             stack.enter_context(_projecting(services))
         grpc_address = _start_grpc(services, stack)
         if settings.plays(Role.API):
-            stack.enter_context(_announcing(settings.home, url))
+            stack.enter_context(_announcing(settings.home, url, services.keys.owner_key))
         _collect_garbage_rarely()
         on_ready(url, grpc_address)
         http.run([listener])
 
 
-def _require_loopback(host: str) -> None:
-    with suppress(ValueError):
-        if host == "localhost" or ipaddress.ip_address(host).is_loopback:
-            return
-    raise GoldtraceError(
-        f"Anyone who could reach {host} could read every trace, so Goldtrace listens on loopback "
-        "only. Use --host 127.0.0.1."
-    )
+def _require_keys_beyond_loopback(services: Services) -> None:
+    """Keys never go off again, so it is enough to ask now."""
+    host, keys = services.settings.host, services.keys.current()
+    if not is_loopback(host) and not keys.result().required:
+        raise GoldtraceError(
+            f"Without keys, anyone who could reach {host} could read every trace. Make one first, "
+            "with `goldtrace keys create --scope ingest --scope write`, or use --host 127.0.0.1."
+        )
 
 
 def _prepare_redaction(services: Services) -> None:
@@ -115,7 +116,7 @@ def _start_grpc(services: Services, stack: ExitStack) -> str | None:
 
     port = DEFAULT_GRPC_PORT if settings.grpc_port is None else settings.grpc_port
     try:
-        server, port = start_grpc(services.intake, _address(settings.host, port))
+        server, port = start_grpc(services.intake, services.keys, _address(settings.host, port))
     except RuntimeError as error:
         refusal = _port_refused(_address(settings.host, port), "--grpc-port")
         if asked_for:
@@ -156,20 +157,24 @@ def _drain(services: Services, stopping: threading.Event) -> None:
 
 
 @contextmanager
-def _announcing(home: Path, url: str) -> Iterator[None]:
-    file = home / SERVER_URL_FILE
+def _announcing(home: Path, url: str, owner_key: str) -> Iterator[None]:
+    url = url.replace("//0.0.0.0:", "//127.0.0.1:").replace("//[::]:", "//[::1]:")
+    files = {home / OWNER_KEY_FILE: owner_key, home / SERVER_URL_FILE: url}
     try:
-        home.mkdir(parents=True, exist_ok=True)
-        draft = file.with_suffix(f".{url.rpartition(':')[2]}")
-        draft.write_text(url)
-        draft.replace(file)
+        home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        for file, text in files.items():
+            # A temporary file is made so that no other user can read it.
+            with tempfile.NamedTemporaryFile("w", dir=home, delete=False) as draft:
+                draft.write(text)
+            Path(draft.name).replace(file)
     except OSError as error:
         logger.warning("Commands will need GOLDTRACE_URL to find this server: %s", error)
     try:
         yield
     finally:
         if announced_url(home) == url:
-            file.unlink(missing_ok=True)
+            for file in files:
+                file.unlink(missing_ok=True)
 
 
 def _collect_garbage_rarely() -> None:

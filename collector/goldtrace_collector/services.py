@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from goldtrace_collector.home_lock import hold_home
+from goldtrace_collector.keys.keyring import Keyring
 from goldtrace_collector.ledger import Ledger
 from goldtrace_collector.log.base import EventLog
 from goldtrace_collector.log.sqlite import SqliteLog
@@ -29,6 +30,7 @@ class Services:
     settings: Settings
     log: EventLog
     ledger: Ledger
+    keys: Keyring
     store: Store
     content: ContentStore
     traces: TraceStore
@@ -58,6 +60,7 @@ def open_services(settings: Settings, wait_seconds: float = 10) -> Iterator[Serv
             settings=settings,
             log=log,
             ledger=ledger,
+            keys=stack.enter_context(closing(Keyring(ledger))),
             store=store,
             content=content,
             traces=TraceStore(store),

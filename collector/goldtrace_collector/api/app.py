@@ -17,11 +17,11 @@ from starlette.routing import Match
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from goldtrace_collector.api import routes
-from goldtrace_collector.api.responses import AsciiJsonResponse
-from goldtrace_collector.receiver.intake import RETRY_SECONDS
+from goldtrace_collector.api.guard import Guard
+from goldtrace_collector.api.responses import AsciiJsonResponse, refusal
 from goldtrace_collector.services import Services
 from goldtrace_collector.settings import Role, Settings
-from goldtrace_schemas.errors import GoldtraceError, UnavailableError
+from goldtrace_schemas.errors import GoldtraceError
 
 
 class _RouteModules:
@@ -70,6 +70,7 @@ def create_app(services: Services, *, lazily: bool = False) -> FastAPI:
         app.add_middleware(modules.mounting_on_demand)
     else:
         modules.mount(modules.unmounted)
+    app.add_middleware(Guard, max_body_bytes=services.intake.max_request_bytes)
     app.exception_handler(GoldtraceError)(_refused)
     app.exception_handler(RequestValidationError)(_invalid)
     app.exception_handler(HTTPException)(_not_routed)
@@ -77,8 +78,7 @@ def create_app(services: Services, *, lazily: bool = False) -> FastAPI:
 
 
 async def _refused(request: Request, error: GoldtraceError) -> Response:
-    headers = {"Retry-After": str(RETRY_SECONDS)} if isinstance(error, UnavailableError) else None
-    return AsciiJsonResponse({"error": str(error)}, error.status, headers)
+    return refusal(error)
 
 
 async def _invalid(request: Request, error: RequestValidationError) -> Response:

@@ -11,7 +11,8 @@ from google.rpc.status_pb2 import Status
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
-from goldtrace_collector.receiver.intake import ANSWER_SECONDS, RETRY_SECONDS, Intake, Signal
+from goldtrace_collector.api.responses import refusal_headers
+from goldtrace_collector.receiver.intake import ANSWER_SECONDS, Intake, Signal
 from goldtrace_collector.span_events import storable
 from goldtrace_schemas.errors import GoldtraceError, UnavailableError
 from goldtrace_schemas.otlp import JSON, PROTOBUF
@@ -45,11 +46,14 @@ async def export(request: Request, intake: Intake, project: str, signal: Signal)
             accepted = asyncio.wrap_future(intake.submit(project, signal, body, content_type))
             return reply(request, await asyncio.wait_for(accepted, ANSWER_SECONDS))
     except GoldtraceError as error:
-        status = Status(code=rpc_code(error), message=storable(str(error)))
-        response = reply(request, status, error.status)
-        if isinstance(error, UnavailableError):
-            response.headers["Retry-After"] = str(RETRY_SECONDS)
-        return response
+        return refuse(request, error)
+
+
+def refuse(request: Request, error: GoldtraceError) -> Response:
+    status = Status(code=rpc_code(error), message=storable(str(error)))
+    response = reply(request, status, error.status)
+    response.headers.update(refusal_headers(error))
+    return response
 
 
 def rpc_code(error: GoldtraceError) -> int:

@@ -1,16 +1,38 @@
 """OTLP/HTTP, at the standard paths and at those that other vendors' SDKs post to."""
 
+from collections.abc import Callable, Coroutine
+from typing import Any
+
 from fastapi import APIRouter, Request, Response
+from fastapi.routing import APIRoute
 from google.protobuf.empty_pb2 import Empty
 
 from goldtrace_collector.api.access import Ingester
 from goldtrace_collector.api.dependencies import ServicesDep
-from goldtrace_collector.receiver.http import export, reply
+from goldtrace_collector.receiver.http import export, refuse, reply
 from goldtrace_collector.receiver.intake import LOGS, TRACES
 from goldtrace_collector.settings import Role
+from goldtrace_schemas.errors import GoldtraceError
+
+
+class _OtlpRoute(APIRoute):
+    """Refuses a key in OTLP's own form too, which is what exporters read and log."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def handle_as_otlp(request: Request) -> Response:
+            try:
+                return await handle(request)
+            except GoldtraceError as error:
+                request.app.state.services.metrics.refused.labels(error.status).inc()
+                return refuse(request, error)
+
+        return handle_as_otlp
+
 
 ROLES = [Role.RECEIVER]
-router = APIRouter(tags=["OTLP"])
+router = APIRouter(tags=["OTLP"], route_class=_OtlpRoute)
 
 
 @router.post("/v1/traces")

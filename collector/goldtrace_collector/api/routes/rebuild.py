@@ -5,14 +5,14 @@ from typing import Annotated
 from fastapi import APIRouter, Path
 
 from goldtrace_collector import rebuild
-from goldtrace_collector.api.access import Writer
+from goldtrace_collector.api.access import Owner
 from goldtrace_collector.api.dependencies import ServicesDep
 
 router = APIRouter(prefix="/api/v1/rebuild", tags=["Operations"])
 
 
 @router.post("")
-def begin_rebuild(caller: Writer, services: ServicesDep) -> dict[str, int]:
+def begin_rebuild(caller: Owner, services: ServicesDep) -> dict[str, int]:
     """Projects the log's `events` again, and says in how many `parts` to derive the summaries."""
     return {"events": rebuild.restore_tables(services), "parts": rebuild.count_parts(services)}
 
@@ -21,7 +21,7 @@ def begin_rebuild(caller: Writer, services: ServicesDep) -> dict[str, int]:
 def rebuild_part(
     part: Annotated[int, Path(ge=1)],
     parts: Annotated[int, Path(ge=1)],
-    caller: Writer,
+    caller: Owner,
     services: ServicesDep,
 ) -> dict[str, int]:
     return {"traces": rebuild.derive_part(services, part - 1, parts)}

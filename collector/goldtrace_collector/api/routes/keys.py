@@ -1,0 +1,45 @@
+"""API keys. They decide who reaches every project, so only the owner manages them."""
+
+from typing import Annotated
+
+from fastapi import APIRouter
+from pydantic import Field, StringConstraints
+
+from goldtrace_collector.api.access import DEFAULT_PROJECT, Owner
+from goldtrace_collector.api.dependencies import ServicesDep
+from goldtrace_collector.keys.key_ledger import Key, Scope
+from goldtrace_schemas.model import Model
+
+router = APIRouter(prefix="/api/v1/keys", tags=["Access"])
+
+KeyName = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100)]
+
+
+class KeyRequest(Model):
+    project: str = DEFAULT_PROJECT
+    scopes: list[Scope] = Field(min_length=1)
+    name: KeyName | None = Field(default=None, description="Whose it is, or what it is for.")
+
+
+class NewKey(Key):
+    key: str = Field(description="Only its hash is kept, so it cannot be shown again.")
+    first: bool = Field(description="Whether this key is the one that turned keys on.")
+
+
+@router.post("")
+def create_key(body: KeyRequest, caller: Owner, services: ServicesDep) -> NewKey:
+    """From the first key on, every caller but the owner needs one."""
+    key, secret = services.keys.create(body.project, body.scopes, body.name)
+    return NewKey(**key.model_dump(), key=secret, first=services.keys.all()[0].id == key.id)
+
+
+@router.get("")
+def list_keys(caller: Owner, services: ServicesDep) -> list[Key]:
+    """Every project's, oldest first, revoked ones too."""
+    return services.keys.all()
+
+
+@router.delete("/{key_id}")
+def revoke_key(key_id: str, caller: Owner, services: ServicesDep) -> Key:
+    """Ends the key, and every session that was opened with it."""
+    return services.keys.revoke(key_id)

@@ -1,0 +1,1 @@
+"""API keys, browser sessions, and what a caller may do with them."""
