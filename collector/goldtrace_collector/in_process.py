@@ -11,6 +11,7 @@ from starlette.testclient import TestClient
 
 from goldtrace._api import OWNER_HEADER, home_server
 from goldtrace_collector.api.app import create_app
+from goldtrace_collector.deletion.upkeep import finish_purges
 from goldtrace_collector.home_lock import HomeHeldError
 from goldtrace_collector.services import Services, open_services
 from goldtrace_collector.settings import Role, load_settings
@@ -40,6 +41,7 @@ def local_client(services: Services, *, lazily: bool = False) -> httpx2.Client:
     # With nothing embedded, projecting is the work of servers elsewhere.
     if services.settings.needs_home:
         _project(services, refresh=True)
+        finish_purges(services)
         client.event_hooks["response"].append(project_writes)
     return client
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from goldtrace_collector.canaries.watcher import watch_canaries
 from goldtrace_collector.canaries.webhook import call_webhook
+from goldtrace_collector.deletion.upkeep import purge_deleted, purge_expired
 from goldtrace_collector.runs.stored_runs import adopt_local_runs
 from goldtrace_collector.services import Services
 from goldtrace_collector.store.summaries import refresh_outdated
@@ -38,6 +39,8 @@ class Job:
 JOBS = [
     Job("summaries", 300, lambda services: refresh_outdated(services.store)),
     Job("local runs", 60, adopt_local_runs),
+    Job("deletion", 2, purge_deleted),
+    Job("retention", 3600, purge_expired),
     Job("canaries", 2, watch_canaries),
     Job("canary webhook", 2, call_webhook),
 ]

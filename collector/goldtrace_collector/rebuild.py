@@ -6,6 +6,7 @@ So a rebuild adds what the log holds, and derives every summary from the table.
 
 import math
 
+from goldtrace_collector.deletion.upkeep import uphold_deletions
 from goldtrace_collector.projector import PROJECTED_STREAMS
 from goldtrace_collector.services import Services
 from goldtrace_collector.store.migrate import migrate
@@ -18,6 +19,7 @@ _PREFIX_DIGITS = 8
 def restore_tables(services: Services) -> int:
     """Creates missing tables and projects the log again. Returns how many events it held."""
     migrate(services.store, repeat=True)
+    uphold_deletions(services)
     return sum(services.projector.replay(stream) for stream in PROJECTED_STREAMS)
 
 

@@ -47,13 +47,16 @@ def import_(files: tuple[Path, ...], as_json: bool, **log_options: str | None) -
         if not spool.tell():
             raise GoldtraceError(f"There is no trace in {', '.join(map(str, files))}.")
         with connect() as api:
-            new = _send(api, batches(spool))
+            new, deleted = _send(api, batches(spool))
     traces = len(contents.trace_ids)
+    if deleted:
+        note(f"Left out {_count(deleted, 'span')} of traces that were deleted for good.")
     if as_json:
         counts = {"traces": traces, "spans": contents.spans, "new_spans": new}
         print_json(counts | {"skipped": contents.skipped})
         return
-    known = f", of which {contents.spans - new} were there already" if new < contents.spans else ""
+    held = contents.spans - new - deleted
+    known = f", of which {held} were there already" if held > 0 else ""
     click.echo(f"Imported {_count(traces, 'trace')}: {_count(contents.spans, 'span')}{known}.")
     if contents.skipped:
         note(f"Skipped {_count(contents.skipped, 'record')}: metrics, or logs of no trace.")
@@ -95,11 +98,13 @@ def _opened(files: tuple[Path, ...]) -> Iterator[tuple[IO[bytes], str]]:
             yield file, "Standard input" if str(path) == "-" else str(path)
 
 
-def _send(api: Api, batches: Iterator[bytes]) -> int:
-    new = 0
+def _send(api: Api, batches: Iterator[bytes]) -> tuple[int, int]:
+    """How many spans were new, and how many belong to deleted traces."""
+    new = deleted = 0
     for batch in batches:
         try:
-            new += api.request("POST", "/api/v1/trace-files", content=batch).json()["new_spans"]
+            reply = api.request("POST", "/api/v1/trace-files", content=batch).json()
+            new, deleted = new + reply["new_spans"], deleted + reply["deleted_spans"]
         except GoldtraceError as error:
             if not new:
                 raise
@@ -110,7 +115,7 @@ def _send(api: Api, batches: Iterator[bytes]) -> int:
     deadline = time.monotonic() + _SETTLE_SECONDS
     while new and api.get("/status")["lag"] and time.monotonic() < deadline:
         time.sleep(0.1)
-    return new
+    return new, deleted
 
 
 def _matching(api: Api, filters: dict[str, Any], limit: int | None) -> Iterator[list[str]]:

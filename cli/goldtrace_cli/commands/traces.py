@@ -6,6 +6,7 @@ from urllib.parse import quote
 import click
 
 from goldtrace._api import connect
+from goldtrace_cli.commands.trace_deletion import delete
 from goldtrace_cli.commands.trace_files import export, import_
 from goldtrace_cli.output import json_option, note, print_json
 from goldtrace_cli.trace_filters import filter_options, filters_given
@@ -21,6 +22,7 @@ def traces() -> None:
 
 traces.add_command(import_)
 traces.add_command(export)
+traces.add_command(delete)
 
 
 @traces.command("list")

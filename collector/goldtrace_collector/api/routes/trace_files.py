@@ -7,10 +7,12 @@ from starlette.concurrency import run_in_threadpool
 
 from goldtrace_collector.api.access import Reader, Writer
 from goldtrace_collector.api.dependencies import ServicesDep
+from goldtrace_collector.deletion.deletion_ledger import deleted_among
 from goldtrace_collector.services import Services
 from goldtrace_collector.span_events import to_span
 from goldtrace_collector.store.batching import key_batches
 from goldtrace_collector.store.spans import read_spans
+from goldtrace_schemas.span import Span
 from goldtrace_schemas.trace_files import otlp_lines, read_otlp_lines
 
 MAX_EXPORTED = 100
@@ -20,16 +22,15 @@ router = APIRouter(prefix="/api/v1/trace-files", tags=["Traces"])
 
 @router.post("")
 async def import_traces(request: Request, caller: Writer, services: ServicesDep) -> dict[str, int]:
-    """Takes all of the body's spans or none. `new_spans` leaves out those already stored."""
+    """Takes all of the body's spans or none. `new_spans` leaves out those already stored,
+    and the `deleted_spans`, whose traces were deleted for good."""
     with services.intake.request() as hold:
         body = bytearray()
         async for chunk in request.stream():
             services.intake.require_size(len(body) + len(chunk))
             hold(len(chunk))
             body += chunk
-        return {
-            "new_spans": await run_in_threadpool(_accept, services, caller.project, bytes(body))
-        }
+        return await run_in_threadpool(_accept, services, caller.project, bytes(body))
 
 
 @router.get("")
@@ -47,7 +48,7 @@ def export_traces(
     return Response(b"".join(map(otlp_lines, traces)), media_type="application/jsonl")
 
 
-def _accept(services: Services, project: str, body: bytes) -> int:
+def _accept(services: Services, project: str, body: bytes) -> dict[str, int]:
     spans = read_otlp_lines(body)
     stored = {
         (trace_id, span_id)
@@ -59,6 +60,12 @@ def _accept(services: Services, project: str, body: bytes) -> int:
         )
     }
     distinct = {(span.trace_id, span.span_id): span for span in spans}
-    new = [span for key, span in distinct.items() if key not in stored]
+    deleted = deleted_among(services.ledger, project, (span.trace_id for span in spans))
+    refused = [span for span in distinct.values() if span.trace_id in deleted]
+    new = [s for key, s in distinct.items() if key not in stored and s.trace_id not in deleted]
     services.intake.accept(project, new)
-    return sum(span.kind != "log" for span in new)
+    return {"new_spans": _count(new), "deleted_spans": _count(refused)}
+
+
+def _count(spans: list[Span]) -> int:
+    return sum(span.kind != "log" for span in spans)

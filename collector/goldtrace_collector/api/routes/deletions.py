@@ -1,0 +1,31 @@
+"""Deleting traces."""
+
+from fastapi import APIRouter
+
+from goldtrace_collector.api.access import Writer
+from goldtrace_collector.api.dependencies import ServicesDep
+from goldtrace_collector.deletion import purge, service
+
+router = APIRouter(prefix="/api/v1", tags=["Deletion"])
+
+
+@router.delete("/traces/{trace_id}")
+def delete_trace(
+    trace_id: str, caller: Writer, services: ServicesDep, erase_copies: bool = False
+) -> service.Deletion:
+    """Hides the trace for good. The server purges it from disk in the background."""
+    return service.delete_one(services, caller, trace_id, erase_copies=erase_copies)
+
+
+@router.post("/deletions")
+def delete_traces(
+    request: service.DeletionRequest, caller: Writer, services: ServicesDep
+) -> service.Deletion:
+    """By id, user or age. With one unknown id, or an unknown user, nothing is deleted."""
+    return service.delete(services, caller, request)
+
+
+@router.post("/deletions/purge")
+def advance_purge(caller: Writer, services: ServicesDep) -> purge.Progress:
+    """Works on the purge for a few seconds. At the stage `done`, no file holds the traces."""
+    return purge.advance(services, caller)

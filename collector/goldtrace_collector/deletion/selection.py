@@ -1,0 +1,115 @@
+"""Which traces a deletion is for."""
+
+import re
+from datetime import datetime
+from typing import Annotated, Self
+
+from pydantic import Field, StringConstraints, model_validator
+
+from goldtrace_collector.api.access import Caller
+from goldtrace_collector.curation import erasure
+from goldtrace_collector.deletion.copies import find_copies
+from goldtrace_collector.deletion.deletion_ledger import Deletions, deleted_among
+from goldtrace_collector.deletion.tombstones import IS_SUMMARY
+from goldtrace_collector.services import Services
+from goldtrace_collector.span_events import storable
+from goldtrace_collector.store.batching import key_batches
+from goldtrace_collector.store.connection import Parameters
+from goldtrace_collector.store.trace_filter import TraceFilter
+from goldtrace_schemas import attributes
+from goldtrace_schemas.errors import GoldtraceError, NotFoundError
+from goldtrace_schemas.model import Model
+
+# A slip of the finger must not match some other trace.
+_ID_OR_PREFIX = re.compile("[0-9a-f]{8,32}")
+_WHOLE_DIGITS = 32
+
+User = Annotated[str, StringConstraints(min_length=1, max_length=1000)]
+
+
+class Selection(Model):
+    trace_ids: list[str] = Field([], description="Whole, or unique prefixes of 8 digits or more.")
+    user: User | None = Field(None, description="As the app sent it, or as it is listed.")
+    before: datetime | None = Field(None, description="Started before this. UTC by default.")
+    deleted: bool = Field(False, description="All that were deleted earlier, for their copies.")
+
+    @model_validator(mode="after")
+    def _one_way(self) -> Self:
+        if sum(map(bool, (self.trace_ids, self.user or self.before, self.deleted))) != 1:
+            raise ValueError("give either trace_ids, or user and/or before, or deleted")
+        return self
+
+
+def select(services: Services, caller: Caller, wanted: Selection) -> set[str]:
+    if wanted.trace_ids:
+        return _named(services, caller, wanted.trace_ids)
+    if wanted.deleted:
+        with services.ledger.reading(caller.project, Deletions) as view:
+            return set(view.deleted)
+    where, parameters = TraceFilter(until=wanted.before).conditions()
+    if wanted.user:
+        parameters["users"] = _spellings(services, wanted.user)
+        where += " AND user IN %(users)s"
+    found = _stored(services, caller.project, where, parameters)
+    if wanted.user and not (
+        found or _stored(services, caller.project, "user IN %(users)s", parameters)
+    ):
+        raise NotFoundError(
+            f"No trace has the user {wanted.user!r}, so nothing was deleted. Letter case counts; "
+            "`goldtrace traces show` gives a trace's user."
+        )
+    return found
+
+
+def whole_id(services: Services, project: str, given: str) -> str:
+    digits = given.strip().lower()
+    if not _ID_OR_PREFIX.fullmatch(digits):
+        raise NotFoundError(
+            f"No trace has the id {given[:80]!r}. Give its 32 hex digits, or at least the first 8."
+        )
+    if len(digits) == _WHOLE_DIGITS:
+        return digits
+    found = _stored(services, project, "startsWith(trace_id, %(prefix)s)", {"prefix": digits})
+    with services.ledger.reading(project, Deletions) as view:
+        # Else repeating a command could take another trace than it did the first time.
+        found |= {each for each in view.deleted if each.startswith(digits)}
+    if len(found) > 1:
+        raise GoldtraceError(f"Several trace ids start with {digits}. Give more digits.")
+    return found.pop() if found else digits
+
+
+def _named(services: Services, caller: Caller, given: list[str]) -> set[str]:
+    trace_ids = {whole_id(services, caller.project, each) for each in given}
+    unknown = trace_ids - deleted_among(services.ledger, caller.project, trace_ids)
+    for batch in key_batches(unknown):
+        unknown -= _stored(services, caller.project, "trace_id IN %(ids)s", {"ids": batch})
+    for trace_id in sorted(unknown):
+        if not _has_outlived(services, caller, trace_id):
+            raise NotFoundError(
+                f"No trace has the id {trace_id}, so nothing was deleted. "
+                "`goldtrace traces list` shows the ids."
+            )
+    return trace_ids
+
+
+def _has_outlived(services: Services, caller: Caller, trace_id: str) -> bool:
+    """Retention takes a trace and leaves its reviews and copies, which can still be erased."""
+    if erasure.find_copies(services, caller.project, [trace_id]).reviewed:
+        return True
+    copies = find_copies(services, caller, {trace_id})
+    return bool(copies.datasets or copies.runs)
+
+
+def _spellings(services: Services, user: str) -> list[str]:
+    stand_in = services.intake.redactor().redact_value({attributes.USER: user})[attributes.USER]
+    return [storable(user), storable(stand_in)]
+
+
+def _stored(services: Services, project: str, where: str, parameters: Parameters) -> set[str]:
+    """Not through `TraceStore`, which hides a trace that has only log records so far."""
+    rows = services.store.query(
+        "SELECT trace_id FROM traces FINAL "
+        f"WHERE project = %(project)s AND {IS_SUMMARY} AND {where}",
+        {**parameters, "project": project},
+    )
+    return {trace_id for (trace_id,) in rows}
