@@ -1,11 +1,12 @@
 """Scoring a run with a suite's evaluators, cheapest layer first."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from goldtrace_evaluators.check import Check, Context, Subject, apply_check, cheapest_first
 from goldtrace_evaluators.checks.case_checks import CaseChecks
+from goldtrace_evaluators.checks.golden import expected_answers
 from goldtrace_evaluators.judging.judges import Judges
 from goldtrace_evaluators.registry import build_check
 from goldtrace_evaluators.settings import CaseChecksSettings, EvaluatorSettings
@@ -43,6 +44,7 @@ class Scorer:
             )
             for name, check in self._checks.items()
         }
+        self._types = {info.type for info in self.info.values()}
         self.warnings: list[str] = []
         if self.info and all(info.type in _JUDGED_TYPES for info in self.info.values()):
             self.warnings.append(
@@ -69,27 +71,66 @@ class Scorer:
         """How many verdicts one run of this case can need, before the cache and retries."""
         return sum(check.judge_calls(case) for check in self._checks.values())
 
-    def unchecked(self, cases: Iterable[Case]) -> list[str]:
-        """Warnings about what the cases ask for and no evaluator reads."""
-        types = {info.type for info in self.info.values()}
-        counts = {"expected_behavior": 0, "case_checks": 0}
-        lost: list[list[str]] = []
-        for case in cases:
-            counts["expected_behavior"] += bool(case.expected_behavior)
-            counts["case_checks"] += bool(case.checks)
-            lost += filter(None, [lost_checks(case)])
+    def unchecked(self, cases: Sequence[Case]) -> list[str]:
+        """Warnings about what the cases ask for and no evaluator reads. Each prevents a PASS."""
+        asking = {
+            "expected_behavior": [c for c in cases if c.expected_behavior and not self._golden(c)],
+            "case_checks": [case for case in cases if case.checks],
+        }
         warnings = [
-            f"Nothing reads `{kind.removeprefix('case_')}`, which {count} of the cases set: "
-            f"add an evaluator with `type: {kind}`."
-            for kind, count in counts.items()
-            if count and kind not in types
+            _nothing_reads(kind, len(found))
+            for kind, found in asking.items()
+            if found and kind not in self._types
         ]
+        warnings += self._passed_over(cases)
+        lost = list(filter(None, map(lost_checks, cases)))
         if lost:
             warnings.append(
                 f"Imported checks cannot run on {len(lost)} of the cases, such as {lost[0][0]}. "
                 "Replace or remove them in the dataset."
             )
         return warnings
+
+    def notes(self, cases: Sequence[Case]) -> list[str]:
+        """Beside an answer that is compared, `expected_behavior` may be there for people alone."""
+        count = sum(1 for case in cases if case.expected_behavior and self._golden(case))
+        unread = count and "expected_behavior" not in self._types
+        return [_nothing_reads("expected_behavior", count)] if unread else []
+
+    def _golden(self, case: Case) -> bool:
+        return bool(expected_answers(case)) and any(
+            check.needs_expected and not _skips(check, case) for check in self._checks.values()
+        )
+
+    def _passed_over(self, cases: Sequence[Case]) -> Iterator[str]:
+        """Skipped cases leave every rate, so one good case could stand for a whole dataset."""
+        checks = self._checks.values()
+        equals = next((check for check in checks if check.settings.type == "equals"), None)
+        unused = [c for c in cases if equals and expected_answers(c) and not self._golden(c)]
+        if equals and unused:
+            yield (
+                f"No evaluator reads the `expected` of {len(unused)} of the cases, such as "
+                f"{unused[0].id}: {equals.skip_reason(unused[0])}."
+            )
+        elif bare := [c.id for c in cases if checks and all(_skips(each, c) for each in checks)]:
+            yield (
+                f"No evaluator applies to {len(bare)} of the cases, such as {bare[0]}: give them "
+                "an `expected`, or add an evaluator that needs none."
+            )
+
+
+def _skips(check: Check[Any], case: Case) -> bool:
+    try:
+        return check.skip_reason(case) is not None
+    except Exception:  # scoring reports it
+        return False
+
+
+def _nothing_reads(kind: str, count: int) -> str:
+    return (
+        f"Nothing reads `{kind.removeprefix('case_')}`, which {count} of the cases set: "
+        f"add an evaluator with `type: {kind}`."
+    )
 
 
 def validate_case_checks(checks: list[dict[str, Any]]) -> None:

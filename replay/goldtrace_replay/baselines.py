@@ -1,6 +1,6 @@
 """The kinds of baseline, each giving the gate its draws and saying what it is."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from goldtrace_curation.source import Dataset
@@ -9,11 +9,13 @@ from goldtrace_replay.fingerprints import describe_version
 from goldtrace_replay.frozen import FREEZE_HINT, FrozenBaseline, scored_content, thaw_draw
 from goldtrace_replay.gate.procedure import Request
 from goldtrace_replay.gate.verdicts import Finding, case_rule, listed, unchecked
+from goldtrace_replay.scoring import outcome_of
 from goldtrace_schemas.case import Case
 from goldtrace_schemas.draw import Draw, Outcome
 from goldtrace_schemas.errors import GoldtraceError
 from goldtrace_schemas.run import RuleResult, VersionInfo
 from goldtrace_schemas.score import EvaluatorInfo
+from goldtrace_schemas.trace import Recording
 
 Evaluators = Mapping[str, EvaluatorInfo]
 
@@ -28,22 +30,30 @@ class Baseline:
 
 def recorded_outcomes(cases: Sequence[Case]) -> list[tuple[Request, Outcome]]:
     return [
-        (
-            Request(case, "baseline", 0),
-            Outcome(status="ok" if recorded.error is None else "error", recording=recorded),
-        )
+        (Request(case, "baseline", 0), outcome_of(recorded))
         for case in cases
         if (recorded := case.recorded) and recorded.has_outcome
     ]
 
 
 def recorded_sources(cases: Sequence[Case]) -> dict[str, set[str]]:
+    return called_sources(case.recorded for case in cases if case.recorded)
+
+
+def called_sources(recordings: Iterable[Recording]) -> dict[str, set[str]]:
     sources: dict[str, set[str]] = {}
-    for recorded in (case.recorded for case in cases if case.recorded):
-        for call in (*recorded.tool_calls, *recorded.retrievals):
+    for recording in recordings:
+        for call in (*recording.tool_calls, *recording.retrievals):
             if call.source_hash:
                 sources.setdefault(call.name, set()).add(call.source_hash)
     return sources
+
+
+def sources_of(description: Description, draws: Sequence[Draw]) -> dict[str, set[str]]:
+    """Two functions may share a name, as two versions in one file do, so the called ones count."""
+    steps = description.steps
+    defined = {name: {step.source_hash} for name, step in steps.items() if step.source_hash}
+    return defined | called_sources(draw.recording for draw in draws)
 
 
 def recorded_baseline(dataset: Dataset, evaluators: Evaluators) -> Baseline:
@@ -60,7 +70,7 @@ def live_baseline(
     description: Description, draws: Sequence[Draw], dataset: Dataset, evaluators: Evaluators
 ) -> Baseline:
     version = version_of(description, draws, dataset, evaluators)
-    return Baseline(version, sources=_sources(description.steps))
+    return Baseline(version, sources=sources_of(description, draws))
 
 
 def version_of(
@@ -110,11 +120,8 @@ def frozen_baseline(
         for index, draw in enumerate(frozen.cases[case_id].draws)
     ]
     version = frozen.version.model_copy(update={"reference": reference})
-    return Baseline(version, draws, _sources(frozen.steps), cautions)
-
-
-def _sources(steps: Mapping[str, StepInfo]) -> dict[str, set[str]]:
-    return {name: {step.source_hash} for name, step in steps.items() if step.source_hash}
+    sources = {name: set(hashes) for name, hashes in frozen.sources.items()}
+    return Baseline(version, draws, sources, cautions)
 
 
 def not_exercised(draws: Sequence[Draw]) -> list[str]:
@@ -129,24 +136,25 @@ def not_exercised(draws: Sequence[Draw]) -> list[str]:
 
 
 def untested_changes(
-    skipped: Sequence[str], steps: Mapping[str, StepInfo], baseline: Baseline
+    draws: Sequence[Draw], steps: Mapping[str, StepInfo], baseline: Baseline
 ) -> Iterator[RuleResult]:
     """A function that was answered for it could be broken in any way, and no result would show."""
+    ours = called_sources(draw.recording for draw in draws)
     changed = [
         name
-        for name, ours in _sources(steps).items()
-        if name in skipped and ours.isdisjoint(baseline.sources.get(name, ours))
+        for name in not_exercised(draws)
+        if name in ours and not ours[name] <= baseline.sources.get(name, ours[name])
     ]
     if not changed:
         return
-    readers = [name for name in changed if not steps[name].writes]
+    readers = [name for name in changed if name in steps and not steps[name].writes]
     remedy = (
         f"test it with `tools: {{{readers[0]}: live}}`"
         if readers
         else "test it by other means, then freeze a new baseline"
     )
     finding = unchecked(
-        f"The source of {listed(changed)} has changed since the baseline, but replay answered "
-        f"in its place: {remedy}."
+        f"The source of {listed(changed)}, or code that it uses, has changed since the baseline, "
+        f"but replay answered in its place: {remedy}."
     )
     yield case_rule("changed code", "coverage", "is exercised", finding, blocking=False)

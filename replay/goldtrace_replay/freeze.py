@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from goldtrace_replay.baselines import version_of
+from goldtrace_replay.baselines import sources_of, version_of
 from goldtrace_replay.frozen import (
     FrozenBaseline,
     FrozenCase,
@@ -70,11 +70,12 @@ def freeze(
     by_case: dict[str, list[Draw]] = {case.id: [] for case in cases}
     for draw in sorted(draws, key=lambda draw: draw.index):
         by_case[draw.case_id].append(draw)
+    sources = sources_of(description, draws)
     baseline = FrozenBaseline(
         version=version_of(description, draws, dataset, evaluators),
         dataset=dataset.label,
         evaluators=evaluators,
-        steps=dict(sorted(description.steps.items())),
+        sources={name: sorted(sources[name]) for name in sorted(sources)},
         cases={
             case.id: FrozenCase(
                 fingerprint=scored_content(case), draws=list(map(freeze_draw, by_case[case.id]))

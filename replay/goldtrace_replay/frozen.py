@@ -8,7 +8,6 @@ from typing import Any
 
 from pydantic import Field
 
-from goldtrace_replay.execution.description import StepInfo
 from goldtrace_replay.files import read_versioned, write_json
 from goldtrace_schemas.canonical import fingerprint
 from goldtrace_schemas.case import Case
@@ -20,6 +19,9 @@ from goldtrace_schemas.trace import Recording, Usage
 
 FROZEN_FORMAT = 1
 FREEZE_HINT = "Run `goldtrace baseline freeze` on the version that you trust."
+OUTDATED = Score(
+    status="unscored", reason="the evaluator is new or has changed since the baseline was frozen"
+)
 
 _SECRET_VARIABLE = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
 _SHORTEST_SECRET = 8
@@ -48,7 +50,7 @@ class FrozenBaseline(Model):
     version: VersionInfo
     dataset: str
     evaluators: dict[str, EvaluatorInfo]
-    steps: dict[str, StepInfo] = Field(default_factory=dict)
+    sources: dict[str, list[str]] = Field(default_factory=dict)  # tools' source hashes, by name
     cases: dict[str, FrozenCase]
     # Tool results for hand-written cases, by the fingerprint of the input that led to them.
     recordings: dict[str, Recording] = Field(default_factory=dict)
@@ -89,8 +91,7 @@ def thaw_draw(frozen: FrozenDraw, case_id: str, index: int, outdated: Sequence[s
         name: Score(status=status, judged=frozen.judged.get(name))
         for name, status in frozen.scores.items()
     }
-    reason = "the evaluator is new or has changed since the baseline was frozen"
-    scores |= dict.fromkeys(outdated, Score(status="unscored", reason=reason))
+    scores |= dict.fromkeys(outdated, OUTDATED)
     recording = Recording(
         output=frozen.output,
         error=frozen.error,

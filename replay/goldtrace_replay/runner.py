@@ -5,7 +5,8 @@ from datetime import UTC, datetime
 
 from goldtrace_replay import baselines
 from goldtrace_replay.baselines import Baseline
-from goldtrace_replay.budget import Budget
+from goldtrace_replay.budget import Budget, unpriced_judges
+from goldtrace_replay.calibration.record import note_calibrations
 from goldtrace_replay.execution.description import Description
 from goldtrace_replay.execution.settings import CandidateSpec
 from goldtrace_replay.fingerprints import changed_parts
@@ -14,7 +15,14 @@ from goldtrace_replay.gate.cases import case_results
 from goldtrace_replay.gate.notes import plan_notes
 from goldtrace_replay.gate.plan import Plan, make_plan
 from goldtrace_replay.gate.procedure import Decision, Request, decide
-from goldtrace_replay.gate.verdicts import Finding, case_rule, is_undecided, unchecked, worst
+from goldtrace_replay.gate.verdicts import (
+    Finding,
+    case_rule,
+    counted,
+    is_undecided,
+    unchecked,
+    worst,
+)
 from goldtrace_replay.progress import Progress
 from goldtrace_replay.reports.wording import amount
 from goldtrace_replay.run_store import save_run
@@ -103,22 +111,24 @@ def _assemble(
     ours = [draw for draw in draws if draw.arm == "candidate"]
     candidate = baselines.version_of(described[0], ours, dataset, scorer.info)
     changed = changed_parts(candidate, baseline.version) if baseline.version else []
-    skipped = baselines.not_exercised(ours)
     rules = [
         *decision.rules,
         *baseline.cautions,
-        *baselines.untested_changes(skipped, described[0].steps, baseline),
-        *_unread_expectations(scorer.unchecked(dataset.cases)),
+        *baselines.untested_changes(ours, described[0].steps, baseline),
+        *_passing_failures(described[0].unexplained),
+        *unread_expectations(scorer.unchecked(dataset.cases)),
         *_stopped_early(budget),
     ]
     if suite.sign_off:
         rules.append(
             check_sign_offs(suite.sign_off, suite.base_dir, dataset.cases, candidate.fingerprint)
         )
+    note_calibrations(rules, suite, scorer.info)
     notes = [
         *_change_notes(changed),
         *dataset.notes,
         *scorer.warnings,
+        *scorer.notes(dataset.cases),
         *(note for description in described for note in description.notes),
         *_price_notes(bench),
         *plan_notes(plan),
@@ -135,7 +145,7 @@ def _assemble(
         baseline=baseline.version,
         baseline_kind=plan.baseline,
         changed=changed,
-        not_exercised=skipped,
+        not_exercised=baselines.not_exercised(ours),
         notes=list(dict.fromkeys(notes)),
         workflow_cost_usd=None if budget.unpriced else budget.workflow_usd,
         judge_cost_usd=budget.judge_usd or None,
@@ -148,7 +158,17 @@ def _assemble(
     )
 
 
-def _unread_expectations(warnings: Sequence[str]) -> Iterator[RuleResult]:
+def _passing_failures(errors: Sequence[str]) -> Iterator[RuleResult]:
+    if errors:
+        finding = Finding(
+            "warn",
+            f"The candidate hung or crashed {counted(len(errors), 'time')} with no single case to "
+            f"blame, as may happen when cases run side by side: {errors[0]}",
+        )
+        yield case_rule("hangs and crashes", "coverage", "none", finding, blocking=False)
+
+
+def unread_expectations(warnings: Sequence[str]) -> Iterator[RuleResult]:
     for warning in warnings:
         finding = Finding("warn", warning)
         yield case_rule("expectations", "coverage", "are read", finding, blocking=False)
@@ -168,7 +188,7 @@ def _price_notes(bench: Workbench) -> Iterator[str]:
         return
     if bench.budget.unpriced:
         yield "The workflow's price is unknown for some runs, which max_cost could not count."
-    for model in bench.unpriced_judges():
+    for model in unpriced_judges(bench.suite, bench.scorer.info):
         yield f"The price is unknown for the judge's model {model}, which max_cost could not count."
 
 

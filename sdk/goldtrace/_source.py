@@ -1,24 +1,65 @@
 """A fingerprint of what a function's source says, however it is laid out."""
 
 import ast
+import functools
 import inspect
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Any
 
+from goldtrace._outline import Dotted, Finder, Module, definitions_used, names_used
 from goldtrace_schemas.canonical import fingerprint
 
 
 def source_hash(function: Callable[..., Any]) -> str | None:
-    """None where there is no source to read, as in an interactive session."""
+    """With the project's code that it uses. None where there is no source to read."""
     function = getattr(function, "func", function)  # functools.partial
     try:
-        source = inspect.getsource(function if hasattr(function, "__name__") else type(function))
-        # Nested in a block rather than dedented, which would alter its multi-line strings.
-        indented = source[0].isspace()
-        tree: Any = ast.parse(f"if True:\n{source}" if indented else source)
-        return fingerprint(_shape(tree.body[0].body if indented else tree.body))
+        named = inspect.unwrap(function if hasattr(function, "__name__") else type(function))
+        scope = getattr(named, "__globals__", None) or vars(sys.modules[named.__module__])
+        module = Module(Path(inspect.getfile(named)), scope.get("__package__") or "")
+        owner = named.__qualname__.rpartition(".")[0]
+        return _source_hash(getattr(named, "__code__", named), module, owner)
     except Exception:
         return None
+
+
+@functools.lru_cache(maxsize=256)  # some apps define their tools anew for every request
+def _source_hash(code: Any, module: Module, owner: str) -> str:
+    source = inspect.getsource(code)
+    # Nested in a block rather than dedented, which would alter its multi-line strings.
+    indented = source[0].isspace()
+    tree: Any = ast.parse(f"if True:\n{source}" if indented else source)
+    own = tree.body[0].body if indented else tree.body
+    used = []
+    if module.file.is_file():  # a notebook's cell is not one
+        used = hashes_of(module, names_used(own, owner), _neighbours(module))
+    return fingerprint([*_shape(own), *used])
+
+
+def hashes_of(module: Module, names: Iterable[Dotted], find: Finder) -> list[str]:
+    """Of the definitions of these names, and of all in the project that they use."""
+    return sorted({fingerprint(_shape(each)) for each in definitions_used(module, names, find)})
+
+
+def _neighbours(module: Module) -> Finder:
+    """The modules beside this one or its package. Among installed libraries, the package alone."""
+    packages = module.package.split(".") if module.package else []
+    root = module.file.absolute().parents[len(packages)]
+    among_libraries = any(root.glob("*.dist-info"))
+
+    @functools.cache
+    def find(name: str) -> Module | None:
+        parts = name.split(".")
+        if among_libraries and parts[:1] != packages[:1]:
+            return None
+        if (file := root.joinpath(*parts, "__init__.py")).is_file():
+            return Module(file, name)
+        file = root.joinpath(*parts).with_suffix(".py")
+        return Module(file, name.rpartition(".")[0]) if file.is_file() else None
+
+    return find
 
 
 def _shape(node: Any) -> Any:

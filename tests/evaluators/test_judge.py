@@ -272,6 +272,9 @@ def test_a_key_goes_only_where_it_was_meant_and_is_never_kept(server, monkeypatc
     score = judge(server, api_key_env="JUDGE_KEY")("x")
     assert keys == ["none", "made-up-for-the-judge"]
     assert "bad header [key]" in score.reason
+    monkeypatch.setenv("OPENAI_BASE_URL", server.base_url)
+    judge(server)("x")
+    assert keys[-1] == "made-up-for-openai"
 
 
 def test_an_apps_instrumentation_does_not_trace_the_judge(server):

@@ -84,6 +84,17 @@ does: {type: expected_behavior, model: m}
     assert "type: case_checks" in checks
 
 
+def test_cases_that_the_evaluators_pass_over_are_named():
+    scorer = scorer_of("golden: {type: equals, path: label}")
+    good = Case(input=1, expected={"label": "a"}, expected_behavior="Says a")
+    assert scorer.unchecked([good]) == []
+    assert "type: expected_behavior" in scorer.notes([good])[0]
+    [misnamed] = scorer.unchecked([good, Case(id="b", input=2, expected={"category": "a"})])
+    assert "such as b: the case's expected answer has no label" in misnamed
+    [bare] = scorer.unchecked([good, Case(id="c", input=3)])
+    assert "No evaluator applies to 1 of the cases, such as c" in bare
+
+
 @pytest.mark.parametrize(
     ("settings", "message"),
     [

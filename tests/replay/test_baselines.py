@@ -151,3 +151,30 @@ def test_a_recorded_baseline_is_scored_and_knows_the_source_it_ran(tmp_path):
     assert (run.baseline_kind, rule(run, "golden").baseline) == ("recorded", 1)
     assert (rule(run, "golden").verdict, rule(run, "latency").verdict) == ("pass", "pass")
     assert (run.verdict, rule(run, "changed code").checked) == ("warn", False)
+
+
+def test_a_changed_retriever_is_noticed_under_the_name_of_the_old_one(tmp_path):
+    app = """
+        import goldtrace
+
+        @goldtrace.retriever(name="search")
+        def broken_search(number):
+            return []
+
+        @goldtrace.retriever
+        def search(number):
+            return [number]
+
+        def run(number):
+            return broken_search(number)[0]
+
+        def old(number):
+            return search(number)[0]
+    """
+    cases = [
+        case | {"recorded": {"retrievals": [{"name": "search", "result": [case["input"]]}]}}
+        for case in numbered(3)
+    ]
+    run = Project(tmp_path, app, cases, baseline="app:old", repeats=1).replay()
+    assert (run.verdict, rule(run, "golden").verdict) == ("warn", "pass")
+    assert "search" in rule(run, "changed code").explanation

@@ -158,3 +158,21 @@ def test_a_sign_off_holds_for_the_same_candidate_in_another_checkout(tmp_path):
     assert run_suite(tmp_path / "ci" / "goldtrace.yaml").verdict == "pass"
     project.edit("app.py", "return n", "return n + 0")
     assert project.replay().undecided
+
+
+def test_a_crash_that_does_not_recur_is_no_pass(tmp_path):
+    app = """
+        import os, threading
+
+        together = threading.Barrier(2)
+
+        def run(number):
+            if not os.path.exists("crashed"):
+                together.wait()
+                open("crashed", "w")
+                os._exit(3)
+            return number
+    """
+    run = Project(tmp_path, app, numbered(2), repeats=1).replay()
+    assert (run.verdict, rule(run, "golden").verdict) == ("warn", "pass")
+    assert "exited with code 3" in rule(run, "hangs and crashes").explanation

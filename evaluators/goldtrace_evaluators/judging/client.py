@@ -4,6 +4,7 @@ import os
 import threading
 import time
 from typing import TYPE_CHECKING, Any, NamedTuple
+from urllib.parse import urlsplit
 
 from goldtrace_evaluators.judging.verdict import RESPONSE_FORMAT
 from goldtrace_evaluators.settings import Endpoint
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 ATTEMPTS = 3
 RETRY_PAUSE_SECONDS = 0.2
 REST_SECONDS = 30.0  # how long an endpoint that is down goes unasked
+_OPENAI_URL = "https://api.openai.com/v1"
 _RATE_LIMITED_ATTEMPTS = 5
 _CONNECT_SECONDS = 3.0
 _FAILURES_UNTIL_SINGLE_ATTEMPTS = 3
@@ -37,8 +39,10 @@ class JudgeClient:
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
         self.base_url = endpoint.base_url or os.environ.get("OPENAI_BASE_URL") or None
-        # OpenAI's key goes to an address in the suite only when the suite says so.
-        self._key_name = endpoint.api_key_env or (None if endpoint.base_url else "OPENAI_API_KEY")
+        # OpenAI's key goes to another address than usual only when the suite says so.
+        usual = os.environ.get("OPENAI_BASE_URL") or _OPENAI_URL
+        is_usual = urlsplit(self.base_url or usual)[:2] == urlsplit(usual)[:2]
+        self._key_name = endpoint.api_key_env or ("OPENAI_API_KEY" if is_usual else None)
         self._throttle = Throttle(endpoint.rate_limit and endpoint.rate_limit / 60)
         self._lock = threading.Lock()
         self._client: openai.OpenAI | None = None

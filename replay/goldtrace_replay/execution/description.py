@@ -23,3 +23,5 @@ class Description(Model):
     fingerprint: str | None = None  # of the project's code; the same on every machine
     steps: dict[str, StepInfo] = Field(default_factory=dict)
     notes: list[str] = Field(default_factory=list)  # sentences for the report
+    # The errors of hangs and crashes that no case was charged with.
+    unexplained: list[str] = Field(default_factory=list)

@@ -68,6 +68,8 @@ class Supervisor:
         self._waiting: deque[_Job] = deque()
         self._waiting_alone: deque[_Job] = deque()
         self._culprits: set[str] = set()
+        # Hangs and crashes that no case is charged with yet: the error, and the suspects' numbers.
+        self._unexplained: list[tuple[str, set[int]]] = []
         self._settled: list[tuple[_Job, Outcome]] = []
         self._first_load: Future[None] = Future()
         self._code_fingerprint = ""
@@ -97,6 +99,7 @@ class Supervisor:
         with self._lock:
             only_read = {path: digest for path, digest in self._files.items() if digest}
             self._description.fingerprint = fingerprint([self._code_fingerprint, only_read])
+            self._description.unexplained = [error for error, _ in self._unexplained]
             return self._description.model_copy(deep=True)
 
     def submit(self, case: Case) -> Future[Outcome]:
@@ -222,9 +225,14 @@ class Supervisor:
 
     def _blame(self, suspects: list[_Job], outcome: Outcome) -> None:
         if len(suspects) == 1:
-            self._culprits.add(suspects[0].case.id)
-            self._settled.append((suspects[0], outcome))
-        elif suspects:
+            [job] = suspects
+            self._culprits.add(job.case.id)
+            self._settled.append((job, outcome))
+            self._unexplained = [each for each in self._unexplained if job.number not in each[1]]
+            return
+        error = outcome.recording.error or outcome.status
+        self._unexplained.append((error, {job.number for job in suspects}))
+        if suspects:
             self._note(_RERUN_NOTE)
             self._waiting_alone += suspects
 

@@ -58,6 +58,7 @@ def test_only_the_culprit_fails(tmp_path, monkeypatch, culprit, status, message)
     with opened(write(tmp_path, {"app.py": APP}), timeout=1, concurrency=3) as executor:
         outcomes = run_all(executor, ["bystander 1", culprit, "bystander 2", "later"])
         assert "ran again by itself" in executor.description.notes[0]
+        assert executor.description.unexplained == []
     assert statuses(outcomes) == ["ok", status, "ok", "ok"]
     assert message in outcomes[1].recording.error
 
