@@ -91,6 +91,9 @@ def _server() -> Iterator[Check]:
             theirs, checks = report["version"], [Check(**check) for check in report["checks"]]
         except (ValueError, KeyError, TypeError) as error:
             raise GoldtraceError(f"{url} does not answer as Goldtrace does.") from error
+        if not checks:
+            api.request("GET", "/readyz")
+            checks = [Check("ready", "ok", "for details, run doctor in the server's home")]
     if not url:
         yield Check("server", "ok", "not running; commands open the log and store themselves")
     elif theirs == version("goldtrace"):

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.cli import invoke, invoke_json
 from tests.support.requirements import free_port
-from tests.support.server import local
+from tests.support.server import Server, local
 
 PLAIN_INSTALL = """
 import sys
@@ -71,3 +71,20 @@ def test_one_failing_part_does_not_hide_the_others(home):
         collector.services.store.close()
         checks = by_name(collector.api.get("/doctor"))
     assert (checks["log"][0], checks["store"][0], checks["dead letters"][0]) == ("ok", "fail", "ok")
+
+
+def test_a_key_holder_learns_only_whether_the_server_is_ready(home, tmp_path, monkeypatch):
+    with local(home) as collector:
+        _, secret = collector.services.keys.create("default", ["write"], "test")
+    with Server(home) as server:
+        assert "log" in by_name(invoke_json("doctor"))
+        invoke_json("backup", "create", "by-the-owner.avro")
+
+        monkeypatch.setenv("GOLDTRACE_HOME", str(tmp_path / "elsewhere"))
+        monkeypatch.setenv("GOLDTRACE_URL", server.url)
+        assert "key" in failure("server")
+        monkeypatch.setenv("GOLDTRACE_API_KEY", secret)
+        checks = by_name(invoke_json("doctor"))
+        assert (checks["ready"][0], "log" in checks) == ("ok", False)
+        assert invoke("backup", "create", "by-a-key.avro").exit_code == 2
+    assert not list(home.glob("*backup*"))

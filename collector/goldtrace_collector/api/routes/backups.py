@@ -5,7 +5,7 @@ from typing import Any
 
 from fastapi import APIRouter
 
-from goldtrace_collector.api.access import Writer
+from goldtrace_collector.api.access import Owner
 from goldtrace_collector.api.dependencies import ServicesDep
 from goldtrace_collector.backup.create import create_backup
 
@@ -13,7 +13,7 @@ router = APIRouter(prefix="/api/v1/backups", tags=["Operations"])
 
 
 @router.post("")
-def back_up(caller: Writer, services: ServicesDep) -> dict[str, Any]:
+def back_up(caller: Owner, services: ServicesDep) -> dict[str, Any]:
     """Writes a backup into the server's home, and answers with its `path` and `counts`."""
     path = services.settings.home / f"backup-{uuid.uuid4().hex[:12]}.avro"
     return {"counts": create_backup(services, path), "path": str(path)}

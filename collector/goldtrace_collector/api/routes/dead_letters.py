@@ -4,7 +4,7 @@ from fastapi import APIRouter
 from pydantic import Field
 
 from goldtrace_collector import dead_letters
-from goldtrace_collector.api.access import Reader, Writer
+from goldtrace_collector.api.access import Owner
 from goldtrace_collector.api.dependencies import ServicesDep
 from goldtrace_collector.dead_letters import DeadLetter, Retried
 from goldtrace_schemas.model import Model
@@ -21,17 +21,17 @@ class DiscardRequest(Model):
 
 
 @router.get("")
-def list_dead_letters(caller: Reader, services: ServicesDep) -> list[DeadLetter]:
+def list_dead_letters(caller: Owner, services: ServicesDep) -> list[DeadLetter]:
     return dead_letters.describe(services.log)
 
 
 @router.post("/retry")
-def retry_dead_letters(body: RetryRequest, caller: Writer, services: ServicesDep) -> Retried:
+def retry_dead_letters(body: RetryRequest, caller: Owner, services: ServicesDep) -> Retried:
     return dead_letters.retry(services, body.ids)
 
 
 @router.post("/discard")
 def discard_dead_letters(
-    body: DiscardRequest, caller: Writer, services: ServicesDep
+    body: DiscardRequest, caller: Owner, services: ServicesDep
 ) -> dict[str, list[str]]:
     return {"discarded": dead_letters.discard(services.log, body.ids)}

@@ -15,5 +15,8 @@ router = APIRouter(prefix="/api/v1", tags=["Operations"])
 
 @router.get("/doctor")
 def doctor(request: Request, caller: Reader, services: ServicesDep) -> dict[str, Any]:
-    """The server's `version`, and `checks`, each with a `name`, a `status` and a `detail`."""
-    return {"version": request.app.version, "checks": examine(services)}
+    """The server's `version`, and `checks`, each with a `name`, a `status` and a `detail`.
+
+    The checks are about every project, so a caller with a key gets none.
+    """
+    return {"version": request.app.version, "checks": [] if caller.key_id else examine(services)}
