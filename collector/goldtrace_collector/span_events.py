@@ -4,6 +4,7 @@ The same bytes go from the receiver to the log to the table, which is most of wh
 """
 
 import json
+import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
@@ -12,6 +13,7 @@ from typing import Any, TypedDict
 import orjson
 
 from goldtrace_collector.log.base import Record
+from goldtrace_schemas.errors import TooLargeError
 from goldtrace_schemas.events import decode_event, encode_event
 from goldtrace_schemas.span import Span
 
@@ -34,14 +36,24 @@ def storable(text: str) -> str:
     return text if text.isascii() else _HALF_SURROGATE.sub("\ufffd", text)
 
 
-def encode_spans(project: str, spans: Sequence[Span], received_ns: int) -> list[Record]:
-    return [
-        Record(
-            encode_event("spans", {"project": project, "received_ns": received_ns, "spans": rows}),
-            weight=len(rows),
+def encode_spans(
+    project: str, spans: Sequence[Span], received_ns: int, max_bytes: float = math.inf
+) -> list[Record]:
+    """A request names a resource once and each stored span repeats it, hence `max_bytes`."""
+    records, size = [], 0
+    for rows in _event_rows(spans):
+        event = encode_event(
+            "spans", {"project": project, "received_ns": received_ns, "spans": rows}
         )
-        for rows in _event_rows(spans)
-    ]
+        size += len(event)
+        if size > max_bytes:
+            raise TooLargeError(
+                f"The spans come to over {max_bytes / 2**20:.0f} MiB once each has its own copy of "
+                "the resource. Send smaller batches or fewer resource attributes, or raise "
+                "GOLDTRACE_MAX_REQUEST_MIB."
+            )
+        records.append(Record(event, weight=len(rows)))
+    return records
 
 
 def decode_spans(event: bytes) -> list[SpanRow]:

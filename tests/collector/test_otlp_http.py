@@ -13,7 +13,7 @@ from goldtrace_collector.log import sqlite
 from goldtrace_collector.log.base import Stream
 from goldtrace_collector.receiver import http
 from tests.support.server import local
-from tests.support.spans import PROTOBUF, otlp_body, trace_id, trace_spans
+from tests.support.spans import PROTOBUF, otlp_body, otlp_request, trace_id, trace_spans
 
 MIB = 2**20
 JSON = {"Content-Type": "Application/JSON; charset=utf-8"}
@@ -168,3 +168,27 @@ def test_a_log_that_hangs_or_breaks_never_gives_a_200_or_a_500(collector, monkey
         assert_retryable(post(collector, body), 503)
     finally:
         released.set()
+
+
+def test_a_small_request_cannot_swell_by_repeating_its_resource(collector):
+    spans = [span for _ in range(100) for span in trace_spans(next(fresh))]
+    request = otlp_request(spans)
+    request.resource_spans[0].resource.attributes.add(key="a", value={"string_value": "x" * MIB})
+    response = post(collector, request.SerializeToString())
+    assert response.status_code == 413
+    assert "32 MiB" in Status.FromString(response.content).message
+    assert collector.services.traces.get_many("default", [spans[0].trace_id]) == {}
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong"),
+    [
+        (b"resourceSpans", b"resource_spans"),
+        (b"scopeSpans", b"scope_spans"),
+        (b"scopeSpans", b"instrumentationLibrarySpans"),
+    ],
+)
+def test_json_whose_spans_would_be_ignored_is_not_acknowledged(collector, right, wrong):
+    response = post(collector, json_body(next(fresh), {}).replace(right, wrong), JSON)
+    assert response.status_code == 400
+    assert wrong.decode() in response.json()["message"]

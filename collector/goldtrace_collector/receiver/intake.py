@@ -32,6 +32,8 @@ logger = logging.getLogger(__name__)
 ANSWER_SECONDS = 8
 RETRY_SECONDS = 1
 _WORKERS = 8
+# How many times the largest request its spans may come to, as they are stored.
+_MOST_GROWTH = 4
 
 
 class BusyError(UnavailableError):
@@ -86,7 +88,7 @@ class Intake:
             return
         self.redactor().redact_spans(spans)
         received_ns = time.time_ns()
-        records = encode_spans(project, spans, received_ns)
+        records = encode_spans(project, spans, received_ns, _MOST_GROWTH * self.max_request_bytes)
         if self._early:
             self._early.offer(project, spans, received_ns)
         self._log.append(Stream.SPANS, records)

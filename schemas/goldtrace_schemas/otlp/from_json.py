@@ -25,6 +25,13 @@ Json = dict[str, Any]
 Name = TypeVar("Name", bound=str)
 
 _HEX = re.compile("[0-9a-fA-F]*")
+# The specification says to ignore unknown keys, but these hold spans that would then be lost.
+_MISTAKEN_KEYS = {
+    "resourceSpans": ("resource_spans",),
+    "resourceLogs": ("resource_logs",),
+    "scopeSpans": ("scope_spans", "instrumentationLibrarySpans"),
+    "scopeLogs": ("scope_logs", "instrumentationLibraryLogs"),
+}
 _WRONG_SHAPE = (AttributeError, TypeError, ValueError, OverflowError)
 
 
@@ -70,9 +77,9 @@ def _records(
     request: Any, groups: str, scopes: str, records: str
 ) -> Iterator[tuple[Any, Json, str]]:
     try:
-        for group in _list(request, groups):
+        for group in _groups(request, groups):
             resource = _attributes(group.get("resource") or {})
-            for scope in _list(group, scopes):
+            for scope in _groups(group, scopes):
                 name = _text((scope.get("scope") or {}).get("name"))
                 for record in _list(scope, records):
                     yield record, resource, name
@@ -81,6 +88,14 @@ def _records(
             f"The body is not an OTLP request ({groups} > {scopes} > {records}): "
             f"{_explain(problem)}."
         ) from problem
+
+
+def _groups(holder: Json, key: str) -> list[Any]:
+    groups = _list(holder, key)
+    for mistaken in () if groups else _MISTAKEN_KEYS[key]:
+        if holder.get(mistaken):
+            raise UnusableError(f"{mistaken} must be written {key}")
+    return groups
 
 
 def _span(span: Json, resource: Json, scope: str) -> Span:
