@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from operator import itemgetter
-from typing import cast
+from typing import NamedTuple, cast
 
 from goldtrace_collector.span_events import SpanRow
 from goldtrace_collector.store.batching import key_batches
@@ -16,21 +16,43 @@ _OF_TRACES = "FROM spans WHERE project = %(project)s AND trace_id IN %(trace_ids
 _BLOOM_FILTER_IDS = 50
 
 
+class Extent(NamedTuple):
+    """Of one trace's distinct spans."""
+
+    spans: int
+    receipt_sum: int
+    first_received_ns: int
+
+
 def insert_spans(store: Store, rows: Sequence[SpanRow]) -> None:
     store.insert("spans", _COLUMNS, [list(map(itemgetter(name), rows)) for name in _COLUMNS])
 
 
-def read_spans(store: Store, project: str, trace_ids: Iterable[str]) -> dict[str, list[SpanRow]]:
+def read_spans(
+    store: Store, project: str, trace_ids: Iterable[str], sample: int | None = None
+) -> dict[str, list[SpanRow]]:
+    limit = "" if sample is None else f"ORDER BY project, trace_id, span_id LIMIT {sample:d}"
     rows = [
         cast(SpanRow, dict(zip(_COLUMNS, values, strict=True)))
         for batch in key_batches(trace_ids)
         for values in store.query(
-            f"SELECT {', '.join(_COLUMNS)} {_OF_TRACES} {_settings(batch)}",
+            f"SELECT {', '.join(_COLUMNS)} {_OF_TRACES} {limit} {_settings(batch)}",
             {"project": project, "trace_ids": batch},
             binary=["json"],
         )
     ]
     return by_trace(rows)
+
+
+def longer_than(store: Store, project: str, trace_ids: list[str], spans: int) -> dict[str, Extent]:
+    """Reads keys only."""
+    found = store.query(
+        "SELECT trace_id, count(), sum(toUInt128(received)), min(received) FROM "
+        f"(SELECT trace_id, max(received_ns) AS received {_OF_TRACES} GROUP BY trace_id, span_id) "
+        f"GROUP BY trace_id HAVING count() > {spans:d} {_settings(trace_ids)}",
+        {"project": project, "trace_ids": trace_ids},
+    )
+    return {trace_id: Extent(*extent) for trace_id, *extent in found}
 
 
 def by_trace(rows: Iterable[SpanRow]) -> dict[str, list[SpanRow]]:
