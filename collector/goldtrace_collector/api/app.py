@@ -21,6 +21,7 @@ from goldtrace_collector.api.guard import Guard
 from goldtrace_collector.api.responses import AsciiJsonResponse, refusal
 from goldtrace_collector.services import Services
 from goldtrace_collector.settings import Role, Settings
+from goldtrace_collector.web.rendering import error_page
 from goldtrace_schemas.errors import GoldtraceError
 
 
@@ -92,4 +93,7 @@ async def _invalid(request: Request, error: RequestValidationError) -> Response:
 
 async def _not_routed(request: Request, error: HTTPException) -> Response:
     message = f"{request.method} {request.url.path}: {error.detail}"
+    is_api = request.url.path.startswith(("/api/", "/v1/"))
+    if not is_api and "text/html" in request.headers.get("Accept", ""):
+        return error_page(request, error.status_code, message)
     return AsciiJsonResponse({"error": message}, error.status_code, error.headers)

@@ -1,0 +1,26 @@
+"""The figures behind the overview's charts."""
+
+from datetime import datetime
+
+from fastapi import APIRouter
+
+from goldtrace_collector.api.access import Reader
+from goldtrace_collector.api.dependencies import ServicesDep
+from goldtrace_collector.store.overview import Overview, overview_of
+
+router = APIRouter(prefix="/api/v1/overview", tags=["Traces"])
+
+
+@router.get("")
+def get_overview(
+    services: ServicesDep,
+    caller: Reader,
+    workflow: str | None = None,
+    since: datetime | None = None,
+    until: datetime | None = None,
+) -> Overview:
+    """Traffic, errors, latency and cost by version. With no `since`: the last 30 days of traffic.
+
+    Times are in UTC unless they name a zone.
+    """
+    return overview_of(services.traces, caller.project, workflow, since, until)

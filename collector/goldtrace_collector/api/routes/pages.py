@@ -1,0 +1,18 @@
+"""The web app's pages."""
+
+from fastapi import APIRouter
+
+from goldtrace_collector.web.pages import (
+    assets,
+    canaries,
+    datasets,
+    overview,
+    reference,
+    reviews,
+    runs,
+    traces,
+)
+
+router = APIRouter()
+for section in (assets, overview, traces, reviews, datasets, runs, canaries, reference):
+    router.include_router(section.router)

@@ -1,0 +1,73 @@
+"""Runs, side by side with their baseline, and people's grades on them."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Literal
+
+from fastapi import Response
+
+from goldtrace_collector.api.responses import AsciiJsonResponse
+from goldtrace_collector.runs.sign_offs import SignOffService
+from goldtrace_collector.runs.stored_runs import RunService
+from goldtrace_collector.web.page import PAGE_SIZE, Offset, VisitDep, page_router
+from goldtrace_replay.reports.comparison import comparisons
+from goldtrace_schemas.run import CaseResult, RuleResult, Run
+from goldtrace_schemas.sign_off import SignOff, SignOffFile, case_fingerprint
+
+router = page_router()
+
+Subset = Literal["all", "failing", "worse", "better", "critical"]
+
+_SUBSETS: dict[Subset, Callable[[CaseResult], bool]] = {
+    "all": lambda case: True,
+    "failing": lambda case: case.status != "pass",
+    "worse": lambda case: case.change == "worse",
+    "better": lambda case: case.change == "better",
+    "critical": lambda case: case.critical,
+}
+
+
+@router.get("/runs")
+def list_runs(visit: VisitDep, offset: Offset = 0) -> Response:
+    listings = RunService(visit.services, visit.caller).listings()
+    shown = listings[offset:][:PAGE_SIZE]
+    return visit.render("runs.html", listings=shown, total=len(listings), offset=offset)
+
+
+@router.get("/runs/{reference}")
+def show_run(reference: str, visit: VisitDep, show: Subset = "all", offset: Offset = 0) -> Response:
+    run = RunService(visit.services, visit.caller).get(reference)
+    fingerprint = run.candidate.fingerprint
+    given = SignOffService(visit.services, visit.caller).current(fingerprint) if fingerprint else []
+    by_content = defaultdict(list)
+    for each in given:
+        by_content[each.case_fingerprint].append(each)
+    chosen = [each for each in comparisons(run) if _SUBSETS[show](each.result)]
+    return visit.render(
+        "run.html",
+        run=run,
+        show=show,
+        offset=offset,
+        subsets={name: sum(map(takes, run.cases)) for name, takes in _SUBSETS.items()},
+        cases=[
+            (each, by_content[case_fingerprint(each.case)] if each.case else [])
+            for each in chosen[offset:][:PAGE_SIZE]
+        ],
+        standing=_sign_off_standing(run, given),
+    )
+
+
+@router.get("/sign-offs.json")
+def export_sign_offs(visit: VisitDep) -> Response:
+    """The file that a suite's `sign_off` names in a job with no server."""
+    exported = SignOffFile(sign_offs=SignOffService(visit.services, visit.caller).current())
+    return AsciiJsonResponse(exported.model_dump(mode="json"))
+
+
+def _sign_off_standing(run: Run, given: list[SignOff]) -> RuleResult | None:
+    """What the gate would say now; the run itself keeps the verdict that it got."""
+    from goldtrace_replay.gate.critical import sign_off_rule  # loads the evaluators' settings
+
+    if run.candidate.fingerprint and any(rule.kind == "sign_off" for rule in run.rules):
+        return sign_off_rule(run.dataset_cases, run.candidate.fingerprint, given)
+    return None
