@@ -40,6 +40,11 @@ SECRETS = [
     ("{'client_secret': 'opensesame'}", "opensesame"),
     ("https://example.com/?access_token=abc123xyz&page=2", "abc123xyz"),
     ("DB_PASSWORD=hunter22", "hunter22"),
+    ("password   = hunter22", "hunter22"),
+    (f"https://example.com/a?page=2&token={NOISE}", NOISE),
+    (f"AccountName=crm;AccountKey={NOISE}==;EndpointSuffix=x", NOISE),
+    ("Cookie: theme=dark; session=abc123xyz", "abc123xyz"),
+    ("17,4111111111111111,Ana", "111111111111"),
     (f"refresh_token={NOISE * 20}", NOISE),
     ("4111111111111111", "111111111111"),
     ("2024 5500-0055-5555-5559", "5555-5559"),
@@ -62,6 +67,8 @@ HARMLESS = [
     'OpenAI(api_key=os.environ["KEY_2"])',
     '{"max_tokens": 100, "token": "Hello", "password": {"type": "string"}, "secret": true}',
     '{"prior_authorization": "approved", "password": ""}',
+    '{"requires_authorization": "yes", "is_secret": "False", "invalid_token": "Log in again"}',
+    "[1, 4111111111111111, 2, 4111111111111111] ?page_token=Zq7Lm2Xv9Tb4Kd8Rw3&token=USDC",
     "1735689600000000004 1735689600006 20241225184718",
     '{"order_id": "4111111111111111", "traceId": 4111111111111111}',
     '{"total": 4111111111111111, "vector": [0.4111111111111111, 4111111111111111.5]}',
@@ -263,6 +270,7 @@ def test_redacting_twice_changes_nothing_more(text):
     [
         *("a", "4", "4 ", "\\", "a@", "a.", "eyJ", "-eyJaaaaaaaa", "sk-", "://a:", "+1", "bearer "),
         *("password=", '"password":"', "password ", "-----BEGIN PRIVATE KEY-----", "a@b.co "),
+        *("cookie: a=", "?token=", "cookie: a=b; "),
     ],
 )
 def test_repetitive_text_finishes(unit):

@@ -75,7 +75,10 @@ _SECRET_NAMES = (
     r"|(?:api|secret|private|secret[-_]?access|subscription)[-_]?key"
     r"|(?:access|refresh|id|auth|session|api|bearer|security|bot)[-_]?token"
 )
-_NOT_A_CREDENTIAL = r"(?<!prior[-_ ])(?<!pre[-_])(?<!pre)(?<!reset[-_ ])(?<!forgot[-_ ])"
+_NOT_A_CREDENTIAL = (
+    r"(?<!prior[-_ ])(?<!pre[-_])(?<!pre)(?<!reset[-_ ])(?<!forgot[-_ ])"
+    r"(?!(?<=val)id|(?<=pa)id)"  # invalid_token, paid_token
+)
 _NAME = rf"{_NOT_A_CREDENTIAL}(?:{_SECRET_NAMES})"
 _NAMED_HINT = rf"""(?i:{_SECRET_NAMES})[\\"']*{_BLANKS_HINT}*[:=]"""
 SECRET_NAME = re.compile(rf"{_NAME}\Z", re.ASCII | re.IGNORECASE)
@@ -85,6 +88,7 @@ _QUOTED = re.compile(
     re.ASCII | re.IGNORECASE,
 )
 _UNQUOTED = r"""[^\s"'\\&,;<>()\[\]{}]"""
+_FLAGS = ("true", "false", "yes", "no", "none", "null")
 _SCHEME = re.compile(r"(?:bearer|basic|token|digest) +", re.IGNORECASE)
 
 
@@ -93,7 +97,9 @@ def named_secret(value: str, stand_ins: StandIns) -> tuple[int, str] | None:
     scheme = _SCHEME.match(value)
     kept = scheme.end() if scheme else 0
     secret = Unescaped(value[kept:]).plain
-    return (kept, stand_ins.secret(secret)) if any(map(str.isalnum, secret)) else None
+    if secret.lower() in _FLAGS or not any(map(str.isalnum, secret)):
+        return None
+    return kept, stand_ins.secret(secret)
 
 
 def _quoted_secrets(text: str, name: str, stand_ins: StandIns) -> Iterator[Edit]:
@@ -120,15 +126,20 @@ _LABEL_OF_AN_ID = re.compile(
     r"(?:(?<![A-Za-z])(?i:ids?|at|ts|ns|time|timestamp|order|invoice|tracking|imei|serial|sku)"
     r"|[a-z](?:Ids?|IDs?|At|Time))(?i:[ _]?(?:no|number))?[\s\"':=#.\[]*\Z"
 )
-_BEFORE_A_JSON_NUMBER = re.compile(r'(?:"\s*:|\[|[0-9],)\s*-?\Z')
+_BEFORE_A_JSON_NUMBER = re.compile(r'(?:"\s*:|\[)\s*-?\Z')
+# A row of CSV has commas too, so a number in a list needs numbers on both sides, or the list's end.
+_AFTER_A_NUMBER = re.compile(r"[0-9],\s*-?\Z")
+_LIST_GOES_ON = re.compile(r"\s*(?:\]|,\s*-?[0-9.]+\s*[,\]])")
 
 
-def _is_an_id(text: str, start: int, name: str) -> bool:
+def _is_an_id(match: re.Match[str], name: str) -> bool:
     """A plain run of digits under such a label, or as a JSON number, is not taken for personal."""
+    text, (start, end) = match.string, match.span(1)
     before = text[max(start - 32, 0) : start] or name[-32:]
     if CARD_NAME.search(before):
         return False
-    return bool(_LABEL_OF_AN_ID.search(before) or _BEFORE_A_JSON_NUMBER.search(before))
+    in_a_list = _AFTER_A_NUMBER.search(before) and _LIST_GOES_ON.match(text, end)
+    return bool(in_a_list or _LABEL_OF_AN_ID.search(before) or _BEFORE_A_JSON_NUMBER.search(before))
 
 
 def _digits(value: str) -> str:
@@ -144,7 +155,7 @@ def _cards(text: str, name: str, stand_ins: StandIns) -> Iterator[Edit]:
     for match in _CARD.finditer(text):
         digits = _digits(match[1])
         is_card = _ISSUED.fullmatch(digits) and passes_luhn(digits)
-        if is_card and not (match[1].isdigit() and _is_an_id(text, match.start(), name)):
+        if is_card and not (match[1].isdigit() and _is_an_id(match, name)):
             yield from _digit_edits(match, stand_ins.card(digits))
 
 
@@ -162,7 +173,7 @@ def _phones(text: str, name: str, stand_ins: StandIns) -> Iterator[Edit]:
     for match in _PHONE.finditer(text):
         digits = _digits(match[1])
         is_phone = len(digits) >= 8 and not _DATE.match(match[1])
-        if is_phone and not (match[1].isdigit() and _is_an_id(text, match.start(), name)):
+        if is_phone and not (match[1].isdigit() and _is_an_id(match, name)):
             yield from _digit_edits(match, stand_ins.phone(digits))
 
 
@@ -207,9 +218,20 @@ SECRETS = (
     ),
     Detector(
         _NAMED_HINT,
+        _secret_after(r"""(?i)\bcookie: *+([\w.-]++=[^\s;"'\\]*+(?:; *+[\w.-]++=[^\s;"'\\]*+)*)"""),
+    ),
+    # A token in a URL (Go escapes its &), and the keys in Azure's connection strings.
+    Detector(
+        r"(?:[?&]|u0026)token=|(?:Account|SharedAccess)Key=",
+        _secret_after(
+            r"(?:[?&]token|(?:Account|SharedAccess)Key)=([\w.~+/=%-]{16,})", looks_random=True
+        ),
+    ),
+    Detector(
+        _NAMED_HINT,
         # Without a digit, or with a bracket, it is more likely prose or code than a password.
         _secret_after(
-            rf"(?i){_NAME} ?[:=] ?(?:{_UNQUOTED}*+[(\[]|({_UNQUOTED}{{6,}}))",
+            rf"(?i){_NAME} *+[:=] *+(?:{_UNQUOTED}*+[(\[]|({_UNQUOTED}{{6,}}))",
             looks_random=True,
         ),
     ),
