@@ -235,3 +235,44 @@ def test_messages_past_the_tenth_stay_in_order_and_keys_stay_out_of_settings():
     (call,) = read_trace([span(1, None, attributes)]).llm_calls
     assert [message.content for message in call.messages] == ["1", "2", "10"]
     assert (call.model, call.settings) == ("m", {"top_p": 0})
+
+
+@pytest.mark.parametrize("key", ["gen_ai.operation.name", "llm.request.type"])
+@pytest.mark.parametrize("called", ["acompletion", "aresponses", "aembedding"])
+def test_litellms_async_calls_are_model_calls(key, called):
+    call = {"litellm.call_id": "1", key: called, "gen_ai.usage.input_tokens": 7}
+    trace = read_trace([span(1), span(2, 1, call, at=(10, 90)), span(3, 1, call, at=(20, 90))])
+    assert trace.usage.input_tokens == 14
+
+
+@pytest.mark.parametrize(
+    ("args", "kwargs"),
+    [
+        ([], {"messages": [user("Q")], "model": "m"}),
+        ([], {"question": "Q"}),
+        (["Q", 0.5], {}),
+        ([[user("Q")]], {"model": "m"}),
+    ],
+)
+def test_a_function_observed_as_a_generation_has_its_input(args, kwargs):
+    observed = {
+        "langfuse.observation.type": "generation",
+        "langfuse.observation.input": {"args": args, "kwargs": kwargs},
+    }
+    assert read_trace([span(1, None, observed)]).input == "Q"
+
+
+def test_langfuses_error_level_is_a_failure_without_a_status():
+    failed = {
+        "langfuse.observation.type": "tool",
+        "langfuse.observation.level": "ERROR",
+        "langfuse.observation.status_message": "timed out",
+    }
+    (call,) = read_trace([span(1, None, chain()), span(2, 1, failed)]).tool_calls
+    assert call.error == "timed out"
+
+
+@pytest.mark.parametrize("returned", ["A", says("A")])
+def test_a_traceable_model_functions_reply_is_unwrapped(returned):
+    traced = {"langsmith.span.kind": "llm", "gen_ai.completion": {"output": returned}}
+    assert read_trace([span(1, None, traced)]).output == "A"

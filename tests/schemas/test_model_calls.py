@@ -36,6 +36,18 @@ SHAPES = {
         ],
         [100],
     ),
+    "side by side, and streamed without an id": (
+        [span(2, 1, chat(), at=WIDE), span(3, 1, chat(response_id="x"), at=NARROW, scope="b")],
+        [100],
+    ),
+    "side by side, three times": (
+        [span(n, 1, chat(response_id="x"), at=(n, 90), scope=str(n)) for n in (2, 3, 4)],
+        [100],
+    ),
+    "in parallel through two libraries, with the same usage": (
+        [span(n, 1, chat(response_id=str(n)), at=WIDE, scope=str(n)) for n in (2, 3)],
+        [100, 100],
+    ),
     "side by side, and refused": (
         [
             span(2, 1, chat(None), at=WIDE, scope="openllmetry", **FAILED),

@@ -110,3 +110,23 @@ def test_a_tool_without_content_is_named():
     reason = read_trace([span(1, None, chain()), silent]).not_replayable_reason
     assert "weather" in reason
     assert "TRACELOOP_TRACE_CONTENT" in reason
+
+
+@pytest.mark.parametrize(
+    "recorded",
+    [
+        lambda text: {"openinference.span.kind": "TOOL", "input.value": text},
+        lambda text: {"langsmith.span.kind": "tool", "gen_ai.prompt": {"input": text}},
+    ],
+)
+def test_parallel_calls_recorded_in_pythons_notation_keep_their_own_results(recorded):
+    spans = [span(n, 1, recorded(str(a)), name="weather") for n, a in ((3, HUE), (4, OSLO))]
+    told = conversation(tool_says("a", "cold"), tool_says("b", "hot"))
+    assert calls(*told, *spans) == [(HUE, "hot"), (OSLO, "cold")]
+
+
+def test_results_sent_alone_find_their_request_past_a_tools_own_model_call():
+    embedding = chat() | {"gen_ai.operation.name": "embeddings"}
+    results = chat(messages=[tool_says("b", "hot"), tool_says("a", "cold")])
+    spans = [span(2, 1, chat(reply=ASKED)), span(3, 1, embedding), span(4, 1, results)]
+    assert calls(*spans) == [(OSLO, "cold"), (HUE, "hot")]

@@ -4,9 +4,10 @@ from typing import Any
 
 from goldtrace_schemas.dialects.genai import GenAi
 from goldtrace_schemas.dialects.payloads import request_settings, token_counts, usage_tokens
-from goldtrace_schemas.dialects.step import Kind, ModelNames, Step
+from goldtrace_schemas.dialects.step import NO_MESSAGE, Kind, ModelNames, Step
 from goldtrace_schemas.dialects.values import (
     MISSING,
+    Positional,
     as_count,
     as_dict,
     as_name,
@@ -17,6 +18,7 @@ from goldtrace_schemas.dialects.values import (
 from goldtrace_schemas.pricing import Tokens
 
 KIND = "langfuse.observation.type"
+_LEVEL = "langfuse.observation.level"
 
 _KINDS: dict[str, Kind] = {
     "generation": "llm",
@@ -38,7 +40,10 @@ class Langfuse(Step):
         return _KINDS.get(str(self.attributes[KIND]).lower(), "chain")
 
     def raw_input(self) -> Any:
-        return call_arguments(self._value("input"))
+        recorded = call_arguments(self._value("input"))
+        if self.kind == "llm" and isinstance(recorded, Positional):
+            return recorded.args[0] if recorded.args else _as_request(recorded)
+        return recorded
 
     def raw_output(self) -> Any:
         return self._value("output")
@@ -63,8 +68,19 @@ class Langfuse(Step):
             _sum_of(usage, "cache_creation", "cache_write"),
         )
 
+    def error(self) -> str | None:
+        """Not every Langfuse SDK sets the span's status beside its own level."""
+        if self.span.status == "error" or self.attributes.get(_LEVEL) != "ERROR":
+            return super().error()
+        return as_name(self.attributes.get("langfuse.observation.status_message")) or NO_MESSAGE
+
     def settings(self) -> dict[str, Any]:
         return request_settings(self.attributes.get("langfuse.observation.model.parameters"))
+
+
+def _as_request(call: Positional) -> Any:
+    """A decorated function is given a request's keys, or one value under a name of its own."""
+    return call.kwargs if "messages" in call.kwargs else call.as_value() or MISSING
 
 
 def _sum_of(usage: dict[str, Any], *words: str) -> int:

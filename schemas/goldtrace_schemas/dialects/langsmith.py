@@ -3,12 +3,12 @@
 from typing import Any
 
 from goldtrace_schemas.dialects.genai import GenAi
-from goldtrace_schemas.dialects.messages import tool_definitions
+from goldtrace_schemas.dialects.messages import response_messages, tool_definitions
 from goldtrace_schemas.dialects.payloads import request_settings, response_summary, usage_tokens
 from goldtrace_schemas.dialects.step import Kind, ModelNames
 from goldtrace_schemas.dialects.values import MISSING, Positional, as_dict, as_name, first, parsed
 from goldtrace_schemas.pricing import Tokens
-from goldtrace_schemas.trace import ToolDefinition
+from goldtrace_schemas.trace import Message, ToolDefinition
 
 KIND = "langsmith.span.kind"
 INPUTS = "gen_ai.prompt"
@@ -51,6 +51,9 @@ class LangSmith(GenAi):
         if isinstance(outputs, dict) and outputs.keys() == {"output"}:
             return outputs["output"]
         return MISSING if outputs == {} else outputs
+
+    def replies(self) -> list[Message]:
+        return response_messages(self.raw_output()) or super().replies()
 
     def model(self) -> ModelNames:
         standard, response = super().model(), response_summary(self.raw_output())

@@ -1,6 +1,5 @@
 """LiteLLM: GenAI spans, and under each a raw span with the provider's request and response."""
 
-import ast
 from typing import Any
 
 from goldtrace_schemas.dialects.genai import GenAi
@@ -11,7 +10,7 @@ from goldtrace_schemas.dialects.messages import (
 )
 from goldtrace_schemas.dialects.payloads import request_settings, usage_tokens
 from goldtrace_schemas.dialects.step import Kind, ModelNames, Step
-from goldtrace_schemas.dialects.values import as_name, as_text, parsed, structured, under
+from goldtrace_schemas.dialects.values import as_name, from_repr, under
 from goldtrace_schemas.pricing import Tokens
 from goldtrace_schemas.trace import Message, ToolDefinition
 
@@ -20,8 +19,6 @@ USAGE = "metadata.usage_object"
 RAW_SPAN = "raw_gen_ai_request"
 
 _RAW_SETTINGS = ("temperature", "top_p", "max_tokens", "max_completion_tokens", "seed", "stop")
-# Python's parser needs many times a text's size in memory.
-_MAX_REPR_CHARS = 1_000_000
 
 
 class LiteLlm(GenAi):
@@ -33,7 +30,7 @@ class LiteLlm(GenAi):
     )
 
     def tokens(self) -> Tokens | None:
-        return usage_tokens(_from_repr(self.attributes.get(USAGE))) or super().tokens()
+        return usage_tokens(from_repr(self.attributes.get(USAGE))) or super().tokens()
 
     def replies(self) -> list[Message]:
         # A reply that only calls a tool is empty in `gen_ai.output.messages`.
@@ -83,17 +80,7 @@ class LiteLlmRaw(Step):
         return min((key.partition(".")[0] for key in under(self.attributes, "llm.")), default=None)
 
     def _field(self, name: str) -> Any:
-        return _from_repr(self.attributes.get(f"llm.{self._provider()}.{name}"))
+        return from_repr(self.attributes.get(f"llm.{self._provider()}.{name}"))
 
     def _fields(self, *names: str) -> dict[str, Any]:
         return {name: value for name in names if (value := self._field(name)) is not None}
-
-
-def _from_repr(value: Any) -> Any:
-    value = structured(value)
-    if not isinstance(value, str) or value[:1] not in ("{", "[") or len(value) > _MAX_REPR_CHARS:
-        return value
-    try:
-        return parsed(as_text(ast.literal_eval(value)))
-    except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
-        return value

@@ -20,6 +20,8 @@ from goldtrace_schemas.trace import Document, Message, ToolDefinition
 # A chain is any other part of an app: a workflow, an agent, a graph's node, an unknown span.
 Kind = Literal["chain", "llm", "embedding", "tool", "retriever"]
 
+NO_MESSAGE = "The span failed without a message."
+
 
 class ModelNames(NamedTuple):
     requested: str | None = None
@@ -109,7 +111,7 @@ class Step:
         if self.span.status != "error":
             return None
         message = self.span.status_message or as_name(self._exception().get("exception.message"))
-        return message or self.error_type() or "The span failed without a message."
+        return message or self.error_type() or NO_MESSAGE
 
     def error_type(self) -> str | None:
         if self.span.status != "error":

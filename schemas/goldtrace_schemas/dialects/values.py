@@ -1,5 +1,6 @@
 """Attributes come from anyone. These helpers accept a value of any type and never raise."""
 
+import ast
 import json
 import re
 from collections.abc import Mapping
@@ -14,6 +15,8 @@ MAX_JSON_DEPTH = 100
 
 _SURROGATES = re.compile("[\ud800-\udfff]")
 _MAX_COUNT = 10**12
+# Python's parser needs many times a text's size in memory.
+_MAX_REPR_CHARS = 1_000_000
 
 
 class Positional(NamedTuple):
@@ -71,6 +74,17 @@ def structured(value: Any) -> Any:
     if isinstance(value, str) and value.lstrip()[:1] in ("{", "["):
         return parsed(value)
     return value
+
+
+def from_repr(value: Any) -> Any:
+    """Like `structured`, and also for an object or list in Python's notation."""
+    value = structured(value)
+    if not isinstance(value, str) or value[:1] not in ("{", "[") or len(value) > _MAX_REPR_CHARS:
+        return value
+    try:
+        return parsed(as_text(ast.literal_eval(value)))
+    except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+        return value
 
 
 def as_dict(value: Any) -> dict[str, Any]:

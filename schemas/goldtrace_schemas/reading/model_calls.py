@@ -167,23 +167,36 @@ def _join_siblings(groups: list[list[Step]]) -> list[list[Step]]:
     joined: list[list[Step]] = []
     latest: dict[object, list[Step]] = {}
     for group in groups:
-        key = _request_key(group)
-        earlier = latest.pop(key, None) if key else None
-        span = group[0].span
-        # Test servers give every response one id, so the id alone proves nothing.
-        if (
-            earlier
-            and earlier[0].span.scope != span.scope
-            and span.start_ns <= earlier[0].span.end_ns
-        ):
+        keys = _request_keys(group)
+        earlier = next((latest[k] for k in keys if k in latest and _twins(latest[k], group)), None)
+        if earlier:
             earlier += group
         else:
             joined.append(group)
-            latest[key] = group
+            latest |= dict.fromkeys(keys, group)
     return joined
 
 
-def _request_key(group: list[Step]) -> object:
+def _request_keys(group: list[Step]) -> list[object]:
+    """A streamed response's id is often not recorded, and then its exact usage stands for it."""
     if group[0].span.status == "error":
-        return group[0].span.parent_span_id, group[0].model().requested
+        return [(group[0].span.parent_span_id, group[0].model().requested)]
+    tokens = next(filter(None, (step.tokens() for step in group)), None)
+    return [key for key in (_response_id(group), tokens and tokens[:2]) if key]
+
+
+def _twins(earlier: list[Step], group: list[Step]) -> bool:
+    """Test servers give every response one id, so a key alone proves nothing."""
+    span = group[0].span
+    return (
+        len(earlier) <= _MAX_SEARCHED
+        and span.start_ns <= earlier[0].span.end_ns
+        and all(step.span.scope != span.scope for step in earlier)
+        and (
+            span.status == "error" or len({_response_id(earlier), _response_id(group)} - {None}) < 2
+        )
+    )
+
+
+def _response_id(group: list[Step]) -> str | None:
     return next(filter(None, (step.response_id() for step in group)), None)

@@ -10,7 +10,14 @@ from goldtrace_schemas import attributes as keys
 from goldtrace_schemas.canonical import canonical_json
 from goldtrace_schemas.dialects.goldtrace import Goldtrace
 from goldtrace_schemas.dialects.step import Step
-from goldtrace_schemas.dialects.values import MISSING, Positional, as_dict, as_name, structured
+from goldtrace_schemas.dialects.values import (
+    MISSING,
+    Positional,
+    as_dict,
+    as_name,
+    from_repr,
+    structured,
+)
 from goldtrace_schemas.reading.tree import Tree
 from goldtrace_schemas.trace import LlmCall, Message, Retrieval, ToolCall, ToolRequest
 
@@ -57,7 +64,7 @@ class ToolCalls:
         self.tools = [call for _, call in sorted(timed, key=lambda pair: pair[0])]
 
     def _read(self, step: Step, exchange: _Exchange | None, schemas: dict[str, Any]) -> ToolCall:
-        name, arguments, result, error = step.name(), step.raw_input(), step.output(), step.error()
+        name, arguments, result, error = step.name(), _arguments(step), step.output(), step.error()
         if not isinstance(step, Goldtrace):
             arguments = _by_name(arguments, exchange, schemas.get(name))
         if result is MISSING and exchange and error is None:
@@ -83,6 +90,18 @@ class ToolCalls:
         return ToolCall(**fields) if documents is None else Retrieval(**fields, documents=documents)
 
 
+def _arguments(step: Step) -> Any:
+    """LangChain hands its tracers `str(arguments)`, which some record bare or under `input`."""
+    recorded = step.raw_input()
+    if step.kind != "tool" or isinstance(step, Goldtrace):
+        return recorded
+    is_wrapped = isinstance(recorded, dict) and recorded.keys() == {"input"}
+    text = recorded["input"] if is_wrapped else recorded
+    if isinstance(text, str) and text.startswith("{'"):
+        return as_dict(from_repr(text)) or recorded
+    return recorded
+
+
 def _tool_steps(tree: Tree) -> list[Step]:
     """One span for each call, though a framework and a decorator may both trace it."""
     steps = [step for step in tree.steps if step.kind in ("tool", "retriever")]
@@ -101,9 +120,13 @@ def _tool_steps(tree: Tree) -> list[Step]:
 
 def _exchanges(tree: Tree, llm_calls: list[LlmCall]) -> list[_Exchange]:
     exchanges, seen = [], set()
+    asking: list[Message] = []
     for before, call in pairwise(llm_calls):
+        # A tool may embed text or ask a model itself, so the request need not be in the last reply.
+        if any(reply.tool_calls for reply in before.output):
+            asking = before.output
         at_ns = tree.by_id[call.span_id or ""].span.start_ns
-        for position, (request, result) in enumerate(_answered(call.messages, before.output)):
+        for position, (request, result) in enumerate(_answered(call.messages, asking)):
             # A retried call sends the same results again.
             identity = (len(call.messages), position, request.id, _signature(request))
             if identity not in seen:
@@ -168,7 +191,7 @@ def _match(steps: list[Step], exchanges: list[_Exchange]) -> dict[Step, _Exchang
     matched: dict[Step, _Exchange] = {}
     for key_of in (
         lambda step: step.call_id() and ("id", step.name(), step.call_id()),
-        lambda step: ("values", (step.name(), *_values(step.raw_input()))),
+        lambda step: ("values", (step.name(), *_values(_arguments(step)))),
         lambda step: step.name(),
     ):
         for step in steps:
