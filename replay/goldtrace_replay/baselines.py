@@ -139,7 +139,9 @@ def untested_changes(
     draws: Sequence[Draw], steps: Mapping[str, StepInfo], baseline: Baseline
 ) -> Iterator[RuleResult]:
     """A function that was answered for it could be broken in any way, and no result would show."""
-    ours = called_sources(draw.recording for draw in draws)
+    called = called_sources(draw.recording for draw in draws)
+    # A prompt candidate has no code: its calls are copies of the recorded ones.
+    ours = {name: called[name] for name in called if name in steps and steps[name].source_hash}
     changed = [
         name
         for name in not_exercised(draws)
@@ -147,7 +149,7 @@ def untested_changes(
     ]
     if not changed:
         return
-    readers = [name for name in changed if name in steps and not steps[name].writes]
+    readers = [name for name in changed if not steps[name].writes]
     remedy = (
         f"test it with `tools: {{{readers[0]}: live}}`"
         if readers

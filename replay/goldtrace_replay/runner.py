@@ -7,6 +7,7 @@ from goldtrace_replay import baselines
 from goldtrace_replay.baselines import Baseline
 from goldtrace_replay.budget import Budget, unpriced_judges
 from goldtrace_replay.calibration.record import note_calibrations
+from goldtrace_replay.cautions import candidate_cautions
 from goldtrace_replay.execution.description import Description
 from goldtrace_replay.execution.settings import CandidateSpec
 from goldtrace_replay.fingerprints import changed_parts
@@ -15,14 +16,7 @@ from goldtrace_replay.gate.cases import case_results
 from goldtrace_replay.gate.notes import plan_notes
 from goldtrace_replay.gate.plan import Plan, make_plan
 from goldtrace_replay.gate.procedure import Decision, Request, decide
-from goldtrace_replay.gate.verdicts import (
-    Finding,
-    case_rule,
-    counted,
-    is_undecided,
-    unchecked,
-    worst,
-)
+from goldtrace_replay.gate.verdicts import Finding, case_rule, is_undecided, unchecked, worst
 from goldtrace_replay.progress import Progress
 from goldtrace_replay.reports.wording import amount
 from goldtrace_replay.run_store import save_run
@@ -115,7 +109,7 @@ def _assemble(
         *decision.rules,
         *baseline.cautions,
         *baselines.untested_changes(ours, described[0].steps, baseline),
-        *_passing_failures(described[0].unexplained),
+        *candidate_cautions(suite, described[0], ours),
         *unread_expectations(scorer.unchecked(dataset.cases)),
         *_stopped_early(budget),
     ]
@@ -156,16 +150,6 @@ def _assemble(
         dataset_cases=dataset.cases,
         draws=draws,
     )
-
-
-def _passing_failures(errors: Sequence[str]) -> Iterator[RuleResult]:
-    if errors:
-        finding = Finding(
-            "warn",
-            f"The candidate hung or crashed {counted(len(errors), 'time')} with no single case to "
-            f"blame, as may happen when cases run side by side: {errors[0]}",
-        )
-        yield case_rule("hangs and crashes", "coverage", "none", finding, blocking=False)
 
 
 def unread_expectations(warnings: Sequence[str]) -> Iterator[RuleResult]:

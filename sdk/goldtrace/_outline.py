@@ -105,7 +105,10 @@ class _Outline:
     """A module's statements by the name that each binds, and what its imports stand for."""
 
     def __init__(self, module: Module, source: bytes) -> None:
-        tree = ast.parse(source)
+        try:
+            tree = ast.parse(source)
+        except SyntaxError:  # in a module that is imported late; its definitions count as gone
+            tree = ast.Module([], [])
         self.imports: dict[str, set[Dotted]] = defaultdict(set)
         self.bindings: dict[str, list[ast.stmt]] = defaultdict(list)
         for name, origin in _imports(tree, module.package):

@@ -84,3 +84,9 @@ def test_a_suite_for_free_text_cases_runs_without_equals(project):
 def test_equals_is_proposed_for_labels_only(answers, paths):
     cases = [Case(input=n, expected=answer) for n, answer in enumerate(answers)]
     assert propose(cases).label_paths == paths
+
+
+def test_a_candidate_that_names_no_function_writes_nothing(project):
+    result = invoke("init", "--candidate", "app.py")
+    assert (result.exit_code, "app:qualify" in result.stderr) == (2, True)
+    assert not (project / "goldtrace.yaml").exists()

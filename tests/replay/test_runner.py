@@ -9,6 +9,7 @@ from goldtrace_replay.runner import replay
 from goldtrace_replay.suite import load_suite
 from goldtrace_schemas.errors import GoldtraceError
 from goldtrace_schemas.sign_off import case_fingerprint
+from tests.replay.execution.harness import listening
 from tests.replay.project import Project, numbered, rule
 from tests.support.model_server import ModelServer, RawReply, completion
 
@@ -176,3 +177,35 @@ def test_a_crash_that_does_not_recur_is_no_pass(tmp_path):
     run = Project(tmp_path, app, numbered(2), repeats=1).replay()
     assert (run.verdict, rule(run, "golden").verdict) == ("warn", "pass")
     assert "exited with code 3" in rule(run, "hangs and crashes").explanation
+
+
+def test_a_refused_connection_is_not_forgotten_when_a_retry_gets_through(tmp_path):
+    app = """
+        import functools, urllib.request
+
+        @functools.cache
+        def settings():
+            try:
+                return urllib.request.urlopen("URL").read()
+            except OSError:
+                return None
+
+        def run(number):
+            settings()
+            return number
+    """
+    with listening() as production:
+        run = Project(tmp_path, app.replace("URL", production.url), repeats=1).replay()
+    assert (run.verdict, rule(run, "golden").verdict, production.hits) == ("warn", "pass", [])
+    assert f"localhost:{production.server_port}" in rule(run, "faults").explanation
+
+
+def test_a_prompt_does_not_pass_on_the_tool_calls_of_the_recording(tmp_path):
+    recorded = {"tool_calls": [{"name": "refund", "source_hash": "old"}]}
+    refunds = {"refunds": {"type": "tool_called", "name": "refund"}}
+    with ModelServer(lambda _: completion("No.")) as server:
+        prompt = {"model": "small", "base_url": server.base_url}
+        cases = numbered(1, recorded=recorded)
+        project = Project(tmp_path, "", cases, candidate=prompt, evaluators=refunds, repeats=1)
+        run = project.replay()
+    assert [each.name for each in run.rules if each.verdict != "pass"] == ["tool calls"]

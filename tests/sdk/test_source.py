@@ -71,6 +71,7 @@ def hashes(tmp_path, monkeypatch):
         ("text.lower()", "text", [True, False]),
         ("sorted(given)", "[]", [True, False]),
         ("found[:9]", "[]", [True, False]),
+        ("found[:9]", "found[:9", [True, False]),
         ("LIMIT = 5", "LIMIT = 0", [True, False]),
         ('"first"', '"other"', [True, False]),
         ('"local"', '"remote"', [True, False]),
@@ -85,7 +86,9 @@ def hashes(tmp_path, monkeypatch):
     ],
 )
 def test_a_source_hash_covers_what_the_function_uses_and_no_more(hashes, old, new, changed):
-    assert [a != b for a, b in zip(hashes(), hashes(old, new), strict=True)] == changed
+    after = hashes(old, new)
+    assert all(after)
+    assert [a != b for a, b in zip(hashes(), after, strict=True)] == changed
 
 
 def test_the_environment_is_no_part_of_it(hashes, monkeypatch):

@@ -23,5 +23,6 @@ class Description(Model):
     fingerprint: str | None = None  # of the project's code; the same on every machine
     steps: dict[str, StepInfo] = Field(default_factory=dict)
     notes: list[str] = Field(default_factory=list)  # sentences for the report
+    refused: str | None = None  # the first connection or call that replay stopped
     # The errors of hangs and crashes that no case was charged with.
     unexplained: list[str] = Field(default_factory=list)

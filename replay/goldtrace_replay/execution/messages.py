@@ -125,6 +125,10 @@ class Note(NamedTuple):
     text: str
 
 
+class Refused(NamedTuple):
+    reason: str
+
+
 class NeedsSharedLoop(NamedTuple):
     pass
 

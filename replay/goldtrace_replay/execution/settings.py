@@ -13,11 +13,11 @@ GIT_PREFIX = "git:"
 
 Policy = Literal["recorded", "stub", "live"]
 
-_IMPORT_PATH = re.compile(r".+:[^\W\d]\w*(\.[^\W\d]\w*)*")
+IMPORT_PATH = re.compile(r".+:[^\W\d]\w*(\.[^\W\d]\w*)*")
 
 
 def _import_path(text: str) -> str:
-    if not _IMPORT_PATH.fullmatch(text):
+    if not IMPORT_PATH.fullmatch(text):
         raise ValueError(f"{text!r} is not module:function or path/to/file.py:function")
     return text
 

@@ -24,6 +24,7 @@ from goldtrace_replay.execution.messages import (
     Note,
     Plan,
     Ready,
+    Refused,
 )
 from goldtrace_replay.execution.pacing import Pacers
 from goldtrace_schemas.canonical import fingerprint
@@ -177,6 +178,8 @@ class Supervisor:
                 self._ended(worker, message)
             case Note(text):
                 self._note(text)
+            case Refused(reason):
+                self._description.refused = self._description.refused or reason
             case NeedsSharedLoop():
                 self._plan.shared_loop = True
                 self._note(_SHARED_LOOP_NOTE)

@@ -9,6 +9,7 @@ import jinja2
 
 from goldtrace_curation.formats import write_cases
 from goldtrace_curation.source import load_dataset
+from goldtrace_replay.execution.settings import IMPORT_PATH
 from goldtrace_replay.scaffold.proposal import Proposal, propose
 from goldtrace_replay.suite import DEFAULT_SUITE, Suite
 from goldtrace_schemas.errors import GoldtraceError
@@ -23,6 +24,8 @@ def write_project(folder: Path, candidate: str | None, dataset: str | None) -> l
     """Writes all of the files or none, and never over one of the user's."""
     if dataset and not candidate:
         raise GoldtraceError("--dataset needs --candidate: the function to run on those cases.")
+    if candidate is not None and not IMPORT_PATH.fullmatch(candidate):
+        raise GoldtraceError(f"--candidate {candidate} must name a function, as in app:qualify.")
     planned = _plan(folder, candidate, dataset)
     if taken := [str(path) for path in planned if path.exists()]:
         raise GoldtraceError(

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
-from goldtrace_replay.execution.messages import Note, RunCase, Status
+from goldtrace_replay.execution.messages import Note, Refused, RunCase, Status
 from goldtrace_replay.execution.worker import channel
 from goldtrace_schemas.span import Span
 
@@ -38,6 +38,11 @@ class CaseRun:
     def spoil(self, status: Status, reason: str) -> None:
         """Decides the case's status, whatever the app goes on to do with the exception."""
         self.problem = self.problem or (status, reason)
+
+    def charge_refusal(self, reason: str) -> None:
+        """The parent hears of it too: an app that falls back for good gets through a retry."""
+        channel.send(Refused(reason))
+        self.spoil("fault", reason)
 
     def seconds(self) -> float:
         """The time that counts as latency, and towards the timeout."""
@@ -91,7 +96,7 @@ def _refuse_for_all(reason: str) -> None:
     """Any running case may have needed what was refused."""
     suspects = list(running.values())
     for run in suspects:
-        run.spoil("fault", reason)
+        run.charge_refusal(reason)
     if not suspects:
         channel.send(Note(f"Outside any case: {reason}"))
 
@@ -103,6 +108,6 @@ refuse_without_case: Callable[[str], None] = _refuse_for_all
 def refuse(reason: str) -> None:
     """Makes a refusal count. The caller then raises."""
     if run := find():
-        run.spoil("fault", reason)
+        run.charge_refusal(reason)
     elif not ((owner := current.get()) and owner.overran):
         refuse_without_case(reason)

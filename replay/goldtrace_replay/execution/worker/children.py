@@ -63,7 +63,7 @@ class Refusals:
         self._read += sum(len(line) + 1 for line in lines)
         for number, reason in map(json.loads, lines):
             if number and (run := cases.running.get(int(number))):
-                run.spoil("fault", reason)
+                run.charge_refusal(reason)
             else:
                 cases.refuse_without_case(reason)
 
