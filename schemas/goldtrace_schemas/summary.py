@@ -36,4 +36,5 @@ class TraceSummary:
     rollout_canary: str | None = None
     rollout_unit: str | None = None
     rollout_failed: bool = False
+    rollout_finished: bool = False
     span_count: int = 0  # log records left out

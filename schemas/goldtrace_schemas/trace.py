@@ -86,6 +86,7 @@ class RolloutMark(Model):
     canary: str | None = None
     unit: str | None = None  # a hash of the sticky key
     failed: bool = False  # the arm raised, even if a workflow around it carried on
+    finished: bool = False  # the arm's own span has arrived, even if its caller's never does
 
 
 class Recording(Model):

@@ -3,9 +3,8 @@
 import functools
 import inspect
 import re
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Generator
 from contextlib import aclosing, closing
-from itertools import islice
 from types import MethodType
 from typing import Any, Generic, ParamSpec, TypeVar, cast
 
@@ -13,7 +12,7 @@ from goldtrace._assignment import Assignment
 from goldtrace._decorators import VERSION, workflow
 from goldtrace._parameters import IGNORED, name_of
 from goldtrace._rollout_state import RolloutState, Routing
-from goldtrace._spans import warn_once
+from goldtrace._spans import logger, warn_once
 from goldtrace_schemas.attributes import ROLLOUT_NAME_PATTERN
 
 P = ParamSpec("P")
@@ -99,19 +98,21 @@ class _AsyncRollout(Rollout[..., Any]):
 class _StreamRollout(Rollout[..., Any]):
     """A stream's trace starts with its first item, and after that it is too late to fall back."""
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Iterator[Any]:
+    def __call__(self, *args: Any, **kwargs: Any) -> Generator[Any, None, Any]:
         assignment, arm = self._assign(args, kwargs)
         stream, first = arm(*args, **kwargs), []
         try:
             with assignment.marking():
-                first = list(islice(stream, 1))
+                first = [next(stream)]
+        except StopIteration as stop:
+            return stop.value
         except Exception:
             if not self._falls_back(assignment):
                 raise
             stream = self._baseline(*args, **kwargs)
         with closing(stream):
             yield from first
-            yield from stream
+            return (yield from stream)
 
 
 class _AsyncStreamRollout(Rollout[..., Any]):
@@ -148,7 +149,16 @@ def _kind(arm: Callable[..., Any]) -> Any:
 def _identity(candidate: Callable[..., Any]) -> str:
     """What a canary is started for, so that its promotion never carries over to the next one."""
     declared: str | None = getattr(candidate, VERSION, None)
-    return declared or f"{getattr(candidate, '__module__', '')}:{name_of(candidate)}"
+    if declared:
+        return declared
+    function = getattr(candidate, "func", candidate)  # functools.partial
+    named = f"{getattr(function, '__module__', '')}:{name_of(candidate)}"
+    logger.warning(
+        "The candidate %s has no version, so once it is promoted, later code under that name gets "
+        "all traffic with no canary. Give it @goldtrace.workflow(version=...).",
+        named,
+    )
+    return named
 
 
 def _by_parameter(function: Callable[..., Any], parameter: str) -> Callable[..., object]:

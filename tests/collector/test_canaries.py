@@ -12,7 +12,7 @@ from goldtrace_collector.canaries.watcher import watch_canaries
 from goldtrace_collector.ledger import Ledger
 from goldtrace_replay.run_store import run_to_json
 from goldtrace_schemas import attributes as names
-from goldtrace_schemas.errors import ConflictError, GoldtraceError, NotFoundError
+from goldtrace_schemas.errors import ConflictError, GoldtraceError, NotFoundError, UnavailableError
 from goldtrace_schemas.span import Span
 from tests.support.cli import invoke, invoke_json
 from tests.support.model_server import ModelServer, RawReply
@@ -121,6 +121,41 @@ def test_a_request_that_was_assigned_and_never_finished_is_a_failure(collector, 
     ended = watched(collector)
     assert ended["state"] == "rolled_back"
     assert ended["evidence"]["candidate"]["errors"] == waiting["evidence"]["waiting"]
+
+
+def test_a_request_whose_caller_is_traced_elsewhere_still_finishes(collector):
+    spans = requests(start(collector), 900, fails=0.5)
+    collector.add([replace(span, parent_span_id="c" * 16) for span in spans])
+    status = watched(collector)
+    assert (status["state"], status["evidence"]["waiting"]) == ("rolled_back", 0)
+    assert status["evidence"]["baseline"]["errors"] == 0
+
+
+def test_heavy_traffic_is_sampled_so_that_old_requests_can_still_time_out(collector, monkeypatch):
+    monkeypatch.setattr("goldtrace_collector.canaries.traffic.MAX_OBSERVATIONS", 1000)
+    canary = start(collector)
+    collector.add(requests(canary | {"share": 0.5}, 100, hangs=1))
+    collector.add(requests(canary, 1100))
+    evidence = watched(collector)["evidence"]
+    assert 500 < sum(evidence[arm]["observations"] for arm in ("baseline", "candidate")) < 700
+    assert evidence["waiting"] > 0
+
+
+def test_a_candidate_that_never_reports_is_rolled_back(collector):
+    spans = requests(start(collector), 900)
+    collector.add([span for span in spans if span.attributes[names.ROLLOUT_ARM] == "baseline"])
+    assert "reported only 0 of" in watched(collector)["summary"]
+
+
+def test_a_rollback_by_hand_needs_no_store(collector, monkeypatch):
+    def down(*_):
+        raise UnavailableError("ClickHouse is down.")
+
+    start(collector)
+    monkeypatch.setattr(type(collector.services.store), "query", down)
+    assert "nothing is watching" in collector.api.get("/canaries/lead")["summary"]
+    collector.api.post("/canaries/lead/rollback")
+    assert route(collector)["share"] == 0
 
 
 def test_failed_live_checks_roll_back(collector):

@@ -64,6 +64,12 @@ def test_an_equal_candidate_steps_up_on_evidence_from_the_present_share_alone():
     assert not judged(requests, share=0.5).may_step_up
 
 
+@pytest.mark.parametrize("lost", [lambda r: r.error, lambda r: r.on_candidate])
+def test_a_candidate_whose_requests_vanish_with_their_process_is_rolled_back(lost):
+    found = judged([request for request in traffic(8000, error=True) if not lost(request)])
+    assert (found.harmed, found.may_step_up) == ("missing", False)
+
+
 def test_nothing_is_scored_during_the_warm_up():
     found = judged(traffic(250, error=True))
     assert (found.start, found.harmed, found.may_step_up) == (None, None, False)

@@ -49,7 +49,7 @@ def test_goldtraces_own_spans():
         True,
     )
     assert trace.tags == ["vip", "eu"]
-    assert trace.rollout == RolloutMark(name="lead", arm="candidate", share=0.05)
+    assert trace.rollout == RolloutMark(name="lead", arm="candidate", share=0.05, finished=True)
     assert trace.feedback == [Feedback(score=1, comment="why"), Feedback(score=0, comment="why")]
     update, failed = trace.tool_calls
     assert (update.arguments, update.result) == ({"label": "hot"}, "[1]")

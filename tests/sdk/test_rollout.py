@@ -1,4 +1,5 @@
 import asyncio
+import functools
 import hashlib
 import inspect
 import threading
@@ -53,6 +54,13 @@ def test_a_key_routes_by_the_documented_hash_and_stays_with_the_candidate_as_the
     assert set() < chosen[0.05] < chosen[0.25]
 
 
+def test_a_candidate_without_a_version_is_named_by_its_function_and_draws_a_warning(caplog):
+    routed(0)
+    assert "no version" not in caplog.text
+    routed(0, candidate=functools.partial(wait_until))
+    assert "tests.support.server:wait_until has no version" in caplog.text
+
+
 def test_a_key_that_raises_never_fails_the_request():
     assert routed(0.99, key=lambda message, user=None: user.id)("hi") == "old"
 
@@ -93,6 +101,18 @@ def test_async_and_streaming_arms_keep_their_kind_and_their_marks(spans):
     assert [read_trace([span]).rollout.arm for span in spans] == ["candidate"] * 3
     with pytest.raises(TypeError, match="one kind"):
         goldtrace.Rollout("lead", baseline=old, candidate=answer)
+
+
+@pytest.mark.parametrize("message", ["", "ab"])
+def test_a_generator_keeps_its_return_value(message):
+    def stream(message):
+        yield from message
+        return "done"
+
+    def caller():
+        yield (yield from routed(1.0, stream, stream)(message))
+
+    assert list(caller()) == [*message, "done"]
 
 
 def test_a_silent_collector_sends_a_canary_back_to_the_baseline(control, monkeypatch):

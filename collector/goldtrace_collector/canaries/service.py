@@ -18,7 +18,7 @@ from goldtrace_collector.ledger import Decision
 from goldtrace_collector.runs.stored_runs import RunService, adopt_local_runs
 from goldtrace_collector.services import Services
 from goldtrace_schemas.canary import SHARES, CanaryState, CanaryStatus, Evidence
-from goldtrace_schemas.errors import ConflictError, GoldtraceError, TooLargeError
+from goldtrace_schemas.errors import ConflictError, GoldtraceError, TooLargeError, UnavailableError
 from goldtrace_schemas.model import Model
 from goldtrace_schemas.run import RunListing
 
@@ -139,7 +139,10 @@ class CanaryService:
     def _status(self, canary: Canary) -> CanaryStatus:
         evidence, summary = canary.evidence, canary.transitions[-1].reason
         if canary.state == "running":
-            evidence, summary = self._look(canary)
+            try:
+                evidence, summary = self._look(canary)
+            except UnavailableError as error:  # just when a rollback by hand matters most
+                summary = f"Its traffic cannot be read, so nothing is watching it. {error}"
         started = canary.started
         return CanaryStatus(
             name=started.name,

@@ -7,21 +7,22 @@ from goldtrace_collector.log.base import Stream
 from goldtrace_collector.services import Services
 from goldtrace_replay.canary.observations import REQUESTS_PER_USER, Observations, Request, observe
 
-# Bounds the work of each look. An equal candidate needs about a sixth of this.
-MAX_REQUESTS = 200_000
+# Bounds the work of each look. An equal candidate needs about a third of this.
+MAX_OBSERVATIONS = 100_000
+
+_OURS = "project = %(project)s AND rollout_canary = %(canary)s"
+_UNIT = "ifNull(rollout_unit, trace_id)"
+_COUNT = f"SELECT uniq({_UNIT}) FROM traces WHERE {_OURS}"
 
 # Not through `TraceStore`, which hides a trace that was assigned and has no span.
 _REQUESTS = f"""
-SELECT * FROM (
-    SELECT received_ns, start_ns, trace_id, rollout_unit, rollout_arm = 'candidate',
-        ifNull(rollout_share, 0), span_count > 0 AND complete, rollout_failed OR error IS NOT NULL,
-        latency_ms, cost_usd, input_tokens + output_tokens, feedback_score
-    FROM traces FINAL
-    WHERE project = %(project)s AND rollout_canary = %(canary)s
-    ORDER BY received_ns, start_ns, trace_id
-    LIMIT {REQUESTS_PER_USER} BY ifNull(rollout_unit, trace_id)
-)
-ORDER BY received_ns DESC, start_ns DESC, trace_id DESC LIMIT {MAX_REQUESTS}
+SELECT received_ns, trace_id, rollout_unit, rollout_arm = 'candidate', ifNull(rollout_share, 0),
+    rollout_finished, rollout_failed OR error IS NOT NULL,
+    latency_ms, cost_usd, input_tokens + output_tokens, feedback_score
+FROM traces FINAL
+WHERE {_OURS} AND modulo(sipHash64({_UNIT}), %(one_in)s) = 0
+ORDER BY received_ns, start_ns, trace_id
+LIMIT {REQUESTS_PER_USER} BY {_UNIT}
 """
 # While the projector is behind, a request's end may still be waiting in the log.
 _CAUGHT_UP_TO = "SELECT max(received_ns) FROM traces WHERE project = %(project)s"
@@ -32,11 +33,13 @@ def observations_of(services: Services, project: str, canary: Canary) -> Observa
     now = time.time()
     if services.log.lag(Stream.SPANS):
         now = services.store.query(_CAUGHT_UP_TO, parameters)[0][0] / 1e9
-    rows = services.store.query(_REQUESTS, parameters)
+    # A sample, and not the newest: under heavy traffic those would all be too young to time out.
+    one_in = 1 << (services.store.query(_COUNT, parameters)[0][0] // MAX_OBSERVATIONS).bit_length()
+    rows = services.store.query(_REQUESTS, parameters | {"one_in": one_in})
     with services.ledger.reading(project, Canaries) as canaries:
-        failed = canaries.failed_checks.intersection(row[2] for row in rows)
+        failed = canaries.failed_checks.intersection(row[1] for row in rows)
     requests = (
         Request._make((unit, received_ns / 1e9, *outcome, trace_id in failed))
-        for received_ns, _, trace_id, unit, *outcome in reversed(rows)
+        for received_ns, trace_id, unit, *outcome in rows
     )
     return observe(requests, now, canary.started.timeout)

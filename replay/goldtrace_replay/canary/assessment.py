@@ -46,6 +46,8 @@ def assess(observations: Observations, share: float) -> Assessment:
     if not observations.cost.any():
         del safety["cost"]  # neither arm has spent anything
     settled = slice(None if observations.settled is None else max(observations.settled - start, 0))
+    missing = betting.log_wealth(betting.missing_returns(arm[settled], shares[settled]))
+    harm[betting.MISSING] = missing * (betting.ROLL_BACK_AT / betting.MISSING_AT)
     at_this_share = (shares == share)[settled]
     unproven = tuple(
         name

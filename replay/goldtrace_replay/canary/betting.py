@@ -14,6 +14,8 @@ from goldtrace_replay.canary.observations import Floats, Observations
 
 ROLL_BACK_AT = math.log(150)
 STEP_UP_AT = math.log(20)
+# Stricter, so that this seventh test adds next to nothing to the false rollbacks.
+MISSING_AT = math.log(1000)
 STAKES = np.array([0.01, 0.03, 0.1, 0.3, 0.6])
 
 WARM_UP = 200  # baseline observations that give the reference values
@@ -25,6 +27,7 @@ COST_LIMIT = 1.3
 
 EVENTS = ("errors", "negative_feedback", "failed_checks")
 METRICS = (*EVENTS, "median_latency", "p95_latency", "cost")
+MISSING = "missing"
 # A step up needs each of these shown to be no worse than the baseline's plus this margin.
 MARGINS = {"errors": 0.01, "median_latency": 0.0, "cost": 0.0}
 
@@ -88,6 +91,11 @@ def safety_returns(
     gap, usual = (on_candidate - share) * (metric.value - metric.reference), metric.reference
     allowed = share * (1 - share) * margin
     return (allowed - gap) / np.maximum((1 - share) * (1 - usual), share * usual)
+
+
+def missing_returns(on_candidate: Floats, share: Floats) -> Floats:
+    """Bets that the candidate reports less than its share, as when it kills its process."""
+    return (share - on_candidate) / (1 - share)
 
 
 def log_gains(returns: Floats) -> Floats:

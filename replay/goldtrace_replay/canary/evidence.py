@@ -44,6 +44,13 @@ def figure(evidence: Evidence, arm: ArmFigures, metric: str) -> str:
 
 
 def harm_reason(evidence: Evidence, metric: str) -> str:
+    if metric == betting.MISSING:
+        seen = evidence.candidate.observations
+        return (
+            f"The candidate reported only {seen:,} of {seen + evidence.baseline.observations:,} "
+            f"{_counted(evidence)}, less than its share by more than chance explains. "
+            "It may be killing its process."
+        )
     ours, theirs = (
         figure(evidence, arm, metric) for arm in (evidence.candidate, evidence.baseline)
     )
@@ -102,7 +109,8 @@ def _history(observations: Observations, assessment: Assessment) -> list[Evidenc
         return []
 
     def progress(wealths: dict[str, Floats], place: int, threshold: float) -> dict[str, float]:
-        return {name: round(float(each[place]) / threshold, 3) for name, each in wealths.items()}
+        shown = (name for name in METRIC_NAMES if name in wealths)
+        return {name: round(float(wealths[name][place]) / threshold, 3) for name in shown}
 
     places = np.unique(np.linspace(0, len(observations) - start - 1, _HISTORY_POINTS).astype(int))
     return [

@@ -84,6 +84,7 @@ def summarize(spans: Iterable[Span]) -> TraceSummary:
         summary.rollout, summary.rollout_arm = rollout.name, rollout.arm
         summary.rollout_share, summary.rollout_canary = rollout.share, rollout.canary
         summary.rollout_unit, summary.rollout_failed = rollout.unit, rollout.failed
+        summary.rollout_finished = rollout.finished
     return summary
 
 

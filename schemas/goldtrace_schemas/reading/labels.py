@@ -98,6 +98,7 @@ def _rollout(span: Span) -> RolloutMark | None:
         canary=as_name(attributes.get(keys.ROLLOUT_CANARY)),
         unit=as_name(attributes.get(keys.ROLLOUT_UNIT)),
         failed=span.status == "error",
+        finished=span.kind != "log",
     )
 
 
