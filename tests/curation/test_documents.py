@@ -93,3 +93,8 @@ def test_json_lines_need_no_other_reader(tmp_path):
     assert not {"yaml", "goldtrace_curation.formats.table", "goldtrace_evaluators.scorer"} & {
         *loaded
     }
+
+
+def test_an_input_left_empty_is_pointed_out(tmp_path):
+    (note,) = read(tmp_path, "a.yaml", "- input: Hello\n- input:\n  expected: Hi\n").notes
+    assert note == "The input is empty, so the workflow is given null [line 2]."

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from goldtrace_curation.sampling import kinds
 from goldtrace_curation.sampling.sampler import Progress, Sampler
 from goldtrace_curation.sampling.urgency import Observed
 from goldtrace_curation.sampling.words import KnownInputs, nearly_same, words_of
@@ -33,6 +34,19 @@ def test_thirty_picks_cover_ten_kinds_though_one_is_nine_tenths(size, seed):
     traffic = make_traffic(size, seed)
     found = picks(observed(text for _, text in traffic), 30)
     assert {traffic[int(pick.trace_id[1:])][0] for pick in found} == set(KINDS)
+
+
+@given(st.lists(st.text('aZé 7"n:\\\n报价́ก') | st.text(), min_size=1))
+def test_reading_texts_together_finds_the_words_of_each(texts):
+    present, numbers = kinds.word_matrix(texts)
+    words = list(numbers)
+    found = [{words[column] for column in row.nonzero()[0]} for row in present.toarray()]
+    assert found == [words_of(text) for text in texts]
+
+
+def test_kinds_fitted_to_a_sample_are_found_in_all_the_traffic(monkeypatch):
+    monkeypatch.setattr(kinds, "_FITTED_ROWS", 2500)
+    test_thirty_picks_cover_ten_kinds_though_one_is_nine_tenths(5000, 1)
 
 
 def test_problems_come_first_and_say_why():

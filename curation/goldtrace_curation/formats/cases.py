@@ -22,6 +22,8 @@ def build_cases(rows: Iterable[Row], columns: Columns, notes: Notes) -> list[Cas
         if "input" not in fields:
             mapping.require_all_seen(row.source, row)
         case = _to_case(fields, row)
+        if case.input is None and not row.headers:  # in a table, null is always meant
+            notes.add("The input is empty, so the workflow is given null", row.where)
         if case.id in first_seen and row.converted is not None and "id" not in fields:
             # Other tools let tests share an input.
             repeats[case.id] = repeats.get(case.id, 1) + 1

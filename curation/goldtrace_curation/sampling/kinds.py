@@ -4,8 +4,7 @@ Clustering straight into a few groups spends most of them on the commonest kind.
 many small *wordings* first, seeded far apart, and wordings that share vocabulary merge into kinds.
 """
 
-from array import array
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import count
 from typing import Any
@@ -21,6 +20,8 @@ Floats = NDArray[np.floating[Any]]
 
 _WORDINGS = 120
 _ROUNDS = 5
+# Words must be in one text of 5,000 to count, so a sample this large misses next to no kind.
+_FITTED_ROWS = 20_000
 _VOCABULARY = 20_000
 _COMMON_WORDS = 200
 _MERGE_ABOVE = 0.36
@@ -86,23 +87,45 @@ class Kinds:
 
     def _read(self, texts: Sequence[str]) -> Any:
         """Which text has which word. Words too rare to mark a kind, such as names, are left out."""
-        numbers: dict[str, int] = {}
-        columns, lengths, next_number = array("i"), array("i"), count()
-        self.word_hashes = array("q")
-        for words in map(words_of, texts):
-            for word in words.difference(numbers):
-                numbers[word] = next(next_number)
-            columns.extend(map(numbers.__getitem__, words))
-            lengths.append(len(words))
-            self.word_hashes.append(hash(words))
-        counts = np.bincount(columns).tolist()
+        present, numbers = word_matrix(texts)
+        marks = np.random.default_rng(0).integers(2**54, size=len(numbers))
+        # Equal for texts with the same words.
+        self.word_hashes: list[int] = (present.astype(np.int64) @ marks).tolist()
+        counts = np.bincount(present.indices).tolist()
         floor = min(max(2, len(texts) // 5000), 1 + len(texts) // 200, max(counts))
         common = [word for word, number in numbers.items() if counts[number] >= floor]
         common.sort(key=lambda word: (-counts[numbers[word]], word))
         self._columns = {word: column for column, word in enumerate(common[:_VOCABULARY])}
         self._frequencies: dict[str, int] = {word: counts[numbers[word]] for word in self._columns}
-        kept = _matrix(columns, lengths, len(numbers))[:, [numbers[w] for w in self._columns]]
-        return kept.sorted_indices()
+        return present[:, [numbers[word] for word in self._columns]].sorted_indices()
+
+
+def word_matrix(texts: Sequence[str]) -> tuple[Any, dict[str, int]]:
+    """`words_of` each text as a row, and each word's column.
+
+    What lies between two spaces is read only once, however many texts have it.
+    """
+    by_piece, pieces = _numbered(map(str.split, texts))
+    in_pieces, numbers = _numbered(map(stem, spelled_words(piece)) for piece in pieces)
+    present = by_piece @ in_pieces
+    # A text with no words is its own only word.
+    wordless = np.flatnonzero(np.diff(present.indptr) == 0)
+    own = [numbers[texts[row]] for row in wordless]
+    present.resize((len(texts), len(numbers)))
+    present += sparse.csr_array((np.ones(len(own), np.float32), (wordless, own)), present.shape)
+    present.data[:] = 1
+    return present, numbers
+
+
+def _numbered(rows: Iterable[Iterable[str]]) -> tuple[Any, dict[str, int]]:
+    """A matrix of the rows, and the column of each string. Looking up another gives it the next."""
+    numbers: dict[str, int] = defaultdict(count().__next__)
+    columns: list[int] = []
+    ends = [0]
+    for row in rows:
+        columns.extend(map(numbers.__getitem__, row))
+        ends.append(len(columns))
+    return _matrix(columns, np.diff(ends).tolist(), len(numbers)), numbers
 
 
 def _matrix(columns: Sequence[int], lengths: Iterable[int], width: int) -> Any:
@@ -140,12 +163,15 @@ def _telling(present: Any) -> Floats:
 
 def _cluster(vectors: Any) -> tuple[Ints, Floats, Floats]:
     """Spherical k-means: each row's cluster, its closeness to the centre, and the centres."""
-    centres = _seeds(vectors)
-    has_words = np.diff(vectors.indptr) > 0
-    for _ in range(_ROUNDS):
-        nearest = np.where(has_words, (vectors @ centres.T).argmax(axis=1), -1)
+    sample = vectors
+    if vectors.shape[0] > _FITTED_ROWS:
+        worded = np.flatnonzero(np.diff(vectors.indptr))
+        sample = vectors[np.random.default_rng(0).permutation(worded)[:_FITTED_ROWS]]
+    centres = _seeds(sample)
+    for rows in [sample] * (_ROUNDS - 1) + [vectors]:
+        nearest = np.where(np.diff(rows.indptr) > 0, (rows @ centres.T).argmax(axis=1), -1)
         clusters = np.unique(nearest, return_inverse=True)[1]
-        centres = _unit((_membership(clusters) @ vectors).toarray())
+        centres = _unit((_membership(clusters) @ rows).toarray())
     return clusters, (vectors @ centres.T)[np.arange(len(clusters)), clusters], centres
 
 
