@@ -110,7 +110,7 @@ def word_matrix(texts: Sequence[str]) -> tuple[Any, dict[str, int]]:
     present = by_piece @ in_pieces
     # A text with no words is its own only word.
     wordless = np.flatnonzero(np.diff(present.indptr) == 0)
-    own = [numbers[texts[row]] for row in wordless]
+    own = [numbers[texts[row]] for row in wordless.tolist()]
     present.resize((len(texts), len(numbers)))
     present += sparse.csr_array((np.ones(len(own), np.float32), (wordless, own)), present.shape)
     present.data[:] = 1
