@@ -38,8 +38,8 @@ def local_client(services: Services, *, lazily: bool = False) -> httpx2.Client:
         if response.request.method != "GET" and response.is_success:
             _project(services)
 
-    # With nothing embedded, projecting is the work of servers elsewhere.
-    if services.settings.needs_home:
+    # Only servers project Kafka. A command in another folder would take spans into its own store.
+    if not services.settings.kafka:
         _project(services, refresh=True)
         finish_purges(services)
         client.event_hooks["response"].append(project_writes)

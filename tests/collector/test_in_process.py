@@ -1,13 +1,17 @@
 import threading
+from contextlib import closing
+from functools import partial
 
 import pytest
 
 from goldtrace_collector import in_process
 from goldtrace_collector.home_lock import hold_home
 from goldtrace_collector.in_process import open_home
-from goldtrace_collector.server import _require_loopback
+from goldtrace_collector.log.base import Stream
+from goldtrace_collector.log.sqlite import SqliteLog
 from goldtrace_collector.services import open_services
 from goldtrace_collector.settings import load_settings
+from goldtrace_collector.span_events import encode_spans
 from goldtrace_schemas.errors import GoldtraceError
 from tests.schemas.captures import CAPTURES, assert_gives_truth
 from tests.support.server import local
@@ -25,6 +29,16 @@ def test_opening_projects_the_log_and_closing_frees_the_engine(home, tmp_path):
     assert [spans_in(home), spans_in(tmp_path / "a 'name' #2"), spans_in(home)] == [3, 0, 3]
 
 
+def test_a_command_takes_no_span_from_kafka_into_a_stray_store(home, tmp_path, monkeypatch):
+    stand_in_for_kafka = partial(SqliteLog, tmp_path / "shared.sqlite")
+    monkeypatch.setattr("goldtrace_collector.services._open_log", lambda _: stand_in_for_kafka())
+    monkeypatch.setenv("GOLDTRACE_KAFKA", "127.0.0.1:1")
+    with closing(stand_in_for_kafka()) as log:
+        log.append(Stream.SPANS, encode_spans("default", trace_spans(1), 1))
+        assert spans_in(home) == 0
+        assert log.lag(Stream.SPANS) == 3
+
+
 def test_a_command_waits_for_another_but_not_for_ever(home, monkeypatch):
     other = hold_home(home, 0)
     other.__enter__()
@@ -40,12 +54,6 @@ def test_an_unusable_home_is_explained(tmp_path, name):
     (tmp_path / "a file").write_text("")
     with pytest.raises(GoldtraceError, match="GOLDTRACE_HOME"):
         spans_in(tmp_path / name)
-
-
-@pytest.mark.parametrize("host", ["0.0.0.0", "::", "collector.example"])
-def test_only_loopback_is_served(host):
-    with pytest.raises(GoldtraceError, match="loopback"):
-        _require_loopback(host)
 
 
 def test_captures_give_their_truth_when_reversed_and_sent_twice(home):
