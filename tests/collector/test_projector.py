@@ -197,3 +197,24 @@ def test_content_that_only_reached_the_log_is_projected(collector):
     services.store.command("RENAME TABLE away TO content")
     services.projector.catch_up()
     assert services.store.query("SELECT body FROM content")[0][0] == "body"
+
+
+def test_a_trace_that_never_ends_is_not_read_whole_for_every_new_span(collector, monkeypatch):
+    monkeypatch.setattr(summaries, "MAX_SUMMARISED_SPANS", 20)
+    monkeypatch.setattr(summaries, "_SAMPLED_SPANS", 5)
+    step = trace_spans(1, user="ann")[0]
+    endless = [replace(step, span_id=f"{n:016x}", parent_span_id="e" * 16) for n in range(1, 41)]
+    collector.add(endless[:20])
+    collector.add(endless[:10])
+    assert listed(collector) == [summarize(endless[:20])]
+    read = []
+    monkeypatch.setattr(
+        summaries, "summarize", lambda spans: read.append(len(spans)) or summarize(spans)
+    )
+    collector.add(endless[20:30] + trace_spans(2)[1:])
+    collector.add(endless[29:] + trace_spans(2)[:1])
+    ordinary, summary = listed(collector)
+    assert ordinary == summarize(trace_spans(2))
+    assert (summary.span_count, summary.user, summary.cost_usd) == (40, "ann", None)
+    assert "over 20 spans" in summary.error
+    assert 0 < max(read) <= 5

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from goldtrace_collector.span_events import SpanRow, storable, to_span
 from goldtrace_collector.store.batching import key_batches
 from goldtrace_collector.store.connection import Store
-from goldtrace_collector.store.spans import read_spans, receipt_sum
+from goldtrace_collector.store.spans import Extent, longer_than, read_spans, receipt_sum
 from goldtrace_schemas.reading import READER_VERSION, summarize
 from goldtrace_schemas.summary import TraceSummary
 
@@ -53,6 +53,9 @@ _BOOKKEEPING_COLUMNS = {
 }
 # How many traces are read back from the store, and so held in memory, at a time.
 _READ_BACK_TRACES = 1000
+# A trace is read again whenever it gains a span, and one under a root that never ends has no bound.
+MAX_SUMMARISED_SPANS = 50_000
+_SAMPLED_SPANS = 500
 
 
 class Derived(NamedTuple):
@@ -70,7 +73,7 @@ def derive(
         receipts = receipt_sum(rows)
         derived[trace_id] = Derived(
             ready_made(trace_id, receipts) or _summary(trace_id, rows),
-            revision=receipts << 16 | READER_VERSION,
+            revision=_revision(receipts),
             received_ns=min(map(itemgetter("received_ns"), rows)),
         )
     return derived
@@ -79,8 +82,34 @@ def derive(
 def derive_stored(store: Store, project: str, trace_ids: Iterable[str]) -> dict[str, Derived]:
     derived: dict[str, Derived] = {}
     for batch in key_batches(trace_ids, _READ_BACK_TRACES):
-        derived |= derive(read_spans(store, project, batch))
+        too_long = longer_than(store, project, batch, MAX_SUMMARISED_SPANS)
+        derived |= derive(read_spans(store, project, (t for t in batch if t not in too_long)))
+        for trace_id, extent in too_long.items():
+            derived[trace_id] = _from_sample(store, project, trace_id, extent)
     return derived
+
+
+def _from_sample(store: Store, project: str, trace_id: str, extent: Extent) -> Derived:
+    """Keeps the labels by which a trace is found and deleted, and claims no totals."""
+    sample = read_spans(store, project, [trace_id], _SAMPLED_SPANS).get(trace_id)
+    seen = _summary(trace_id, sample) if sample else TraceSummary(trace_id, start_ns=0)
+    summary = TraceSummary(
+        trace_id,
+        start_ns=seen.start_ns,
+        user=seen.user,
+        conversation=seen.conversation,
+        error=(
+            f"This trace has over {MAX_SUMMARISED_SPANS:,} spans, too many to add up. "
+            "Start a trace for each run, rather than keeping one span open."
+        ),
+        complete=False,
+        span_count=extent.spans,
+    )
+    return Derived(summary, _revision(extent.receipt_sum), extent.first_received_ns)
+
+
+def _revision(receipts: int) -> int:
+    return receipts << 16 | READER_VERSION
 
 
 def write_summaries(
