@@ -8,6 +8,7 @@ from pathlib import Path
 
 from goldtrace_collector.backup.archive import read_archive
 from goldtrace_collector.backup.create import Progress
+from goldtrace_collector.deletion.upkeep import uphold_deletions
 from goldtrace_collector.log.base import Record, Stream
 from goldtrace_collector.services import Services
 from goldtrace_schemas.errors import ConflictError
@@ -42,6 +43,7 @@ def restore_backup(
                 services.projector.catch_up()
                 unprojected = 0
     services.projector.catch_up()
+    uphold_deletions(services)
     return dict(counts)
 
 
