@@ -46,6 +46,12 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
     console().print(table)
 
 
+def print_lines(lines: Iterable[str]) -> None:
+    out = console()
+    for line in lines:
+        out.print(plain(line), soft_wrap=True)
+
+
 def note(message: str) -> None:
     console(stderr=True).print(plain(message), soft_wrap=True)
 

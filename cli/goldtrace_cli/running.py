@@ -26,17 +26,21 @@ def setting(flag: str, *names: str, **details: Any) -> Callable[[Command], Comma
     return click.option(flag, *names, envvar=variable, show_envvar=True, **details)
 
 
+def suite_option(command: Command) -> Command:
+    return setting(
+        "--suite",
+        "suite_path",
+        type=click.Path(path_type=Path),
+        default="goldtrace.yaml",
+        show_default=True,
+        help="The suite's file.",
+    )(command)
+
+
 def suite_options(command: Command) -> Command:
     """All but --suite and --resume replace the suite's key of the same name."""
-    options = [
-        setting(
-            "--suite",
-            "suite_path",
-            type=click.Path(path_type=Path),
-            default="goldtrace.yaml",
-            show_default=True,
-            help="The suite's file.",
-        ),
+    options: list[Callable[[Command], Command]] = [
+        suite_option,
         setting("--candidate", help="The version to run: module:function or git:REF."),
         setting("--dataset", help="A file of cases, or a stored name[@version]."),
         setting("--concurrency", type=int, help="Cases in flight at once."),
@@ -50,7 +54,7 @@ def suite_options(command: Command) -> Command:
     return command
 
 
-class _Lines(Progress):
+class LineProgress(Progress):
     """For a log, where a bar cannot be redrawn."""
 
     def __init__(self) -> None:
@@ -70,7 +74,7 @@ class _Lines(Progress):
             note(f"{self.done:,} of {self.total:,} done.")
 
 
-class _Bar(_Lines):
+class _Bar(LineProgress):
     def __init__(self) -> None:
         from rich import progress
 
@@ -107,7 +111,7 @@ def showing_progress() -> Iterator[Progress]:
             with progress.bar:
                 yield progress
         else:
-            yield _Lines()
+            yield LineProgress()
     except KeyboardInterrupt:
         note("Interrupted. The finished runs are kept: add --resume to carry on.")
         sys.exit(INTERRUPTED)

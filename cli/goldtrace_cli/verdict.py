@@ -32,7 +32,7 @@ def styled_verdict(word: str) -> Text:
 
 def print_run(run: Run, max_cases: int = MAX_CASES_SHOWN) -> None:
     out = console()
-    out.print(_rules(run))
+    print_rules(run)
     _print_cases(out, run, max_cases)
     out.print()
     for fact in wording.facts(run):
@@ -42,7 +42,7 @@ def print_run(run: Run, max_cases: int = MAX_CASES_SHOWN) -> None:
     out.print(plain(f"{wording.case_tally(run)}. Run {run.id}."), soft_wrap=True)
 
 
-def _rules(run: Run) -> Table:
+def print_rules(run: Run) -> None:
     table = Table.grid(padding=(0, 2))
     table.add_column(no_wrap=True)
     table.add_column(overflow="fold", max_width=28)
@@ -56,7 +56,7 @@ def _rules(run: Run) -> Table:
             figures.append(f"baseline {row.baseline.splitlines()[0]}")
         why = Text.assemble(plain(row.explanation), "\n", plain(" · ".join(figures), "dim"))
         table.add_row(styled_verdict(row.verdict), plain(row.name, "bold"), why)
-    return table
+    console().print(table)
 
 
 def _print_cases(out: Console, run: Run, max_cases: int) -> None:

@@ -1,11 +1,13 @@
 """What a run has spent, and whether it may go on."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from goldtrace_replay.gate.cost import is_unpriced
 from goldtrace_replay.gate.statistics import EPSILON
+from goldtrace_replay.suite import Suite
 from goldtrace_schemas.draw import Draw
-from goldtrace_schemas.trace import Recording
+from goldtrace_schemas.trace import Recording, Usage
 
 
 @dataclass
@@ -47,3 +49,11 @@ class Budget:
             return in_flight == 0 and self.has_money
         mean = (self.spent - self._before_runs) / self.runs
         return self.spent + mean * (in_flight + 1) <= self.limit + EPSILON
+
+
+def unpriced_judges(suite: Suite, in_use: Collection[str]) -> list[str]:
+    """The models of those evaluators whose calls no budget can count."""
+    from goldtrace_schemas.pricing import cost_usd  # only a run with a cost limit asks
+
+    models = {model for name, model in suite.judges.items() if name in in_use}
+    return sorted(model for model in models if cost_usd(model, Usage(input_tokens=1)) is None)

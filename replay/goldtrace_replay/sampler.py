@@ -19,7 +19,7 @@ from goldtrace_schemas.draw import Arm, Draw, Outcome
 from goldtrace_schemas.errors import GoldtraceError
 from goldtrace_schemas.trace import Trace
 
-_FAULT_RETRIES = 2
+FAULT_RETRIES = 2
 # After this many draws in a row that retrying did not help, the fault is taken to be lasting.
 _FUTILE_RETRIES = 3
 _QUICK_TYPES = {"json", "json_schema", "range", "length", "one_of", "contains", "equals"}
@@ -182,7 +182,7 @@ class LiveSampler:
         if outcome.status != "fault":
             self.journal.add(_key(job.request), outcome)
             self._futile = 0 if job.retries else self._futile
-        elif job.retries < _FAULT_RETRIES and self._futile < _FUTILE_RETRIES:
+        elif job.retries < FAULT_RETRIES and self._futile < _FUTILE_RETRIES:
             job.retries += 1
             return
         else:

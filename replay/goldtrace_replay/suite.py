@@ -15,7 +15,7 @@ from pydantic import (
     model_validator,
 )
 
-from goldtrace_evaluators.settings import EvaluatorSettings
+from goldtrace_evaluators.settings import Endpoint, EvaluatorSettings
 from goldtrace_replay.execution.settings import GIT_PREFIX, CandidateSpec, ExecutionSettings
 from goldtrace_replay.gate.evidence import COMPLETED
 from goldtrace_replay.gate.settings import MEASURES, GateSettings
@@ -89,6 +89,15 @@ class Suite(GateSettings, ExecutionSettings):
         """What a git:REF version runs from its checkout."""
         in_git = isinstance(self.candidate, str) and self.candidate.startswith(GIT_PREFIX)
         return (self._written_candidate if in_git else None) or self.candidate
+
+    @property
+    def judges(self) -> dict[str, str]:
+        """The evaluators that ask a model, each with that model."""
+        return {
+            name: settings.model
+            for name, settings in self.evaluators.items()
+            if isinstance(settings, Endpoint) and settings.model
+        }
 
     @property
     def frozen_file(self) -> str | None:

@@ -5,7 +5,6 @@ from contextlib import ExitStack, closing, contextmanager
 from datetime import UTC, datetime
 
 from goldtrace_curation.source import load_dataset
-from goldtrace_evaluators.scorer import Scorer
 from goldtrace_replay.budget import Budget
 from goldtrace_replay.execution.executor import Executor, open_executor
 from goldtrace_replay.execution.settings import CandidateSpec
@@ -14,13 +13,12 @@ from goldtrace_replay.journal import JOURNAL_FORMAT, Journal
 from goldtrace_replay.progress import Progress
 from goldtrace_replay.run_store import new_run_id
 from goldtrace_replay.sampler import LiveSampler
+from goldtrace_replay.scoring import scorer_of
 from goldtrace_replay.suite import Suite
 from goldtrace_schemas.canonical import fingerprint
 from goldtrace_schemas.case import Case
 from goldtrace_schemas.draw import Arm
 from goldtrace_schemas.errors import GoldtraceError
-from goldtrace_schemas.home import home_path
-from goldtrace_schemas.trace import Usage
 
 _SHAPES_OUTCOMES = {"candidate", "baseline", "tools", "allow_hosts", "timeout"}
 
@@ -38,7 +36,7 @@ class Workbench:
                 f"The dataset {self.dataset.label} has no cases, so there is nothing to check. "
                 "Add some, or promote reviewed traces with `goldtrace dataset promote`."
             )
-        self.scorer = Scorer(suite.evaluators, suite.base_dir, home_path() / "judge-cache")
+        self.scorer = scorer_of(suite)
         self.budget = Budget(suite.max_cost)
         self._journals: list[Journal] = []
 
@@ -94,16 +92,6 @@ class Workbench:
         """For when the result is complete and stored."""
         for journal in self._journals:
             journal.remove()
-
-    def unpriced_judges(self) -> list[str]:
-        from goldtrace_schemas.pricing import cost_usd  # only a run with a cost limit asks
-
-        models = {
-            model
-            for settings in self.suite.evaluators.values()
-            if settings.type != "pydantic" and (model := getattr(settings, "model", None))
-        }
-        return sorted(model for model in models if cost_usd(model, Usage(input_tokens=1)) is None)
 
     def describe_calls(self, repeats: int, versions: int, recorded: Sequence[Case] = ()) -> str:
         cases = self.dataset.cases

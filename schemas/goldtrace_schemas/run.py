@@ -39,6 +39,7 @@ class RuleResult(Model):
     baseline_rate: Rate | None = None
     difference_interval: tuple[float, float] | None = None
     explanation: str  # one plain sentence
+    calibration: str | None = None  # for a judge's rule: how far it agrees with people
 
 
 class CaseResult(Model):

@@ -35,7 +35,9 @@ _ERRORS: dict[int, type[GoldtraceError]] = {
     409: ConflictError,
     413: TooLargeError,
     429: UnavailableError,
+    502: UnavailableError,
     503: UnavailableError,
+    504: UnavailableError,
 }
 _TIMEOUT = httpx2.Timeout(300, connect=5)
 

@@ -1,5 +1,6 @@
 import itertools
 import threading
+import time
 from dataclasses import replace
 
 import pytest
@@ -10,6 +11,7 @@ from goldtrace_collector.span_events import decode_spans, encode_spans
 from goldtrace_collector.store import summaries
 from goldtrace_collector.store.migrate import migrate
 from goldtrace_collector.store.spans import by_trace
+from goldtrace_collector.store.traces import arrival_cursor
 from goldtrace_schemas.errors import GoldtraceError, UnavailableError
 from goldtrace_schemas.events import decode_event
 from goldtrace_schemas.reading import summarize
@@ -130,7 +132,7 @@ def test_a_trace_that_breaks_the_reader_is_kept_and_a_newer_reader_mends_it(coll
         patch.setattr(early_summaries, "summarize", lambda spans: 1 / 0)
         collector.add(trace_spans(1))
     assert "could not read" in listed(collector)[0].error
-    _, cursor = collector.services.traces.follow("default", None)
+    cursor = arrival_cursor(time.time_ns())
     monkeypatch.setattr(summaries, "READER_VERSION", summaries.READER_VERSION + 1)
     summaries.refresh_outdated(collector.services.store)
     assert listed(collector) == [summarize(trace_spans(1))]

@@ -1,8 +1,10 @@
 import json
+import time
 
 import pytest
 
 from goldtrace_collector.store import traces
+from goldtrace_collector.store.traces import arrival_cursor
 from goldtrace_schemas.errors import GoldtraceError, NotFoundError
 from tests.support.server import local
 from tests.support.spans import NOON_NS, feedback, trace_id, trace_spans
@@ -113,7 +115,7 @@ def test_another_projects_trace_is_unknown(collector):
 
 def test_following_yields_what_arrives_after_the_cursor(collector):
     store = collector.services.traces
-    _, cursor = store.follow("followed", None)
+    cursor = arrival_cursor(time.time_ns())
     collector.add(trace_spans(8) + trace_spans(7, start_ns=5), project="followed")
     assert store.follow("followed", cursor, settle_seconds=3600) == ([], cursor)
     seen = []

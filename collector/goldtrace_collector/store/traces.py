@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from goldtrace_collector.deletion.tombstones import OF_HIDDEN_TRACE
 from goldtrace_collector.span_events import to_span
 from goldtrace_collector.store.batching import key_batches
 from goldtrace_collector.store.connection import Parameters, Store
@@ -113,20 +114,25 @@ class TraceStore:
         return page[: wanted.limit]
 
     def follow(
-        self, project: str, cursor: str | None, limit: int = 100, settle_seconds: float = 2
+        self,
+        project: str,
+        cursor: str,
+        limit: int = 100,
+        settle_seconds: float = 2,
+        where: str = "true",
+        parameters: Parameters | None = None,
     ) -> tuple[Summaries, str]:
         """Traces in the order that they were projected, and the cursor to go on from.
 
-        No cursor means from now on. A trace comes again if it gains a span or is redelivered.
+        `arrival_cursor` gives the first. A trace comes again if it gains a span or is redelivered.
         `settle_seconds` leaves time for inserts under way, which the cursor would else pass.
         """
-        if cursor is None:
-            return [], _cursor((time.time_ns(), "0" * _TRACE_ID_DIGITS))
+        settled = time.time_ns() - int(settle_seconds * 1e9)
         rows = self.select(
             project,
             f"projected_ns, {_SUMMARY}",
-            "(projected_ns, trace_id) > %(after)s AND projected_ns <= %(settled)s",
-            {"after": _position(cursor), "settled": time.time_ns() - int(settle_seconds * 1e9)},
+            f"(projected_ns, trace_id) > %(after)s AND projected_ns <= %(settled)s AND ({where})",
+            {**(parameters or {}), "after": _position(cursor), "settled": settled},
             f"ORDER BY projected_ns, trace_id LIMIT {limit:d}",
         )
         following = _cursor((rows[-1][0], rows[-1][1])) if rows else cursor
@@ -171,8 +177,11 @@ class TraceStore:
                 return
             before, where = newest[-1], f"{where} AND trace_id IN ({matching})"
         size, more = wanted.limit + wanted.limit // 4 + 1, True
+        # If a first try falls short, a bulk deletion may have left many rows to step over.
+        undeleted = f"{where} AND NOT ({OF_HIDDEN_TRACE})"
         while more:
             positions, more = self._newest(project, where, parameters, before, size)
+            where = undeleted
             if positions:
                 yield positions
                 before, size = positions[-1], min(size * 4, _MOST_CANDIDATES)
@@ -193,6 +202,10 @@ class TraceStore:
 
 def page_cursor(last: TraceSummary) -> str:
     return _cursor((last.start_ns, last.trace_id))
+
+
+def arrival_cursor(since_ns: int) -> str:
+    return _cursor((since_ns, "0" * _TRACE_ID_DIGITS))
 
 
 def _cursor(position: _Position) -> str:

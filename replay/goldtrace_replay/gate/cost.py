@@ -25,7 +25,7 @@ def is_unpriced(recording: Recording) -> bool:
     return recording.cost_usd is None and tokens_used(recording) > 0
 
 
-def _spent(draw: Draw, unit: Unit) -> float | None:
+def spent(draw: Draw, unit: Unit) -> float | None:
     recording = draw.recording
     if recording.cost_usd is None:
         unseen = draw.status == "ok" and not tokens_used(recording)
@@ -38,7 +38,7 @@ def _calls_no_model(plan: Plan, cases: Sequence[CaseDraws]) -> bool:
     """A cost of zero is known to be zero: an untraced client leaves it unknown."""
     made = [draw for draws in cases for draw in draws.candidate.values() if is_known(draw)]
     enough = len(made) >= (1 - MAX_UNKNOWN_SHARE) * len(cases) * plan.repeats - EPSILON
-    return enough and all(_spent(draw, "usd") == _spent(draw, "tokens") == 0 for draw in made)
+    return enough and all(spent(draw, "usd") == spent(draw, "tokens") == 0 for draw in made)
 
 
 def cost_rules(plan: Plan, rule: Rule, cases: Sequence[CaseDraws]) -> Iterator[RuleResult]:
@@ -54,7 +54,7 @@ def cost_rules(plan: Plan, rule: Rule, cases: Sequence[CaseDraws]) -> Iterator[R
     ]
     unpriced = any(map(is_unpriced, recordings))
     unit: Unit = "tokens" if unpriced else "usd"
-    measured = measure(plan, cases, lambda draw: _spent(draw, unit))
+    measured = measure(plan, cases, lambda draw: spent(draw, unit))
     pairs = measured.pairs
     ours, theirs = sum(pair[0] for pair in pairs), sum(pair[1] for pair in pairs)
     # Production's traces show no usage when its client is not traced, too.

@@ -28,7 +28,7 @@ def _fraction(value: Any) -> float:
     return float(value)
 
 
-def _share(value: Any) -> float:
+def parse_share(value: Any) -> float:
     fraction = _fraction(value)
     if fraction > 1:
         raise ValueError(f"{value} is more than 100%")
@@ -45,7 +45,7 @@ _SCHEMA = WithJsonSchema(
     }
 )
 Percentage = Annotated[float, BeforeValidator(_fraction), _AS_TEXT, _SCHEMA]
-Share = Annotated[float, BeforeValidator(_share), _AS_TEXT, _SCHEMA]
+Share = Annotated[float, BeforeValidator(parse_share), _AS_TEXT, _SCHEMA]
 Switch = Annotated[bool, WithJsonSchema({"enum": [True, False, "on", "off"]})]
 
 

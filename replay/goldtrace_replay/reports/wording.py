@@ -69,9 +69,9 @@ def rule_row(rule: RuleResult) -> RuleRow:
         verdict=rule.verdict.upper() if rule.checked else "UNCHECKED",
         name=rule.name + (f" [{rule.tag}]" if rule.tag else ""),
         limit=rule.limit + ("" if rule.blocking else " (warn only)"),
-        candidate=_measure(rule.candidate, rule.candidate_rate, rule.unit),
-        baseline=_measure(rule.baseline, rule.baseline_rate, rule.unit),
-        explanation=rule.explanation,
+        candidate=measure_text(rule.candidate, rule.candidate_rate, rule.unit),
+        baseline=measure_text(rule.baseline, rule.baseline_rate, rule.unit),
+        explanation=" ".join(filter(None, (rule.explanation, rule.calibration))),
     )
 
 
@@ -119,7 +119,7 @@ def _small(value: float) -> str:
     return f"{float(f'{value:.3g}'):.10f}".rstrip("0")
 
 
-def _measure(value: float | None, rate: Rate | None, unit: str) -> str:
+def measure_text(value: float | None, rate: Rate | None, unit: str) -> str:
     if rate is None:
         return amount(value, unit)
     shown = amount(value, unit)

@@ -1,0 +1,69 @@
+"""A workflow's traces in the order that they became readable, for a client that keeps a cursor."""
+
+import time
+from typing import Annotated
+
+from pydantic import Field
+
+from goldtrace_collector.log.base import Stream
+from goldtrace_collector.services import Services
+from goldtrace_collector.store.trace_filter import MAX_PAGE
+from goldtrace_collector.store.traces import arrival_cursor
+from goldtrace_schemas.model import Model
+
+_SAMPLE_STEPS = 10**9
+# Going by `received_ns` keeps out an old trace that feedback or a rebuild has projected again.
+_WANTED = (
+    "workflow = %(workflow)s AND received_ns >= %(since_ns)s "
+    f"AND modulo(sipHash64(trace_id), {_SAMPLE_STEPS}) < %(sampled)s"
+)
+
+Nanoseconds = Annotated[int, Field(ge=0, lt=2**63)]
+
+
+class FeedRequest(Model):
+    workflow: str
+    since_ns: Nanoseconds | None = Field(None, description="Of arrival. Default: now.")
+    cursor: str | None = Field(None, description="The last page's; pass its `since_ns` too.")
+    sample_rate: float = Field(1, gt=0, le=1, description="Chosen by a hash of the trace's id.")
+    until_ns: Nanoseconds | None = Field(None, description="What `caught_up` is measured against.")
+
+
+class FeedPage(Model):
+    span_counts: dict[str, int] = Field(description="By trace id, oldest first.")
+    cursor: str
+    since_ns: int
+    now_ns: int
+    caught_up: bool = Field(description="Nothing that arrived before `until_ns` is left to list.")
+
+
+def read_feed(services: Services, project: str, wanted: FeedRequest) -> FeedPage:
+    now_ns = time.time_ns()
+    since_ns = now_ns if wanted.since_ns is None else wanted.since_ns
+    parameters = {
+        "workflow": wanted.workflow,
+        "since_ns": since_ns,
+        "sampled": max(1, round(wanted.sample_rate * _SAMPLE_STEPS)),
+        "until_ns": wanted.until_ns,
+    }
+    follow = services.traces.follow
+    cursor = wanted.cursor or arrival_cursor(since_ns)
+    found, cursor = follow(project, cursor, MAX_PAGE, where=_WANTED, parameters=parameters)
+    caught_up = False
+    if wanted.until_ns is not None and _is_projected(services, wanted.until_ns):
+        earlier = f"{_WANTED} AND received_ns < %(until_ns)s"
+        caught_up = not follow(project, cursor, 1, 0, where=earlier, parameters=parameters)[0]
+    return FeedPage(
+        span_counts={each.trace_id: each.span_count for each in found},
+        cursor=cursor,
+        since_ns=since_ns,
+        now_ns=now_ns,
+        caught_up=caught_up,
+    )
+
+
+def _is_projected(services: Services, until_ns: int) -> bool:
+    """Under steady traffic the lag is never 0, but the projector still passes any given moment."""
+    if not services.log.lag(Stream.SPANS):
+        return True
+    return bool(services.store.query("SELECT max(received_ns) FROM traces")[0][0] >= until_ns)

@@ -1,0 +1,114 @@
+"""What people said of outputs: reviews of traces, and grades on runs."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import count
+from typing import Any
+
+from goldtrace._api import Api
+from goldtrace_replay.reports.comparison import comparisons
+from goldtrace_replay.suite import Suite
+from goldtrace_replay.traffic import as_case, fetch_traces
+from goldtrace_schemas.case import Case
+from goldtrace_schemas.errors import NotFoundError
+from goldtrace_schemas.run import Run
+from goldtrace_schemas.sign_off import SignOff
+from goldtrace_schemas.trace import Recording
+
+_PAGE = 500
+
+
+@dataclass(frozen=True)
+class Label:
+    source: str  # a trace's id, or RUN/CASE
+    case: Case
+    recording: Recording
+    approved: bool
+    note: str | None
+
+
+@dataclass
+class Labels:
+    found: list[Label] = field(default_factory=list)
+    left_out: Counter[str] = field(default_factory=Counter)
+
+
+def read_labels(
+    api: Api, suite: Suite, workflow: str | None, tag: str | None, limit: int
+) -> Labels:
+    """The newest `limit` of each source. With `tag`, a rejection counts only if it has that tag."""
+    labels = Labels()
+    for source in (_reviews(api, workflow, tag), _grades(api, suite, workflow, tag)):
+        room = len(labels.found) + limit
+        for label in source:
+            if isinstance(label, str):
+                labels.left_out[label] += 1
+            elif len(labels.found) < room:
+                labels.found.append(label)
+            else:
+                break
+    return labels
+
+
+def _reviews(api: Api, workflow: str | None, tag: str | None) -> Iterator[Label | str]:
+    """Each a label, or the reason that it is none."""
+    for offset in count(0, _PAGE):
+        page = api.get("/reviews", limit=_PAGE, offset=offset)["traces"]
+        traces = fetch_traces(api, [each["trace_id"] for each in page])
+        for reviewed in page:
+            if (trace := traces.get(reviewed["trace_id"])) is None:
+                yield "the trace is no longer stored"
+            elif trace.workflow == workflow:
+                yield _review_label(reviewed, as_case(trace), trace.recording(), tag)
+        if len(page) < _PAGE:
+            return
+
+
+def _review_label(
+    reviewed: dict[str, Any], case: Case, recording: Recording, tag: str | None
+) -> Label | str:
+    if reviewed["status"] == "disputed":
+        return "reviewers disagree"
+    approved = reviewed["status"] == "approved"
+    reviews = [review for review in reviewed["reviews"] if review["counts"]]
+    if tag and not approved and not any(tag in review["tags"] for review in reviews):
+        return f"rejected without the tag {tag}"
+
+    def latest(remark: str) -> Any:
+        return next(filter(None, (review[remark] for review in reversed(reviews))), None)
+
+    case.expected_behavior = latest("expected_behavior")
+    return Label(case.id, case, recording, approved, latest("note"))
+
+
+def _grades(api: Api, suite: Suite, workflow: str | None, tag: str | None) -> Iterator[Label | str]:
+    by_run: dict[str, dict[str, list[SignOff]]] = defaultdict(lambda: defaultdict(list))
+    for grade in map(SignOff.model_validate, api.get("/sign-offs")):
+        if grade.run_id:
+            by_run[grade.run_id][grade.case_id].append(grade)
+    for run_id, graded in sorted(by_run.items(), reverse=True):
+        try:
+            run = Run.model_validate(api.get(f"/runs/{run_id}"))
+        except NotFoundError:
+            yield from ["the run is no longer stored"] * len(graded)
+            continue
+        if not _belongs(run, suite, workflow):
+            continue
+        # A grade is of the output that the run's report shows.
+        for shown in comparisons(run):
+            if not (shown.case and shown.candidate and (grades := graded.get(shown.case.id))):
+                continue
+            if len({grade.approved for grade in grades}) > 1:
+                yield "reviewers disagree"
+            elif tag and not grades[0].approved and tag not in shown.case.tags:
+                yield f"rejected without the tag {tag}"
+            else:
+                source, recording = f"{run_id}/{shown.case.id}", shown.candidate.recording
+                yield Label(source, shown.case, recording, grades[0].approved, grades[-1].note)
+
+
+def _belongs(run: Run, suite: Suite, workflow: str | None) -> bool:
+    if run.dataset.partition("@")[0] == suite.dataset.partition("@")[0]:
+        return True
+    return workflow is not None and any(draw.recording.workflow == workflow for draw in run.draws)

@@ -1,0 +1,215 @@
+"""A stored run under other evaluators or rules. The result is a preview, and is never stored."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from goldtrace_replay.budget import Budget
+from goldtrace_replay.calibration.record import note_calibrations
+from goldtrace_replay.frozen import OUTDATED
+from goldtrace_replay.gate.cases import case_results
+from goldtrace_replay.gate.notes import plan_notes
+from goldtrace_replay.gate.plan import make_plan, repeats_for
+from goldtrace_replay.gate.procedure import Request, decide
+from goldtrace_replay.gate.settings import GateSettings
+from goldtrace_replay.gate.verdicts import (
+    case_rule,
+    counted,
+    is_undecided,
+    listed,
+    unchecked,
+    worst,
+)
+from goldtrace_replay.progress import Progress
+from goldtrace_replay.reports.wording import rule_row, verdict_word
+from goldtrace_replay.runner import unread_expectations
+from goldtrace_replay.scoring import OVER_BUDGET, score_stored, scorer_of
+from goldtrace_replay.sign_offs import check_sign_offs
+from goldtrace_replay.suite import Suite
+from goldtrace_schemas.draw import Draw
+from goldtrace_schemas.errors import GoldtraceError
+from goldtrace_schemas.run import CaseResult, RuleResult, Run
+from goldtrace_schemas.score import EvaluatorInfo
+
+# Any other coverage rule is about how the run was made, which no new evaluator undoes.
+_DECIDED_ANEW = ("coverage", "expectations")
+
+RuleFlip = tuple[RuleResult | None, RuleResult | None]
+
+
+@dataclass(frozen=True)
+class Rescore:
+    before: Run
+    after: Run  # under the stored run's id: only for showing
+    rescored: list[str]
+
+    def rule_flips(self) -> list[RuleFlip]:
+        """Those whose verdict changed. None stands for a rule that is new, or is gone."""
+        old, new = _by_identity(self.before.rules), _by_identity(self.after.rules)
+        pairs = [(old.get(key), new.get(key)) for key in new | old]
+        return [pair for pair in pairs if rule_word(pair[0]) != rule_word(pair[1])]
+
+    def case_flips(self) -> list[tuple[CaseResult, CaseResult]]:
+        old = {case.id: case for case in self.before.cases}
+        pairs = [(old[case.id], case) for case in self.after.cases if case.id in old]
+        return [(before, after) for before, after in pairs if before.status != after.status]
+
+    def to_json(self) -> dict[str, Any]:
+        """Not in a run's format, so that `runs push` refuses it."""
+        summary = {"verdict", "undecided"}
+        shown = {*summary, "rules", "cases", "notes", "judge_cost_usd"}
+        return {
+            "rescore_of": self.before.id,
+            "before": self.before.model_dump(include=summary),
+            "rescored": self.rescored,
+            "flipped_rules": list(map(_flip_json, self.rule_flips())),
+            "flipped_cases": list(map(_flip_json, self.case_flips())),
+            **self.after.model_dump(mode="json", include=shown),
+        }
+
+    def headline(self) -> str:
+        before, after = verdict_word(self.before), verdict_word(self.after)
+        change = f"stay {after}" if before == after else f"go from {before} to {after}"
+        return f"Run {self.before.id} would {change}."
+
+
+def rule_word(rule: RuleResult | None) -> str:
+    return rule_row(rule).verdict if rule else "no rule"
+
+
+def rescore(run: Run, suite: Suite, progress: Progress) -> Rescore:
+    if not (run.draws and run.dataset_cases):
+        raise GoldtraceError(
+            f"Run {run.id} holds no outputs to score. Give the run's id, or the file from "
+            "`goldtrace runs show --json`: the JSON that `replay` prints leaves them out."
+        )
+    scorer, cases = scorer_of(suite), run.dataset_cases
+    settings = suite.model_copy(update={"repeats": _repeats(run)})
+    plan = make_plan(settings, scorer.info, cases, run.baseline_kind)
+    changed, budget = _changed(run.evaluators, scorer.info), Budget(suite.max_cost)
+    draws = _scored_anew(run, suite, scorer.info, changed, budget, progress)
+    sampler = _StoredSampler(draws)
+    kept = [] if plan.baseline == "live" else [draw for draw in draws if draw.arm == "baseline"]
+    decision = decide(plan, sampler, kept)
+    decided = {*_DECIDED_ANEW, *(rule.name for rule in decision.rules if rule.kind == "coverage")}
+    rules = [
+        *decision.rules,
+        *_lacking_reruns(sampler.lacking, decision.rules),
+        *(rule for rule in run.rules if rule.kind == "coverage" and rule.name not in decided),
+        *unread_expectations(scorer.unchecked(cases)),
+    ]
+    if suite.sign_off:
+        fingerprint = run.candidate.fingerprint
+        rules.append(check_sign_offs(suite.sign_off, suite.base_dir, cases, fingerprint))
+    note_calibrations(rules, suite, scorer.info)
+    after = {
+        "verdict": worst(rules),
+        "undecided": is_undecided(rules),
+        "rules": rules,
+        "cases": case_results(plan, decision.cases),
+        "notes": [*_frozen_note(run, changed), *scorer.warnings, *plan_notes(plan)],
+        "workflow_cost_usd": None,
+        "judge_cost_usd": budget.judge_usd or None,
+    }
+    return Rescore(run, run.model_copy(update=after), changed)
+
+
+def _repeats(run: Run) -> int:
+    """As many as were made, whatever the new suite asks for."""
+    as_run = GateSettings(
+        **{key: run.suite[key] for key in run.suite.keys() & {"repeats", "statistics"}}
+    )
+    made = (draw.index + 1 for draw in run.draws if draw.arm == "candidate" and not draw.rerun)
+    stopped_early = any(rule.name == "max cost" for rule in run.rules)
+    return repeats_for(as_run, len(run.dataset_cases)) if stopped_early else max(made, default=1)
+
+
+def _changed(old: Mapping[str, EvaluatorInfo], new: Mapping[str, EvaluatorInfo]) -> list[str]:
+    """A failed format check fails the later layers, so a change to one can move every score."""
+    old_formats, new_formats = (
+        {info.version for info in side.values() if info.layer == "format"} for side in (old, new)
+    )
+    return [
+        name
+        for name, info in new.items()
+        if old.get(name) != info or (info.layer != "format" and old_formats != new_formats)
+    ]
+
+
+def _scored_anew(
+    run: Run,
+    suite: Suite,
+    evaluators: Mapping[str, EvaluatorInfo],
+    changed: Sequence[str],
+    budget: Budget,
+    progress: Progress,
+) -> list[Draw]:
+    """Evaluators that have not changed keep their scores, so that no judge is paid twice."""
+    cases = {case.id: case for case in run.dataset_cases}
+    stored = [draw for draw in run.draws if draw.case_id in cases]
+    if not changed:
+        return stored
+    # A frozen file keeps no model or tool calls, and its outputs are redacted.
+    is_frozen = run.baseline_kind == "frozen"
+    frozen = [draw for draw in stored if is_frozen and draw.arm == "baseline"]
+    whole = [draw for draw in stored if not (is_frozen and draw.arm == "baseline")]
+    formats = [name for name, info in evaluators.items() if info.layer == "format"]
+    outcomes = [(Request(cases[each.case_id], each.arm, each.index), each) for each in whole]
+    scorer = scorer_of(suite, {*formats, *changed})
+    fresh = score_stored(scorer, outcomes, suite.concurrency, budget, progress)
+    scores = [draw.scores if draw else dict.fromkeys(changed, OVER_BUDGET) for draw in fresh]
+    scores += [dict.fromkeys(changed, OUTDATED)] * len(frozen)
+    return [
+        draw.model_copy(update={"scores": draw.scores | new})
+        for draw, new in zip(whole + frozen, scores, strict=True)
+    ]
+
+
+class _StoredSampler:
+    def __init__(self, draws: Sequence[Draw]) -> None:
+        self._draws = {(draw.case_id, draw.arm, draw.index): draw for draw in draws}
+        self.lacking: dict[str, None] = {}  # the cases whose reruns were never made
+
+    def __call__(self, requests: Sequence[Request]) -> Iterator[Draw]:
+        for request in requests:
+            if draw := self._draws.get((request.case.id, request.arm, request.number)):
+                yield draw
+            elif request.rerun:
+                self.lacking[request.case.id] = None
+
+
+def _lacking_reruns(
+    lacking: Mapping[str, None], rules: Sequence[RuleResult]
+) -> Iterator[RuleResult]:
+    if lacking and worst(rules) != "block":
+        finding = unchecked(
+            f"A replay would run {counted(len(lacking), 'failing case')} again "
+            f"({listed(list(lacking))}), and those runs are not stored: the verdict could be worse."
+        )
+        could_block = any(rule.blocking and rule.verdict == "warn" for rule in rules)
+        yield case_rule("reruns", "coverage", "are stored", finding, blocking=could_block)
+
+
+def _frozen_note(run: Run, changed: Sequence[str]) -> Iterator[str]:
+    if changed and run.baseline_kind == "frozen":
+        yield (
+            f"A frozen baseline keeps too little to be scored again, so {listed(changed)} cannot "
+            "be compared with it until `goldtrace baseline freeze` has run."
+        )
+
+
+def _by_identity(rules: Sequence[RuleResult]) -> dict[tuple[Any, ...], RuleResult]:
+    """Without the limit, so that a rule whose limit has moved is still the same rule."""
+    seen: Counter[tuple[Any, ...]] = Counter()
+    identified = {}
+    for rule in rules:
+        identity = rule.name, rule.kind, rule.tag, rule.limit.startswith("≥")
+        seen[identity] += 1
+        identified[*identity, seen[identity]] = rule
+    return identified
+
+
+def _flip_json(flip: RuleFlip | tuple[CaseResult, CaseResult]) -> dict[str, Any]:
+    before, after = (side and side.model_dump(mode="json") for side in flip)
+    return {"before": before, "after": after}

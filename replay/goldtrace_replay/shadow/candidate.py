@@ -1,0 +1,53 @@
+"""The candidate, kept open while traffic flows."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+
+from goldtrace_replay.execution.description import Description
+from goldtrace_replay.execution.executor import Executor, open_executor
+from goldtrace_replay.execution.outcomes import recorded_calls
+from goldtrace_replay.execution.settings import PromptCandidate
+from goldtrace_replay.suite import Suite
+from goldtrace_schemas.case import Case
+
+_Tool = tuple[str, str, bool]  # its name, its kind, and whether it writes
+
+
+class Candidate:
+    """An executor learns from its first cases which tools exist and which of them write.
+
+    Live traffic shows them bit by bit, so it is opened again whenever a trace has a new one.
+    """
+
+    def __init__(self, suite: Suite) -> None:
+        self._suite = suite
+        self._stack = ExitStack()
+        self._examples: dict[_Tool, Case] = {}
+        self._open([])
+
+    def prepare(self, cases: Sequence[Case]) -> None:
+        """Raises if a recording shows a tool that replay would run for real."""
+        if isinstance(self._suite.candidate, PromptCandidate):
+            return  # it runs none of the app's code
+        shown = {
+            (call.name, type(call).__name__, call.writes): case
+            for case in cases
+            for call in recorded_calls(case)
+        }
+        if shown.keys() - self._examples.keys():
+            self._examples |= shown
+            self.close()
+            self._open([*self._examples.values(), *cases])
+
+    def close(self) -> None:
+        self._stack.close()
+
+    def _open(self, cases: Sequence[Case]) -> None:
+        suite = self._suite
+        self.executor: Executor = self._stack.enter_context(
+            open_executor(
+                suite.candidate, suite, suite.base_dir, cases, candidate=suite.entry_point
+            )
+        )
+        # Taken now, since the fingerprint goes on to take in the files that cases read.
+        self.as_opened: Description = self.executor.description

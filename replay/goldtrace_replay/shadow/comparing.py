@@ -1,0 +1,146 @@
+"""One production trace: scored, replayed, and compared with what the candidate made of it."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from goldtrace_evaluators.scorer import Scorer
+from goldtrace_evaluators.settings import EqualsSettings
+from goldtrace_replay.execution.executor import Executor
+from goldtrace_replay.gate.evidence import COMPLETED, UNKNOWN_STATUSES, mark
+from goldtrace_replay.gate.procedure import Request
+from goldtrace_replay.sampler import FAULT_RETRIES, score_outcome
+from goldtrace_replay.scoring import outcome_of, scorer_of
+from goldtrace_replay.suite import Suite
+from goldtrace_replay.traffic import as_case
+from goldtrace_schemas.canonical import canonical_json
+from goldtrace_schemas.case import Case
+from goldtrace_schemas.draw import Draw
+from goldtrace_schemas.score import Score, ScoreStatus
+from goldtrace_schemas.trace import Recording, Trace
+
+WHOLE_OUTPUT = "output"
+
+Skip = Literal["incomplete", "not_recorded", "own_traffic", "diverged", "fault", "deleted"]
+SKIP_REASONS: dict[Skip, str] = {
+    "incomplete": "some of its spans have not arrived",
+    "not_recorded": "too little of it was recorded",
+    "own_traffic": "the candidate itself served it, in a canary",
+    "diverged": "the candidate made a tool call that the recording lacks",
+    "fault": "it could not be run",
+    "deleted": "it was deleted before its turn",
+}
+
+
+@dataclass
+class Compared:
+    trace_id: str
+    production: Draw | None = None
+    candidate: Draw | None = None  # only if it says something of the candidate's quality
+    agreement: dict[str, Score] = field(default_factory=dict)
+    skip: Skip | None = None
+    skip_detail: str | None = None  # may quote users' content
+    attempts: list[Recording] = field(default_factory=list)
+
+    @property
+    def failed_checks(self) -> dict[str, Score]:
+        """Production's."""
+        scores = self.production.scores if self.production else {}
+        return {name: score for name, score in scores.items() if score.status == "fail"}
+
+    def problem(self) -> tuple[str, str | None] | None:
+        """Why a person should look: a phrase free of users' content, and the details."""
+        for name, score in self.failed_checks.items():
+            return f"{name} fails in production", score.reason
+        if self.skip == "diverged":
+            return "The shadowed candidate diverged", self.skip_detail
+        if self.production is None or self.candidate is None:
+            return None
+        if mark(self.candidate, COMPLETED) == "fail" and self.production.status == "ok":
+            return "The shadowed candidate failed", self.candidate.recording.error
+        for name, score in self.agreement.items():
+            if score.status == "fail":
+                return f"{name} differs in shadow", score.reason
+        for name, score in self.candidate.scores.items():
+            if score.status == "fail":
+                return f"{name} fails in shadow", score.reason
+        return None
+
+
+class Comparer:
+    """Thread-safe."""
+
+    def __init__(self, suite: Suite) -> None:
+        self.evaluators = info = scorer_of(suite).info
+        self.checks = [name for name in info if not info[name].needs_expected]
+        self._scorer = scorer_of(suite, self.checks)
+        golden = {name: each for name, each in suite.evaluators.items() if each.type == "equals"}
+        # Apart from the others, so that an output which both sides get wrong still agrees.
+        self._golden = Scorer(
+            golden or {WHOLE_OUTPUT: EqualsSettings(type="equals")}, suite.base_dir
+        )
+        self.agreements = list(self._golden.info)
+
+    def compare(self, trace: Trace, executor: Executor | None, version: str | None) -> Compared:
+        """`version` is the candidate's. Production is scored even where no replay is possible."""
+        case = as_case(trace)
+        result = Compared(case.id)
+        if _is_scorable(trace):
+            request = Request(case, "baseline", 0)
+            result.production = score_outcome(self._scorer, request, outcome_of(trace.recording()))
+        if result.production is None or (executor and not trace.replayable):
+            result.skip = "not_recorded" if trace.complete else "incomplete"
+            result.skip_detail = trace.not_replayable_reason
+        elif executor and _served_by(trace, version):
+            result.skip = "own_traffic"
+        elif executor:
+            self._replay(case, trace, executor, result)
+        return result
+
+    def _replay(self, case: Case, trace: Trace, executor: Executor, result: Compared) -> None:
+        for _ in range(1 + FAULT_RETRIES):
+            outcome = executor.submit(case).result()
+            result.attempts.append(outcome.recording)
+            if outcome.status != "fault":
+                break
+        if outcome.status in UNKNOWN_STATUSES:
+            result.skip = "fault" if outcome.status == "fault" else "diverged"
+            result.skip_detail = outcome.recording.error
+            return
+        result.candidate = score_outcome(self._scorer, Request(case, "candidate", 0), outcome)
+        if trace.error is None:
+            result.agreement = self._agreement(case, trace, outcome.recording)
+
+    def _agreement(self, case: Case, theirs: Recording, ours: Recording) -> dict[str, Score]:
+        """Production's output stands as the expected one."""
+        if ours.error is not None:
+            return dict.fromkeys(self.agreements, Score(status="fail", reason=ours.error))
+        scores, mirrored = self._against(case, theirs, ours), self._against(case, ours, theirs)
+        identical = canonical_json(ours.output) == canonical_json(theirs.output)
+        for name, score in scores.items():
+            if score.status != "skipped" and identical:
+                scores[name] = Score(status="pass")
+            elif score.status == "skipped" and mirrored[name].status != "skipped":
+                scores[name] = Score(status="fail", reason="only the candidate's output has it")
+        return scores
+
+    def _against(self, case: Case, expected: Recording, actual: Recording) -> dict[str, Score]:
+        expecting = case.model_copy(update={"expected": expected.output})
+        return self._golden.score(expecting, Trace(input=case.input, output=actual.output))
+
+
+def marks_of(draw: Draw | None, checks: list[str]) -> dict[str, ScoreStatus]:
+    return {check: mark(draw, check) for check in (COMPLETED, *checks)} if draw else {}
+
+
+def _is_scorable(trace: Trace) -> bool:
+    """An output that was never captured would fail every check, through no fault of the app's."""
+    if trace.replayable:
+        return True
+    has_result = trace.output is not None or trace.error is not None
+    return trace.complete and trace.input is not None and has_result
+
+
+def _served_by(trace: Trace, version: str | None) -> bool:
+    """Comparing the candidate with itself would flatter it."""
+    in_canary = trace.rollout is not None and trace.rollout.arm == "candidate"
+    return in_canary and version is not None and trace.version == version

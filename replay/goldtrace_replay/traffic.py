@@ -1,0 +1,74 @@
+"""Production's traces, for the commands that work on them rather than on a dataset."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from goldtrace._api import Api, connect
+from goldtrace_curation.source import load_dataset
+from goldtrace_replay.gate.verdicts import listed
+from goldtrace_replay.suite import Suite, load_suite
+from goldtrace_replay.suite_file import read_suite_file
+from goldtrace_schemas.case import Case
+from goldtrace_schemas.errors import GoldtraceError, UnavailableError
+from goldtrace_schemas.trace import Trace
+
+TRACES_AT_ONCE = 100
+
+# What a suite holds in place of the two keys that only a replay requires.
+_NO_DATASET = "(none)"
+_NO_CANDIDATE = "(none):none"
+_RECENT_TRACES = 1000
+
+
+def load_live_suite(path: Path, overrides: Mapping[str, Any] | None = None) -> Suite:
+    """Like `load_suite`, but the file may leave out `dataset` and `candidate`."""
+    given = {key: value for key, value in (overrides or {}).items() if value is not None}
+    written = read_suite_file(path)
+    optional = {"dataset": _NO_DATASET, "candidate": _NO_CANDIDATE}
+    absent = {key: value for key, value in optional.items() if written.get(key) is None}
+    return load_suite(path, absent | given)
+
+
+def has_candidate(suite: Suite) -> bool:
+    return suite.candidate != _NO_CANDIDATE
+
+
+def workflow_of(suite: Suite) -> str | None:
+    """The one that the suite's cases were recorded from, else the only one in recent traffic."""
+    workflows = _recorded_workflows(suite)
+    if not workflows:
+        with connect() as api:
+            recent = api.get("/traces", limit=_RECENT_TRACES)["traces"]
+        workflows = {each["workflow"] for each in recent if each["workflow"] and each["complete"]}
+    if len(workflows) > 1:
+        raise GoldtraceError(
+            f"The suite could be for several workflows: {listed(sorted(workflows), 10)}. "
+            "Choose with --workflow NAME."
+        )
+    return next(iter(workflows), None)
+
+
+def _recorded_workflows(suite: Suite) -> set[str]:
+    if suite.dataset == _NO_DATASET:
+        return set()
+    try:
+        cases = load_dataset(suite.dataset, suite.base_dir, suite.columns or None).cases
+    except UnavailableError:
+        raise
+    except GoldtraceError:  # live traffic needs no dataset, so it may not exist yet
+        return set()
+    return {case.recorded.workflow for case in cases if case.recorded and case.recorded.workflow}
+
+
+def fetch_traces(api: Api, trace_ids: Sequence[str]) -> dict[str, Trace]:
+    """Without their spans. Those that are no longer stored are left out."""
+    return {
+        trace["trace_id"]: Trace.model_validate(trace, extra="ignore")  # the server may be newer
+        for start in range(0, len(trace_ids), TRACES_AT_ONCE)
+        for trace in api.get("/feed/traces", trace_id=trace_ids[start : start + TRACES_AT_ONCE])
+    }
+
+
+def as_case(trace: Trace) -> Case:
+    return Case(id=trace.trace_id or "", input=trace.input, recorded=trace.recording())

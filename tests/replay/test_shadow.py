@@ -1,0 +1,290 @@
+"""A real server, which the tests share: each follows a workflow of its own."""
+
+import json
+import os
+import sqlite3
+import subprocess
+import sys
+import uuid
+from contextlib import closing, contextmanager
+
+import pytest
+import yaml
+
+from goldtrace._encoding import encode_spans
+from goldtrace_schemas import attributes
+from goldtrace_schemas.span import Span
+from tests.curation.spans import workflow_spans
+from tests.evaluators.scoring import verdict
+from tests.support.cli import invoke
+from tests.support.model_server import ModelServer, RawReply
+from tests.support.server import Server, wait_until
+
+APP = """
+import goldtrace
+
+@goldtrace.tool
+def look_up():
+    raise SystemExit("a tool ran")
+
+@goldtrace.workflow(version="v2")
+def run(text):
+    if "crash" in text:
+        raise ValueError(text)
+    if "look" in text:
+        look_up()
+    return {"label": "b" if "differ" in text else "a", "score": 500 if "big" in text else 5}
+"""
+PAYING_APP = """
+import openai
+
+client = openai.OpenAI(base_url="{url}", api_key="none", max_retries=0)
+
+def run(text):
+    client.chat.completions.create(model="m", messages=[dict(role="user", content=text)])
+    return dict(label="a", score=5)
+"""
+# The stand-in reports 100 input tokens, which makes a call cost a dollar.
+PRICES = json.dumps({"m": {"input": 10_000, "output": 0}})
+USUAL = {"label": "a", "score": 1}
+EVALUATORS = {
+    "score": {"type": "range", "path": "score", "max": 100},
+    "golden": {"type": "equals", "path": "label"},
+}
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    with Server(tmp_path_factory.mktemp("served")) as running:
+        yield running
+
+
+class Site:
+    def __init__(self, folder, server):
+        self.folder, self.server, self.workflow = folder, server, uuid.uuid4().hex
+        self.log = folder / "shadow.log"
+        (folder / "app.py").write_text(APP)
+        self.configure(candidate="app:run", evaluators=EVALUATORS)
+
+    def configure(self, **keys):
+        (self.folder / "goldtrace.yaml").write_text(yaml.safe_dump(keys))
+
+    def spans(self, given, output=USUAL, **details):
+        return workflow_spans(given, output, workflow=self.workflow, **details)
+
+    def send(self, *traces):
+        body = encode_spans([span for spans in traces for span in spans])
+        headers = {"Content-Type": "application/x-protobuf"}
+        self.server.http.post("/v1/traces", content=body, headers=headers).raise_for_status()
+
+    def arguments(self, *more):
+        return ["shadow", "--workflow", self.workflow, "--since", "1h", "--json", *map(str, more)]
+
+    def shadow(self, *more):
+        result = invoke(*self.arguments("--once", *more))
+        assert result.exit_code == 0, result.output
+        return json.loads(result.stdout)
+
+    @contextmanager
+    def following(self, *more, env=None):
+        command = [sys.executable, "-P", "-m", "goldtrace_cli", *self.arguments(*more)]
+        with (
+            self.log.open("w") as log,
+            subprocess.Popen(
+                command, stdout=subprocess.PIPE, stderr=log, env=os.environ | (env or {})
+            ) as process,
+        ):
+            try:
+                yield process
+            finally:
+                process.kill()
+
+    def says(self, words):
+        wait_until(lambda: words in self.log.read_text(), words)
+
+    def flag_on(self, spans):
+        request = {"reviewer": "r", "workflow": self.workflow}
+        while offer := self.server.api.post("/queue/next", request)["offer"]:
+            trace_id = offer["trace"]["trace_id"]
+            if trace_id == spans[0].trace_id:
+                return offer["reason"]
+            self.server.api.post("/queue/skip", {"reviewer": "r", "trace_id": trace_id})
+        raise AssertionError("The queue never offered it")
+
+
+@pytest.fixture
+def site(tmp_path, server, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("GOLDTRACE_URL", server.url)
+    return Site(tmp_path, server)
+
+
+def skips(summary):
+    return {each["reason"]: each["count"] for each in summary["skipped"]}
+
+
+def check(summary, name):
+    return next(each for each in summary["checks"] if each["name"] == name)
+
+
+def test_it_compares_flags_and_counts_each_trace_once(site, home):
+    differing, usual = site.spans("differ secret"), site.spans("usual secret")
+    looking, late = site.spans("look secret", looked_up=1), site.spans("look late", looked_up=1)
+    in_canary = {
+        attributes.VERSION: "v2",
+        attributes.ROLLOUT: "r",
+        attributes.ROLLOUT_ARM: "candidate",
+        attributes.ROLLOUT_SHARE: 0.05,
+    }
+    rootless = site.spans("look rootless", looked_up=1)
+    site.send(
+        *(differing, usual, looking, late[:1], rootless[1:]),
+        site.spans("big secret"),
+        site.spans("crash secret"),
+        site.spans("mended", {"label": "a", "score": 900}),
+        site.spans("own", extra=in_canary),
+        workflow_spans("differ", USUAL, workflow="another"),
+    )
+    first = site.shadow()
+    assert (first["traces"], first["flagged"], first["stopped"]) == (6, 5, "caught_up")
+    assert skips(first) == {"diverged": 1, "own_traffic": 1}
+    assert (first["agreement"]["golden"]["passed"], first["agreement"]["golden"]["failed"]) == (
+        4,
+        2,
+    )
+    assert (check(first, "score")["worse"], check(first, "score")["better"]) == (2, 1)
+    assert check(first, "completed")["candidate"]["failed"] == 1
+    assert first["measures"][0]["production"] == 100
+    assert 'golden differs in shadow: label is "b"' in site.flag_on(differing)
+    for file in (home / "shadows").rglob("*.sqlite*"):
+        assert b"secret" not in file.read_bytes()
+
+    extra = Span(usual[0].trace_id, "9" * 16, "1" * 16, "afterthought", start_ns=1, end_ns=2)
+    site.send(usual, differing, [extra], late[1:], rootless[:1])
+    second = site.shadow()
+    assert (second["traces"], skips(second)) == (8, {"own_traffic": 1})
+
+    (site.folder / "app.py").write_text(APP.replace('"b" if', '"a" if'))
+    assert site.shadow()["traces"] == 0
+    assert site.shadow("--restart")["agreement"]["golden"]["failed"] == 1
+    assert "golden agrees" in invoke("shadow", "--once").stdout
+
+
+def test_a_tool_that_nothing_intercepts_stops_it_before_anything_runs(site):
+    (site.folder / "app.py").write_text("def run(text):\n    open('ran', 'w')\n")
+    site.send(site.spans("look", looked_up=1))
+    result = invoke(*site.arguments("--once"))
+    assert (result.exit_code, "nothing intercepts" in result.stderr) == (2, True)
+    assert not (site.folder / "ran").exists()
+
+
+def test_with_no_candidate_it_scores_a_sample_and_tells_the_canary(site):
+    site.configure(evaluators=EVALUATORS)
+    canary = site.server.api.post(f"/canaries/{site.workflow}/start", {"force": True})
+    marks = {
+        attributes.ROLLOUT: site.workflow,
+        attributes.ROLLOUT_ARM: "baseline",
+        attributes.ROLLOUT_SHARE: 0.05,
+        attributes.ROLLOUT_CANARY: canary["id"],
+    }
+    bad = site.spans("bad", {"score": 900}, extra=marks)
+    uncaptured = site.spans("uncaptured")
+    uncaptured[0].attributes = {attributes.KIND: "workflow"}
+    site.send(bad, uncaptured, *(site.spans(f"fine {n}") for n in range(199)))
+    assert site.shadow("--limit", 7)["traces"] == 7
+    summary = site.shadow()
+    assert (summary["traces"], summary["candidate"], summary["agreement"]) == (200, None, {})
+    assert (summary["failed_in_production"], skips(summary)) == (1, {"not_recorded": 1})
+    assert "score fails in production" in site.flag_on(bad)
+
+    def baseline():
+        return site.server.api.get(f"/canaries/{site.workflow}")["evidence"]["baseline"]
+
+    wait_until(lambda: baseline()["failed_checks"], "the canary to count it")
+    sampled = site.shadow("--restart", "--sample-rate", "25%")["traces"]
+    assert 15 < sampled < 90
+    assert site.shadow("--restart", "--sample-rate", 0.25)["traces"] == sampled
+
+
+def test_the_budget_holds_across_a_kill(site):
+    site.send(*(site.spans(f"text {n}") for n in range(12)))
+    options, env = ("--max-cost", 6, "--concurrency", 1), {"GOLDTRACE_PRICES": PRICES}
+
+    def kills_on_the_third_call(_):
+        if len(model.requests) == 3:
+            process.kill()
+            process.wait()
+        return "ok"
+
+    with ModelServer(kills_on_the_third_call) as model:
+        (site.folder / "app.py").write_text(PAYING_APP.format(url=model.base_url))
+        with site.following(*options, env=env) as process:
+            assert process.wait(90) == -9
+        with site.following(*options, env=env) as process:
+            summary = json.loads(process.communicate(timeout=90)[0])
+    assert (summary["stopped"], summary["traces"]) == ("max_cost", 5)
+    assert summary["spent_usd"] == pytest.approx(6) == len(model.requests)
+
+
+def test_a_budget_that_cannot_be_counted_stops_an_endless_shadow(site):
+    site.send(site.spans("text"))
+    with ModelServer(lambda _: verdict("pass")) as model:
+        judge = {
+            "type": "judge",
+            "rubric": "Kind",
+            "model": "priceless",
+            "base_url": model.base_url,
+        }
+        site.configure(evaluators={"kind": judge})
+        result = invoke(*site.arguments("--max-cost", 1))
+        assert (result.exit_code, model.requests) == (2, [])
+        assert "GOLDTRACE_PRICES" in result.stdout
+        model.script = lambda _: RawReply(400)
+        summary = site.shadow("--max-cost", 1)
+    assert (check(summary, "kind")["production"]["unscored"], summary["flagged"]) == (1, 0)
+    assert "uncalibrated" in check(summary, "kind")["calibration"]
+
+
+def test_it_rides_out_an_outage_and_ends_on_sigterm(site, home):
+    site.configure(evaluators=EVALUATORS)
+    site.send(site.spans("before"))
+    with site.following() as process:
+        site.says("Following")
+        assert "Another `goldtrace shadow` is running" in invoke(*site.arguments("--once")).stderr
+        site.server.kill()
+        site.says("Waiting for the collector")
+        site.server.start()
+        last = site.spans("last")
+        last[0].attributes = {attributes.KIND: "workflow"}
+        site.send(site.spans("after", {"score": 900}))
+        site.server.settle()
+        site.send(last)
+        site.says(f"Skipped {last[0].trace_id}")
+        process.terminate()
+        summary = json.loads(process.communicate(timeout=90)[0])
+    assert (process.returncode, summary["stopped"]) == (0, "interrupted")
+    assert (site.shadow()["traces"], site.shadow()["flagged"]) == (2, 1)
+
+    [path] = (home / "shadows").rglob("*.sqlite")
+    with closing(sqlite3.connect(path)) as database:
+        database.execute("PRAGMA user_version = 2")
+    assert "Upgrade Goldtrace" in invoke(*site.arguments("--once")).stderr
+    path.write_text("damaged " * 100)
+    assert "delete it" in invoke(*site.arguments("--once")).stderr
+
+
+def test_without_since_it_leaves_earlier_traffic_alone(site):
+    site.configure(evaluators=EVALUATORS)
+    old, command = site.spans("old"), ("shadow", "--workflow", site.workflow, "--once")
+    site.send(old)
+    assert "Scored 0 traces" in invoke(*command).stdout
+    late = Span(old[0].trace_id, "9" * 16, "1" * 16, "late", start_ns=1, end_ns=2)
+    site.send([late], site.spans("new"))
+    assert "Scored 1 trace " in invoke(*command).stdout
+    assert site.shadow()["traces"] == 2
+
+
+@pytest.mark.parametrize("rate", ["0", "150%", "5", "nan", "half"])
+def test_a_bad_sample_rate_is_refused(rate):
+    result = invoke("shadow", "--sample-rate", rate)
+    assert (result.exit_code, "--sample-rate" in result.stderr) == (2, True)
