@@ -6,7 +6,7 @@ import pytest
 from goldtrace_collector.ledger import Decision, Ledger, View
 from goldtrace_collector.log.base import Stream
 from goldtrace_collector.log.sqlite import SqliteLog
-from goldtrace_schemas.errors import ConflictError
+from goldtrace_schemas.errors import ConflictError, UnavailableError
 
 
 class Claimed(Decision):
@@ -87,3 +87,18 @@ def test_only_a_reader_that_allows_it_sees_an_old_state(log):
     Ledger(log).decide("default", Seats, Claimed(seat=1), "other")
     assert owners(reader, max_age=3600) == {}
     assert owners(reader) == {1: "other"}
+
+
+def test_a_decision_from_a_newer_release_asks_for_an_upgrade(log):
+    class ClaimedLater(Claimed):
+        row: int
+
+    class LaterSeats(Seats):
+        decisions = (ClaimedLater,)
+
+    Ledger(log).decide("default", LaterSeats, ClaimedLater(seat=1, row=2), "newer")
+    ledger = Ledger(log)
+    for _ in range(2):  # It is never skipped.
+        with pytest.raises(UnavailableError, match=r"test\.claimed.*\(row\)\. Upgrade"):
+            owners(ledger)
+    assert owners(ledger, "another") == {}

@@ -133,6 +133,7 @@ async def import_cases(
 ) -> DatasetChange:
     """Adds cases, and updates those whose ids are there already. All or nothing."""
     writer = DatasetWriter(services, caller, name, author)
+    check_size(int(request.headers.get("content-length", 0)), "The request")
     body = bytearray()
     async for chunk in request.stream():
         body += chunk

@@ -25,6 +25,7 @@ async def import_traces(request: Request, caller: Writer, services: ServicesDep)
     """Takes all of the body's spans or none. `new_spans` leaves out those already stored,
     and the `deleted_spans`, whose traces were deleted for good."""
     with services.intake.request() as hold:
+        services.intake.require_size(int(request.headers.get("content-length", 0)))
         body = bytearray()
         async for chunk in request.stream():
             services.intake.require_size(len(body) + len(chunk))
