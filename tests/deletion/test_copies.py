@@ -88,7 +88,8 @@ def test_copies_are_named_then_erased_and_a_push_restores_nothing(home, tmp_path
         assert named in kept.stdout
     assert GONE in invoke("dataset", "export", "leads").stdout
 
-    later = invoke_json("traces", "delete", "--deleted", "--erase-copies")
+    assert invoke("traces", "delete", "--deleted", "--erase-copies", stdin="n\n").exit_code == 2
+    later = invoke_json("traces", "delete", "--deleted", "--erase-copies", "--yes")
 
     assert later["copies"] == {"datasets": {}, "runs": {}, "dead_letters": [], "files": []}
     assert files_holding(home, GONE) == []

@@ -1,5 +1,7 @@
 """What can be read the moment that a deletion is answered, and what is refused."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from goldtrace_collector.canaries import traffic
@@ -52,16 +54,14 @@ def test_a_deleted_trace_is_in_no_read_before_any_purge(collector):
         assert collector.http.delete(f"/api/v1/traces/{given}").status_code == 404
 
 
-def test_a_canary_stops_counting_a_deleted_trace(collector):
-    store, parameters = collector.services.store, {"project": "default", "canary": "k"}
-    collector.add(
-        trace_spans(
-            10, rollout="lead", rollout_arm="candidate", rollout_canary="k", rollout_share=0.5
-        )
-    )
-    assert len(store.query(traffic._REQUESTS, parameters)) == 1
+def test_a_canary_stops_counting_a_deleted_trace(collector, monkeypatch):
+    monkeypatch.setattr(traffic, "observe", lambda requests, *_: list(requests))
+    canary = SimpleNamespace(started=SimpleNamespace(id="k", timeout=60))
+    mark = {"rollout": "lead", "rollout_arm": "candidate", "rollout_canary": "k"}
+    collector.add(trace_spans(10, rollout_share=0.5, **mark))
+    assert len(traffic.observations_of(collector.services, "default", canary)) == 1
     delete(collector, trace_ids=[trace_id(10)])
-    assert not store.query(traffic._REQUESTS, parameters)
+    assert traffic.observations_of(collector.services, "default", canary) == []
 
 
 def test_a_rebuild_before_the_purge_shows_nothing(collector):
@@ -103,6 +103,20 @@ def test_by_age_takes_only_older_traces_and_a_dry_run_none(collector):
     assert delete(collector, before=cutoff)["trace_ids"] == [trace_id(30)]
     assert delete(collector, before=cutoff, user="u3")["trace_ids"] == []
     assert listed(collector.api, user="u3") == {trace_id(31)}
+
+
+def test_a_listing_does_not_page_through_a_bulk_deletion(collector, monkeypatch):
+    store, queries = collector.services.store, []
+    collector.add(trace_spans(35, workflow="bulk"))
+    store.command(
+        "INSERT INTO traces (project, trace_id, start_ns, workflow, user, span_count) SELECT "
+        "'default', lower(hex(MD5(toString(number)))), 4e18, 'bulk', 'many', 1 FROM numbers(21000)"
+    )
+    assert delete(collector, user="many")["deleted"] == 21000
+    query = store.query
+    monkeypatch.setattr(store, "query", lambda *given: queries.append(given) or query(*given))
+    assert listed(collector.api, workflow="bulk") == {trace_id(35)}
+    assert len(queries) <= 4
 
 
 def test_feedback_that_came_before_its_trace_can_be_deleted(collector):

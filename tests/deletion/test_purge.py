@@ -126,17 +126,21 @@ def test_the_next_command_finishes_what_was_only_decided(home):
 
 
 def test_a_server_killed_half_way_finishes_when_it_is_back(home):
+    def send(spans):
+        assert server.http.post("/v1/traces", content=otlp_body(spans), headers=PROTOBUF).is_success
+
     with Server(home) as server:
-        body = otlp_body(marked(1, GONE) + marked(2, KEPT))
-        assert server.http.post("/v1/traces", content=body, headers=PROTOBUF).is_success
-        server.api.delete(f"/traces/{trace_id(1)}")  # without waiting for the projector
-        wait_until(lambda: list(home.glob("store/store/*/*/mutation_*")), "a rewrite to begin")
-        server.kill()
-        assert files_holding(home, GONE)
+        send(marked(1, GONE) + marked(2, KEPT))
+        server.settle(spans=6)
         # As a kill in the middle of a merge leaves them.
         part = next((home / path).parent for path in files_holding(home, GONE) if ".bin" in path)
         shutil.copytree(part, part.with_name(f"tmp_merge_{part.name}"))
+        send(marked(3, GONE))
 
+        # One of them may not have been projected yet.
+        server.api.post("/deletions", {"trace_ids": [trace_id(1), trace_id(3)]})
+        wait_until(lambda: list(home.glob("store/store/*/*/mutation_*")), "a rewrite to begin")
+        server.kill()
         server.http.close()
         server.start()
         assert listed(server.api) == {trace_id(2)}

@@ -1,5 +1,6 @@
 """Planting text in traces, and looking for it in every form that it can take at rest."""
 
+import os
 import struct
 from pathlib import Path
 
@@ -29,10 +30,11 @@ def marked(number, mark, **labels):
 def files_holding(folder, text):
     """Relative paths. It reads all that is there, whether or not a database still knows of it."""
     found = []
-    for path in Path(folder).rglob("*"):
+    # Unlike a glob, a walk carries on when the store removes a folder meanwhile.
+    for path in (Path(at, name) for at, _, names in os.walk(folder) for name in names):
         try:
             raw = path.read_bytes()
-        except (IsADirectoryError, FileNotFoundError):
+        except FileNotFoundError:
             continue
         if text.encode() in raw or text.encode() in b"".join(_unpacked(raw)):
             found.append(str(path.relative_to(folder)))

@@ -71,9 +71,9 @@ def delete(
         raise click.UsageError(
             "Give either trace ids, or --user and/or --older-than, or --deleted."
         )
-    request = {"trace_ids": trace_ids, "user": user, "deleted": deleted}
+    request: dict[str, Any] = {"trace_ids": trace_ids, "user": user, "deleted": deleted}
     request["before"] = before and before.isoformat()
-    is_bulk = not yes and len(trace_ids) != 1 and not deleted
+    is_bulk = not yes and len(trace_ids) != 1 and (erase_copies or not deleted)
     may_offer = not yes and erase_copies is None and (is_bulk or sys.stdin.isatty())
     if dry_run or is_bulk or may_offer:
         # A question must not be left waiting while the home is held.
@@ -82,7 +82,8 @@ def delete(
         if dry_run or not found["trace_ids"]:
             _report(found, as_json, f"Would delete {_traces(found['deleted'])}.")
             return
-        if is_bulk and not _agrees(f"Delete {_traces(len(found['trace_ids']))} for good?"):
+        action = "Erase the copies of" if deleted else "Delete"
+        if is_bulk and not _agrees(f"{action} {_traces(len(found['trace_ids']))} for good?"):
             raise GoldtraceError("Nothing was deleted. To go ahead without being asked, add --yes.")
         if may_offer and (held := _erasable(found["copies"])):
             note("\n".join(["Copies are held in:", *held]))
@@ -155,7 +156,8 @@ def _report(reply: dict[str, Any], as_json: bool, summary: str) -> None:
     if held := _erasable(reply["copies"]):
         lines += ["Copies remain in:", *held, "To erase them, add --erase-copies."]
         if "erased_copies" in reply:
-            lines[-1] = "To erase them: goldtrace traces delete --deleted --erase-copies"
+            which = reply["trace_ids"][0] if len(reply["trace_ids"]) == 1 else "--deleted"
+            lines[-1] = f"To erase them: goldtrace traces delete {which} --erase-copies"
     if letters := reply["copies"]["dead_letters"]:
         lines.append(f"Dead letters hold spans too: {', '.join(letters)}. Retry or discard them,")
         lines.append(f"then run {_RESUME}.")
