@@ -128,7 +128,8 @@ def _decoded(body: bytes) -> Run:
 def adopt_local_runs(services: Services) -> None:
     """Takes in the runs that were made in this home while no server was running."""
     # A file does not say whose it is, so where there are other projects it takes a push.
-    if set(services.ledger.projects()) - {DEFAULT_PROJECT}:
+    projects = {*services.ledger.projects(), *(key.project for key in services.keys.all())}
+    if projects - {DEFAULT_PROJECT}:
         return
     stored = RunService(services, Caller(DEFAULT_PROJECT, "local"))
     known = {listing.id for listing in stored.listings()}
