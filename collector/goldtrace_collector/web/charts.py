@@ -12,6 +12,7 @@ from goldtrace_replay.reports.wording import amount
 
 WIDTH, HEIGHT = 470, 140
 _TIME_TICKS = 4
+_WIDEST_BAR = 36
 
 Series = Sequence[tuple[str, Sequence[float | None]]]  # a name; a value or a gap for each moment
 
@@ -109,6 +110,7 @@ def _lines(series: Series, width: float, height: Callable[[float], float]) -> li
 
 def _bars(series: Series, width: float, height: Callable[[float], float]) -> list[Mark]:
     marks, reached = [], dict[int, float]()
+    bar = min(0.8 * width, _WIDEST_BAR)
     for number, (_, values) in enumerate(series, 1):
         path = ""
         for place, value in enumerate(values):
@@ -116,8 +118,8 @@ def _bars(series: Series, width: float, height: Callable[[float], float]) -> lis
                 foot = reached.get(place, 0)
                 reached[place] = foot + value
                 path += (
-                    f"M{(place + 0.1) * width:.1f} {height(foot)}V{height(foot + value)}"
-                    f"h{0.8 * width:.1f}V{height(foot)}z"
+                    f"M{(place + 0.5) * width - bar / 2:.1f} {height(foot)}V{height(foot + value)}"
+                    f"h{bar:.1f}V{height(foot)}z"
                 )
         marks.append(Mark("bars", number, path))
     return marks

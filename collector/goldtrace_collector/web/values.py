@@ -1,6 +1,7 @@
 """Users' values, cut down to what a page can show."""
 
 import json
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
@@ -37,7 +38,12 @@ class Items:
     items: list["Shape"]
 
 
-Shape = Cut | Text | Fields | Items
+@dataclass(frozen=True)
+class Chat:
+    messages: list[dict[str, Any]]
+
+
+Shape = Cut | Text | Fields | Items | Chat
 
 
 class _Shaper:
@@ -53,6 +59,9 @@ class _Shaper:
             shapes = self._each(list(value.values()), depth)
             labels = ("" if isinstance(s, Cut) else n for n, s in zip(names, shapes, strict=False))
             return Fields(list(zip(labels, shapes, strict=True)))
+        if _is_chat(value):
+            self._left -= min(sum(len(each["content"]) for each in value), MAX_CHARS // 2)
+            return Chat(value)
         if all(isinstance(item, int | float) for item in value):
             return self._text(value)
         return Items(self._each(value, depth))
@@ -77,12 +86,21 @@ def shape_of(value: Any) -> Shape:
     return _Shaper(2 * MAX_CHARS).shape(value, 0)
 
 
-def is_chat(value: Any) -> bool:
+def message_shape(role: str, content: str) -> Shape:
+    """A tool's answer travels as JSON text. A model's own words are shown as it wrote them."""
+    if role == "tool":
+        with suppress(ValueError, RecursionError):
+            return shape_of(json.loads(content))
+    return shape_of(content)
+
+
+def _is_chat(items: list[Any]) -> bool:
     """Only where showing it as a conversation hides nothing."""
-    return (
-        isinstance(value, list)
-        and bool(value)
-        and all(isinstance(each, dict) and each.keys() == {"role", "content"} for each in value)
+    return all(
+        isinstance(each, dict)
+        and each.keys() == {"role", "content"}
+        and isinstance(each["content"], str)
+        for each in items
     )
 
 

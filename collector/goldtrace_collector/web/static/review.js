@@ -21,7 +21,7 @@ async function advance(back) {
     const { offer } = await post("/queue/next", {
       workflow: filters.get("workflow") || null,
       repeats: filters.has("repeats"),
-      trace_id: back?.id,
+      trace_id: back?.id ?? null,
     });
     if (offer) await show(offer.trace.trace_id, back?.reason ?? offer.reason);
     queue.dataset.state = offer ? "offering" : "done";
@@ -41,8 +41,12 @@ async function show(id, reason) {
   scrollTo(0, 0);
 }
 
-async function update() {
+async function moveOn(back) {
   if (!queue) return refresh();
+  await Promise.allSettled([advance(back), showCounts()]);
+}
+
+async function showCounts() {
   const { counts } = await api("GET", "/reviews?limit=0");
   counts.all = Object.values(counts).reduce((sum, count) => sum + count, 0);
   for (const tab of document.querySelectorAll("#review-counts a")) {
@@ -58,7 +62,7 @@ async function judge(form, button) {
   document.activeElement.blur();
   if (queue) done.push(offered);
   else form.reset();
-  await Promise.all([queue && advance(), update()]);
+  await moveOn();
 }
 
 const actions = {
@@ -77,7 +81,7 @@ const actions = {
     if (!last.skipped) await post("/reviews/undo", { trace_id: last.id });
     done.pop();
     toast("Undone.");
-    await Promise.all([queue && advance(last), update()]);
+    await moveOn(last);
   },
 };
 

@@ -1,0 +1,47 @@
+"""Driving the app as a person does."""
+
+from contextlib import contextmanager
+
+from goldtrace_schemas.trace_files import otlp_lines
+
+QUIET = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
+
+
+@contextmanager
+def watched_page(browser, url):
+    """Fails on a script error, a breach of the page's policy, or a request to another host."""
+    faults = []
+    with browser.new_context(base_url=url) as context:
+        context.set_default_timeout(60_000)
+        context.on("request", lambda sent: sent.url.startswith(url) or faults.append(sent.url))
+        page = context.new_page()
+        page.on("pageerror", faults.append)
+        page.on("console", lambda said: "Security Policy" in said.text and faults.append(said.text))
+        page.on("dialog", lambda box: box.accept() if box.type == "confirm" else faults.append(box))
+        yield page
+    assert faults == []
+
+
+def ingest(server, *traces):
+    """The ids of the traces, once they can be read."""
+    body = b"".join(map(otlp_lines, traces))
+    server.http.post("/api/v1/trace-files", content=body).raise_for_status()
+    server.settle()
+    return [spans[0].trace_id for spans in traces]
+
+
+def known_as(page, name):
+    page.add_init_script(f"localStorage.setItem('goldtrace.reviewer', {name!r})")
+
+
+def press(page, key):
+    """Keys are ignored while the last one is at work, so this waits for it."""
+    page.keyboard.press(key)
+    page.locator("body:not([aria-busy])").wait_for()
