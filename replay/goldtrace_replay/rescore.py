@@ -7,12 +7,16 @@ from typing import Any
 
 from goldtrace_replay.budget import Budget
 from goldtrace_replay.calibration.record import note_calibrations
+from goldtrace_replay.cautions import candidate_cautions
+from goldtrace_replay.execution.description import Description
+from goldtrace_replay.execution.settings import PromptCandidate
 from goldtrace_replay.frozen import OUTDATED
 from goldtrace_replay.gate.cases import case_results
 from goldtrace_replay.gate.notes import plan_notes
 from goldtrace_replay.gate.plan import make_plan, repeats_for
 from goldtrace_replay.gate.procedure import Request, decide
 from goldtrace_replay.gate.settings import GateSettings
+from goldtrace_replay.gate.statistics import MAX_UNKNOWN_SHARE
 from goldtrace_replay.gate.verdicts import (
     case_rule,
     counted,
@@ -33,7 +37,7 @@ from goldtrace_schemas.run import CaseResult, RuleResult, Run
 from goldtrace_schemas.score import EvaluatorInfo
 
 # Any other coverage rule is about how the run was made, which no new evaluator undoes.
-_DECIDED_ANEW = ("coverage", "expectations")
+_DECIDED_ANEW = ("coverage", "expectations", "tool calls")
 
 RuleFlip = tuple[RuleResult | None, RuleResult | None]
 
@@ -97,6 +101,8 @@ def rescore(run: Run, suite: Suite, progress: Progress) -> Rescore:
         *decision.rules,
         *_lacking_reruns(sampler.lacking, decision.rules),
         *(rule for rule in run.rules if rule.kind == "coverage" and rule.name not in decided),
+        *_erased_cases(run),
+        *_cautions(run, suite),
         *unread_expectations(scorer.unchecked(cases)),
     ]
     if suite.sign_off:
@@ -189,6 +195,26 @@ def _lacking_reruns(
         )
         could_block = any(rule.blocking and rule.verdict == "warn" for rule in rules)
         yield case_rule("reruns", "coverage", "are stored", finding, blocking=could_block)
+
+
+def _cautions(run: Run, suite: Suite) -> Iterator[RuleResult]:
+    """A new evaluator may ask what the run's kind of candidate could not show."""
+    candidate = run.suite.get("candidate")
+    if isinstance(candidate, dict) and "url" not in candidate:
+        as_run = suite.model_copy(update={"candidate": PromptCandidate()})
+        yield from candidate_cautions(as_run, Description(reference=run.candidate.reference), [])
+
+
+def _erased_cases(run: Run) -> Iterator[RuleResult]:
+    kept = {case.id for case in run.dataset_cases}
+    if erased := [case for case in run.cases if case.id not in kept]:
+        finding = unchecked(
+            f"{counted(len(erased), 'case')} of the run could not be scored again, having been "
+            f"erased with their traces: {listed([case.id for case in erased])}."
+        )
+        are_many = len(erased) > MAX_UNKNOWN_SHARE * len(run.cases)
+        could_block = are_many or any(case.critical or case.status != "pass" for case in erased)
+        yield case_rule("erased cases", "coverage", "none", finding, blocking=could_block)
 
 
 def _frozen_note(run: Run, changed: Sequence[str]) -> Iterator[str]:

@@ -100,6 +100,27 @@ def test_a_frozen_baseline_is_not_compared_by_a_new_evaluator(project):
     assert "baseline freeze" in result["notes"][0]
 
 
+def test_erased_cases_are_not_taken_as_passed(project):
+    project.write("app.py", "def run(number):\n    return min(number, 18)\n")
+    run = project.replay(repeats=1)
+    for erased, exit_code in (("c0", 0), ("c19", 3)):
+        kept = {
+            "dataset_cases": [case for case in run.dataset_cases if case.id != erased],
+            "draws": [draw for draw in run.draws if draw.case_id != erased],
+        }
+        project.write("gaps.json", run.model_copy(update=kept).model_dump_json())
+        result = invoke_json("rescore", "gaps.json", exit_code=exit_code)
+        assert (result["verdict"], named(result, "erased cases")["checked"]) == ("warn", False)
+
+
+def test_a_new_check_on_tool_calls_does_not_pass_a_prompt_candidate(project):
+    run = project.replay(repeats=1)
+    run.suite["candidate"] = {"prompt": "prompt.txt"}
+    project.write("prompt.json", run.model_dump_json())
+    change(project, evaluators={"quiet": {"type": "tool_called", "name": "send", "not": True}})
+    assert named(invoke_json("rescore", "prompt.json"), "tool calls")["verdict"] == "warn"
+
+
 def test_a_summary_without_outputs_is_refused(project):
     project.write("run.json", invoke("replay", "--json", "--repeats", 1).stdout)
     result = invoke("rescore", "run.json")

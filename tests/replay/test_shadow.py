@@ -7,6 +7,7 @@ import subprocess
 import sys
 import uuid
 from contextlib import closing, contextmanager
+from urllib.parse import urlsplit
 
 import pytest
 import yaml
@@ -43,6 +44,12 @@ client = openai.OpenAI(base_url="{url}", api_key="none", max_retries=0)
 def run(text):
     client.chat.completions.create(model="m", messages=[dict(role="user", content=text)])
     return dict(label="a", score=5)
+"""
+CONNECTING_APP = """
+import socket
+
+def run(text):
+    socket.create_connection(("127.0.0.1", {port})).close()
 """
 # The stand-in reports 100 input tokens, which makes a call cost a dollar.
 PRICES = json.dumps({"m": {"input": 10_000, "output": 0}})
@@ -224,6 +231,19 @@ def test_the_budget_holds_across_a_kill(site):
             summary = json.loads(process.communicate(timeout=90)[0])
     assert (summary["stopped"], summary["traces"]) == ("max_cost", 5)
     assert summary["spent_usd"] == pytest.approx(6) == len(model.requests)
+
+
+def test_a_trace_that_could_not_be_run_is_tried_again_at_the_next_start(site):
+    site.send(site.spans("text"))
+    with ModelServer(lambda _: "ok") as service:
+        port = urlsplit(service.base_url).port
+        (site.folder / "app.py").write_text(CONNECTING_APP.format(port=port))
+        assert skips(site.shadow()) == {"fault": 1}
+        site.configure(
+            candidate="app:run", evaluators=EVALUATORS, allow_hosts=[f"127.0.0.1:{port}"]
+        )
+        summary = site.shadow()
+    assert (summary["traces"], skips(summary)) == (1, {})
 
 
 def test_a_budget_that_cannot_be_counted_stops_an_endless_shadow(site):

@@ -71,6 +71,7 @@ def _position(state: State, options: Options, progress: Progress) -> None:
     if options.restart:
         state.standing = Standing(workflow=state.standing.workflow)
         state.forget_results(pending_too=True)
+    state.retry_faults()  # a model that was down, or a missing `allow_hosts`, may be mended
     standing = state.standing
     if standing.cursor:
         progress.say("Resuming where this shadow stopped; --restart begins afresh.")

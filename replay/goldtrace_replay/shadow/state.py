@@ -78,6 +78,10 @@ class State:
         with self._step() as database:
             database.execute("DELETE FROM traces WHERE ? OR NOT pending", [pending_too])
 
+    def retry_faults(self) -> None:
+        with self._step() as database:
+            database.execute("UPDATE traces SET pending = 1 WHERE skip = 'fault'")
+
     def add_arrivals(self, span_counts: Mapping[str, int], since_ns: int, cursor: str) -> None:
         with self._step() as database:
             database.executemany(_ARRIVED, span_counts.items())

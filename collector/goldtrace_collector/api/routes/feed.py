@@ -8,8 +8,9 @@ from goldtrace_collector.api.access import Reader
 from goldtrace_collector.api.dependencies import ServicesDep
 from goldtrace_collector.api.responses import AsciiJsonResponse
 from goldtrace_collector.feed import FeedPage, FeedRequest, read_feed
-from goldtrace_replay.traffic import TRACES_AT_ONCE
 from goldtrace_schemas.trace import Trace
+
+_MOST_TRACES = 100
 
 router = APIRouter(prefix="/api/v1/feed", tags=["Traces"])
 
@@ -24,7 +25,7 @@ def follow_traces(
 
 @router.get("/traces", response_model=list[Trace])
 def get_traces(
-    trace_id: Annotated[list[str], Query(max_length=TRACES_AT_ONCE)],
+    trace_id: Annotated[list[str], Query(max_length=_MOST_TRACES)],
     caller: Reader,
     services: ServicesDep,
 ) -> Response:
