@@ -26,7 +26,7 @@ def watched_page(browser, url):
         page.on("console", lambda said: "Security Policy" in said.text and faults.append(said.text))
         page.on("dialog", lambda box: box.accept() if box.type == "confirm" else faults.append(box))
         yield page
-    assert faults == []
+    assert not faults, faults
 
 
 def ingest(server, *traces):
@@ -38,7 +38,7 @@ def ingest(server, *traces):
 
 
 def known_as(page, name):
-    page.add_init_script(f"localStorage.setItem('goldtrace.reviewer', {name!r})")
+    page.add_init_script(f"location.host && localStorage.setItem('goldtrace.reviewer', {name!r})")
 
 
 def press(page, key):

@@ -27,6 +27,7 @@ _FIGURES = {
     "unpriced": "countIf(cost_usd IS NULL)",
 }
 _COLUMNS = ", ".join(_FIGURES.values())
+_NO_TRAFFIC: list[Any] = [0, 0, None, None, None, 0]
 
 
 class Figures(Model):
@@ -79,44 +80,50 @@ def overview_of(
     step = _bucket_seconds((until - since).total_seconds())
     where, parameters = TraceFilter(workflow=workflow, since=since, until=until).conditions()
 
-    def select(keys: str, then: str = "") -> Sequence[Sequence[Any]]:
-        return traces.select(project, f"{_COLUMNS}{keys}", where, parameters, then)
-
-    grouped = "GROUP BY workflow, version"
-    busiest = select(
-        ", workflow, version",
-        f"{grouped} ORDER BY count() DESC, workflow, version LIMIT {MAX_VERSIONS}",
+    # One scan gives all three levels. `grouping` counts up as keys are left out.
+    rows = traces.select(
+        project,
+        f"grouping(workflow, bucket), workflow, version, "
+        f"intDiv(start_ns, {step * 10**9}) AS bucket, {_COLUMNS}",
+        where,
+        parameters,
+        "GROUP BY GROUPING SETS ((workflow, version, bucket), (workflow, version), ()) "
+        "ORDER BY bucket, count() DESC, workflow, version",
     )
-    buckets = defaultdict(list)
-    for *figures, name, version, number in select(
-        f", workflow, version, intDiv(start_ns, {step * 10**9}) AS bucket",
-        f"{grouped}, bucket ORDER BY bucket",
-    ):
-        buckets[name, version].append((datetime.fromtimestamp(number * step, UTC), figures))
-    versions = [
+    buckets, versions, total = defaultdict(list), [], _NO_TRAFFIC
+    for level, name, version, number, *figures in rows:
+        if level == 0:
+            buckets[name, version].append((datetime.fromtimestamp(number * step, UTC), figures))
+        elif level == 1:
+            versions.append((name, version, figures))
+        else:
+            total = figures
+    busiest = [
         VersionTraffic(
             workflow=name,
             version=version,
             buckets=[Bucket(start=start, **_named(each)) for start, each in buckets[name, version]],
             **_named(figures),
         )
-        for *figures, name, version in busiest
+        for name, version, figures in versions[:MAX_VERSIONS]
     ]
     return Overview(
-        since=since, until=until, bucket_seconds=step, versions=versions, **_named(select("")[0])
+        since=since, until=until, bucket_seconds=step, versions=busiest, **_named(total)
     )
 
 
 def _fitted_period(
     traces: TraceStore, project: str, workflow: str | None, until: datetime
 ) -> tuple[datetime, datetime]:
-    def edge(function: str, wanted: TraceFilter) -> datetime:
-        column = f"intDiv({function}OrNull(start_ns), 1000000000)"
-        ((seconds,),) = traces.select(project, column, *wanted.conditions())
-        return until if seconds is None else datetime.fromtimestamp(seconds, UTC)
+    def edges(since: datetime | None) -> list[datetime]:
+        columns = "minOrNull(start_ns), maxOrNull(start_ns)"
+        wanted = TraceFilter(workflow=workflow, since=since, until=until)
+        (found,) = traces.select(project, columns, *wanted.conditions())
+        return [until if ns is None else datetime.fromtimestamp(ns // 10**9, UTC) for ns in found]
 
-    last = edge("max", TraceFilter(workflow=workflow, until=until))
-    first = edge("min", TraceFilter(workflow=workflow, since=last - _DEFAULT_PERIOD, until=until))
+    first, last = edges(None)
+    if last - first > _DEFAULT_PERIOD:
+        first, last = edges(last - _DEFAULT_PERIOD)
     return first, last + timedelta(seconds=1)
 
 
