@@ -1,6 +1,6 @@
 """What a run has spent, and whether it may go on."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from goldtrace_replay.gate.cost import is_unpriced
@@ -57,3 +57,8 @@ def unpriced_judges(suite: Suite, in_use: Collection[str]) -> list[str]:
 
     models = {model for name, model in suite.judges.items() if name in in_use}
     return sorted(model for model in models if cost_usd(model, Usage(input_tokens=1)) is None)
+
+
+def unpriced_judge_notes(suite: Suite, in_use: Collection[str]) -> Iterator[str]:
+    for model in unpriced_judges(suite, in_use) if suite.max_cost is not None else ():
+        yield f"The price is unknown for the judge's model {model}, which max_cost could not count."

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from goldtrace_replay.budget import Budget
+from goldtrace_replay.budget import Budget, unpriced_judge_notes
 from goldtrace_replay.calibration.record import note_calibrations
 from goldtrace_replay.cautions import candidate_cautions
 from goldtrace_replay.execution.description import Description
@@ -114,7 +114,12 @@ def rescore(run: Run, suite: Suite, progress: Progress) -> Rescore:
         "undecided": is_undecided(rules),
         "rules": rules,
         "cases": case_results(plan, decision.cases),
-        "notes": [*_frozen_note(run, changed), *scorer.warnings, *plan_notes(plan)],
+        "notes": [
+            *_frozen_note(run, changed),
+            *scorer.warnings,
+            *unpriced_judge_notes(suite, changed),
+            *plan_notes(plan),
+        ],
         "workflow_cost_usd": None,
         "judge_cost_usd": budget.judge_usd or None,
     }

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from goldtrace_replay import baselines
 from goldtrace_replay.baselines import Baseline
-from goldtrace_replay.budget import Budget, unpriced_judges
+from goldtrace_replay.budget import Budget, unpriced_judge_notes
 from goldtrace_replay.calibration.record import note_calibrations
 from goldtrace_replay.cautions import candidate_cautions
 from goldtrace_replay.execution.description import Description
@@ -172,8 +172,7 @@ def _price_notes(bench: Workbench) -> Iterator[str]:
         return
     if bench.budget.unpriced:
         yield "The workflow's price is unknown for some runs, which max_cost could not count."
-    for model in unpriced_judges(bench.suite, bench.scorer.info):
-        yield f"The price is unknown for the judge's model {model}, which max_cost could not count."
+    yield from unpriced_judge_notes(bench.suite, bench.scorer.info)
 
 
 def _change_notes(changed: Sequence[str]) -> Iterator[str]:

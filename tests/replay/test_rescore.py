@@ -86,8 +86,9 @@ def test_a_judge_is_asked_only_what_is_new_and_one_that_is_down_decides_nothing(
 
         model.script = lambda _: RawReply(400)
         change(project, evaluators={"kind": judge | {"rubric": "Is brief"}})
-        result = invoke_json("rescore", exit_code=3)
+        result = invoke_json("rescore", "--max-cost", 1, exit_code=3)
     assert not named(result, "kind")["checked"]
+    assert any("max_cost could not count" in note for note in result["notes"])
     assert "uncalibrated" in named(result, "kind")["calibration"]
 
 

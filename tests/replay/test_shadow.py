@@ -177,6 +177,15 @@ def test_it_compares_flags_and_counts_each_trace_once(site, home):
     assert "golden agrees" in invoke("shadow", "--once").stdout
 
 
+def test_a_limit_counts_replays_that_diverged_and_progress_shows_within_a_batch(site, monkeypatch):
+    monkeypatch.setattr("goldtrace_replay.shadow.follower._SECONDS_BETWEEN_LINES", 0)
+    site.send(*(site.spans(f"look {n}") for n in range(5)))
+    result = invoke(*site.arguments("--once", "--limit", 3, "--concurrency", 1))
+    summary = json.loads(result.stdout)
+    assert (summary["stopped"], skips(summary)) == ("limit", {"diverged": 3})
+    assert all(f"; {n} skipped" in result.stderr for n in (1, 2, 3))
+
+
 def test_a_tool_that_nothing_intercepts_stops_it_before_anything_runs(site):
     (site.folder / "app.py").write_text("def run(text):\n    open('ran', 'w')\n")
     site.send(site.spans("look", looked_up=1))

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from goldtrace._api import connect
-from goldtrace_replay.budget import Budget
+from goldtrace_replay.budget import Budget, unpriced_judge_notes
 from goldtrace_replay.calibration.agreement import Agreement
 from goldtrace_replay.calibration.labels import Label, Labels, read_labels
 from goldtrace_replay.calibration.record import (
@@ -92,6 +92,8 @@ def calibrate(
         (Request(each.case, "baseline", 0), outcome_of(each.recording)) for each in labels.found
     ]
     progress.say(f"Judging {counted(len(outcomes), 'labelled output')}.")
+    for note in unpriced_judge_notes(suite, chosen):
+        progress.say(note)
     budget, results = Budget(suite.max_cost), []
     for name in chosen:
         scorer = scorer_of(suite, [*formats, name])

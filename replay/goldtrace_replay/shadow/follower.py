@@ -37,7 +37,7 @@ class Options:
     sample_rate: float = 1
     since: datetime | None = None
     once: bool = False  # stop on catching up
-    limit: int | None = None  # stop after this many traces, skipped ones aside
+    limit: int | None = None  # stop after this many traces have been replayed or scored
     restart: bool = False
 
 
@@ -150,6 +150,7 @@ class Follower:
                 for future in wait(in_flight, return_when=FIRST_COMPLETED).done:
                     del in_flight[future]
                     self._finish(future.result())
+                self._keep_posted()  # a batch can take minutes, and a canary is waiting
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
 
@@ -185,7 +186,8 @@ class Follower:
         keep(self._state, result, self._comparer.checks, flag)
         if detail:
             self._details[result.trace_id] = detail
-        self._done += result.skip is None
+        # A replay that diverged was paid for too, and the limit may be all that bounds the cost.
+        self._done += result.skip is None or bool(result.attempts)
         if result.skip and result.skip not in self._explained:
             self._explained.add(result.skip)
             why = f"{SKIP_REASONS[result.skip]}. {result.skip_detail or ''}".rstrip()
