@@ -42,6 +42,7 @@ SUMMARY_COLUMNS = {
     "rollout_canary": _MAYBE_TEXT,
     "rollout_unit": _MAYBE_TEXT,
     "rollout_failed": "Bool",
+    "rollout_finished": "Bool",
     "span_count": _COUNT,
 }
 _BOOKKEEPING_COLUMNS = {
