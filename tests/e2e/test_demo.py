@@ -2,6 +2,8 @@ import json
 
 import pytest
 
+from goldtrace_cli.demo.tour import run_tour
+from goldtrace_cli.demo.workspace import Workspace
 from tests.support.cli import invoke, run
 from tests.support.model_server import ModelServer, RawReply
 
@@ -49,18 +51,19 @@ def test_a_folder_with_files_in_it_is_refused(tmp_path):
 @pytest.mark.model
 @pytest.mark.timeout(3600)
 def test_a_real_model_without_its_examples_is_blocked(tmp_path, real_model):
-    model = ("--model", real_model.name, "--base-url", real_model.base_url)
-    done = run("demo", *model, cwd=tmp_path, timeout=3500)
-    print(done.stdout)
+    folder = tmp_path / "demo"
+    workspace = Workspace.create(folder, real_model.name, real_model.base_url)
+    # Half of the leads, since a call can take ten seconds on a small CPU.
+    leads = workspace.lines("leads.jsonl")[:20]
+    (folder / "leads.jsonl").write_text("\n".join(leads), encoding="utf-8")
+    run_tour(workspace, keep_serving=False)
 
-    assert done.returncode == 0, done.stderr
-    folder = tmp_path / "goldtrace-demo"
     runs = stored_runs(folder)
     recorded = [case["recorded"] for case in runs["v3"]["dataset_cases"]]
-    assert len(recorded) >= 5
+    assert len(recorded) >= 3
     assert all(each["llm_calls"][0]["model"] == real_model.name for each in recorded)
     assert all(each["usage"]["output_tokens"] > 0 for each in recorded)
     schema = {v: next(r for r in runs[v]["rules"] if r["name"] == "schema") for v in runs}
     assert runs["v3"]["verdict"] == schema["v3"]["verdict"] == "block"
     assert schema["v3"]["candidate"] < 0.5 < schema["v2"]["candidate"]
-    assert crm_rows(folder) == 40
+    assert crm_rows(folder) == len(leads)

@@ -22,6 +22,7 @@ _CANDIDATES = {
 # A real model takes time and money, and a small one on a CPU queues its requests.
 _REAL_MODEL_OPTIONS = ("--repeats", "1", "--timeout", "600")
 _PROJECTION_SECONDS = 60
+_LEFT_TO_REVIEW = 4
 
 
 def run_tour(workspace: Workspace, *, keep_serving: bool) -> None:
@@ -74,10 +75,11 @@ def _review(workspace: Workspace, traces: list[dict[str, Any]]) -> None:
         "2. Review", "goldtrace review approve ID…", "goldtrace review correct ID --expected …"
     )
     leads = map(json.loads, workspace.lines("leads.jsonl"))
-    answers = {lead["input"]: lead["expected"] for lead in leads}
+    answers = {lead["input"]: lead["expected"] for lead in list(leads)[:-_LEFT_TO_REVIEW]}
     right: list[dict[str, Any]] = []
     wrong: list[dict[str, Any]] = []
-    for trace in sorted(traces, key=lambda trace: trace["input"]):
+    reviewed = (trace for trace in traces if trace["input"] in answers)
+    for trace in sorted(reviewed, key=lambda trace: trace["input"]):
         is_right = trace["output"]["label"] == answers[trace["input"]]["label"]
         (right if is_right else wrong).append(trace)
     if not right:
@@ -95,6 +97,7 @@ def _review(workspace: Workspace, traces: list[dict[str, Any]]) -> None:
     if rejected := wrong[1:]:
         workspace.goldtrace_json("review", "reject", *_ids(rejected), *_REVIEWER)
         _say(f"It rejected the other {len(rejected)} wrong answers.")
+    _say(f"It left {_LEFT_TO_REVIEW} for you. Until they are reviewed, they are in no dataset.")
 
 
 def _promote(workspace: Workspace) -> None:
@@ -124,7 +127,7 @@ def _conclude(workspace: Workspace, verdicts: dict[str, str], crm_before: list[s
     _heading("Try next", f"cd {shlex.quote(str(workspace.folder))}", *settings)
     _say("Open v3.html to see what broke, case by case.")
     _say("Remove a cue from prompts/v2.txt, then run `goldtrace replay`.")
-    _say("Run `goldtrace serve`, and open the review app at the address that it prints.")
+    _say("Review the rest: `goldtrace review next`, or `goldtrace serve` for the browser app.")
     _say("In your own project, start with `goldtrace init`.")
 
 
