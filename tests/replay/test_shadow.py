@@ -186,6 +186,19 @@ def test_a_limit_counts_replays_that_diverged_and_progress_shows_within_a_batch(
     assert all(f"; {n} skipped" in result.stderr for n in (1, 2, 3))
 
 
+def test_a_prompt_is_not_credited_with_production_s_tool_calls_unsaid(site):
+    site.send(site.spans("look", looked_up=1))
+    (site.folder / "prompt.txt").write_text("Be brief.")
+    with ModelServer(lambda _: "ok") as model:
+        site.configure(
+            candidate={"prompt": "prompt.txt", "model": "m", "base_url": model.base_url},
+            evaluators={"looks": {"type": "tool_called", "name": "look_up"}},
+        )
+        summary = site.shadow()
+    assert (summary["traces"], len(model.requests)) == (1, 1)
+    assert any("looks saw production's calls" in note for note in summary["notes"])
+
+
 def test_a_tool_that_nothing_intercepts_stops_it_before_anything_runs(site):
     (site.folder / "app.py").write_text("def run(text):\n    open('ran', 'w')\n")
     site.send(site.spans("look", looked_up=1))

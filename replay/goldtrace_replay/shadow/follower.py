@@ -82,7 +82,7 @@ class Follower:
         summary = self._summary()
         summary.stopped = stop
         opened = self._candidate.executor.description if self._candidate else None
-        summary.notes = list(notes_of(summary, self._comparer, opened, self._budget))
+        summary.notes = list(notes_of(summary, self._suite, self._comparer, opened, self._budget))
         return summary
 
     def _loop(self) -> Stop:

@@ -3,11 +3,13 @@
 from collections.abc import Iterator
 
 from goldtrace_replay.budget import Budget
+from goldtrace_replay.cautions import candidate_cautions
 from goldtrace_replay.execution.description import Description
 from goldtrace_replay.gate.verdicts import counted, listed
 from goldtrace_replay.reports.wording import amount
 from goldtrace_replay.shadow.comparing import WHOLE_OUTPUT, Comparer
 from goldtrace_replay.shadow.tally import Summary
+from goldtrace_replay.suite import Suite
 from goldtrace_schemas.run import Rate
 
 _STOPS = {
@@ -46,7 +48,11 @@ def status_line(summary: Summary) -> str:
 
 
 def notes_of(
-    summary: Summary, comparer: Comparer, candidate: Description | None, budget: Budget
+    summary: Summary,
+    suite: Suite,
+    comparer: Comparer,
+    candidate: Description | None,
+    budget: Budget,
 ) -> Iterator[str]:
     if summary.sample_rate < 1:
         yield f"It samples {summary.sample_rate * 100:g}% of traces, and does not count the others."
@@ -59,6 +65,9 @@ def notes_of(
         if answered := [name for name, step in candidate.steps.items() if step.policy != "live"]:
             yield f"Not exercised (answered from the recording or a stub): {', '.join(answered)}."
         yield from candidate.notes
+        if any(each.reason == "fault" for each in summary.skipped):  # which tells of the refusal
+            candidate = candidate.model_copy(update={"refused": None})
+        yield from (rule.explanation for rule in candidate_cautions(suite, candidate, []))
     if budget.unpriced:
         yield "A model's price or usage is unknown, so the amount spent leaves it out."
     if summary.stopped in _STOPS:
