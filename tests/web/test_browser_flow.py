@@ -8,7 +8,7 @@ from goldtrace_replay.runner import replay
 from goldtrace_replay.suite import load_suite
 from tests.curation.spans import workflow_spans
 from tests.support.cli import invoke_json
-from tests.support.server import Server
+from tests.support.server import Server, wait_until
 from tests.web.browsing import ingest, known_as, press, watched_page
 
 pytestmark = pytest.mark.browser
@@ -110,6 +110,32 @@ def test_from_a_trace_through_review_and_promotion_to_a_signed_off_run(page, ser
     download.value.save_as(tmp_path / "sign-offs.json")
     (tmp_path / "goldtrace.yaml").write_text(json.dumps(suite | {"sign_off": "sign-offs.json"}))
     assert not replay(load_suite(tmp_path / "goldtrace.yaml")).undecided
+
+
+def test_undo_brings_back_what_was_typed_and_keys_wait_for_the_next_trace(page, server):
+    inputs = ["My invoice is wrong", "Do you ship to Norway?"]
+    ingest(server, *(workflow_spans(text, workflow="typed") for text in inputs))
+    known_as(page, "typist")
+    page.goto("/review?workflow=typed")
+    first, answer = offered(page).inner_text(), page.get_by_label("Expected output")
+    answer.fill("A long answer")
+    press(page, "Escape")
+    for leaving in ("s", "r"):
+        press(page, leaving)
+        expect(offered(page)).not_to_have_text(first)
+        expect(answer).not_to_have_value("A long answer")
+        press(page, "u")
+        expect(offered(page)).to_have_text(first)
+        expect(answer).to_have_value("A long answer")
+
+    held = []
+    page.route("**/queue/skip", lambda route: held.append(route))
+    page.keyboard.press("s")
+    # Playwright runs handlers only during a call to it.
+    wait_until(lambda: page.title() and held, "the skip to be sent")
+    page.keyboard.press("e")
+    assert page.evaluate("document.activeElement.tagName") == "BODY"
+    held[0].continue_()
 
 
 def test_two_reviewers_get_different_traces_and_can_settle_a_dispute(page, browser, server):

@@ -48,7 +48,8 @@ document.addEventListener("keydown", (event) => {
   const control = [...document.querySelectorAll("[data-key]")].find(
     (each) => each.dataset.key === key && each.checkVisibility(),
   );
-  if (!control || event.repeat) return;
+  // During an action, the control may belong to a trace that is about to be swapped out.
+  if (!control || event.repeat || document.body.ariaBusy) return;
   event.preventDefault();
   if (control.matches("button, [type=checkbox]")) control.click();
   else control.focus();

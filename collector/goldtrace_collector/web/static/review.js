@@ -5,7 +5,7 @@ import { act, send } from "./forms.js";
 
 const queue = document.getElementById("queue");
 const filters = new URLSearchParams(location.search);
-const done = []; // what undo goes back through: {id, reason, skipped}
+const done = []; // what undo goes back through: {id, reason, form, skipped}
 let offered = null;
 
 const traceId = () => JSON.parse(document.getElementById("verdict").dataset.body).trace_ids[0];
@@ -23,7 +23,7 @@ async function advance(back) {
       repeats: filters.has("repeats"),
       trace_id: back?.id ?? null,
     });
-    if (offer) await show(offer.trace.trace_id, back?.reason ?? offer.reason);
+    if (offer) await show(offer.trace.trace_id, back?.reason ?? offer.reason, back?.form);
     queue.dataset.state = offer ? "offering" : "done";
   } catch (error) {
     document.getElementById("why-stopped").textContent = error.message;
@@ -33,11 +33,13 @@ async function advance(back) {
   }
 }
 
-async function show(id, reason) {
+// `typed` is the form as the reviewer left it, on coming back to a trace.
+async function show(id, reason, typed) {
   const page = await fetchPage(`/traces/${id}/desk`);
   document.getElementById("offer").replaceChildren(...page.body.childNodes);
   document.getElementById("reason").textContent = reason;
-  offered = { id, reason };
+  if (typed) document.getElementById("verdict").replaceWith(typed);
+  offered = { id, reason, form: document.getElementById("verdict") };
   scrollTo(0, 0);
 }
 
