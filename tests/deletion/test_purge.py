@@ -3,6 +3,8 @@
 import shutil
 import time
 
+import pytest
+
 from goldtrace_collector import dead_letters
 from goldtrace_collector.backup.create import create_backup
 from goldtrace_collector.backup.restore import restore_backup
@@ -12,6 +14,7 @@ from goldtrace_collector.log.base import Entry, Stream
 from goldtrace_collector.log.sqlite import SqliteLog
 from goldtrace_collector.projector import _dead_letter
 from goldtrace_collector.span_events import encode_spans
+from goldtrace_schemas.errors import ConflictError
 from goldtrace_schemas.trace_files import otlp_lines
 from tests.deletion.traces_on_disk import (
     files_holding,
@@ -113,6 +116,14 @@ def test_nothing_brings_it_back(home, tmp_path):
         assert listed(restored.api) == {trace_id(2)}
         purge(restored.api)
         assert_nowhere(restored, GONE)
+        restore_backup(restored.services, backup)  # its own purge is no other history
+        dead_letters.retry(restored.services, [])
+        purge(restored.api)
+        assert listed(restored.api) == {trace_id(2)}
+        assert_nowhere(restored, GONE)
+        restored.api.delete(f"/traces/{trace_id(2)}")
+        with pytest.raises(ConflictError):
+            restore_backup(restored.services, backup)
 
 
 def test_the_next_command_finishes_what_was_only_decided(home):

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from goldtrace_collector.backup.archive import read_archive
 from goldtrace_collector.backup.create import Progress
+from goldtrace_collector.deletion.deletion_ledger import only_tracks_a_purge
 from goldtrace_collector.deletion.upkeep import uphold_deletions
 from goldtrace_collector.log.base import Record, Stream
 from goldtrace_collector.services import Services
@@ -26,7 +27,7 @@ def restore_backup(
         record.value for stream, record in read_archive(path) if stream is Stream.DECISIONS
     ]
     present = {entry.record.value for entry in services.log.read(Stream.DECISIONS)}
-    if not present <= set(decisions):
+    if not all(only_tracks_a_purge(own or b"") for own in present.difference(decisions)):
         raise ConflictError(
             "The target has reviews, datasets or keys that the backup lacks, and two histories "
             "cannot be merged. Restore into a new GOLDTRACE_HOME, or with a new "

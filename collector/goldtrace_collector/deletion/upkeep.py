@@ -32,8 +32,10 @@ def uphold_deletions(services: Services) -> None:
     """After a rebuild or a restore, when the store may be older than the decisions."""
     for project in services.ledger.projects():
         tombstones.hide_deleted(services.store, services.ledger, project)
-        stored = f"SELECT 1 FROM spans WHERE {tombstones.OF_HIDDEN_TRACE} LIMIT 1"
-        if services.store.query(stored, {"project": project}):
+        with services.ledger.reading(project, Deletions) as view:
+            has_deleted = bool(view.deleted)
+        # Even spans that the projector dropped have passed through the log's pages.
+        if has_deleted:
             again = TracesDeleted(trace_ids=[], erase_copies=False)
             services.ledger.decide(project, Deletions, again, _upkeeper(project).actor)
 
