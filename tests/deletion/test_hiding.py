@@ -18,6 +18,8 @@ from tests.support.spans import feedback, trace_id, trace_spans
 def collector(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("GOLDTRACE_REDACT_EMAILS", "true")
+        patch.setenv("GOLDTRACE_REDACT_ATTRIBUTES", "enduser.id")
+        patch.setenv("GOLDTRACE_REDACT_PATTERNS", r"CUST-(\d{9})")
         with local(tmp_path_factory.mktemp("home")) as opened:
             opened.services.intake.redactor()
             patch.undo()
@@ -91,6 +93,41 @@ def test_by_user_finds_the_stand_in_and_records_no_user(collector):
     assert collector.services.traces.get("second", trace_id(20))
     for text in (user, stand_in):
         assert Stream.DECISIONS not in streams_holding(collector.services, text)
+
+
+def test_by_user_finds_one_that_another_library_named_and_redaction_replaced(collector):
+    spans = trace_spans(23)
+    spans[0].attributes["enduser.id"] = "u23"
+    collector.add(spans)
+    assert collector.api.get(f"/traces/{trace_id(23)}")["user"].startswith("REDACTED")
+
+    assert delete(collector, user="u23")["trace_ids"] == [trace_id(23)]
+
+
+def test_a_listed_stand_in_that_is_also_another_users_id_deletes_neither(collector):
+    collector.add(trace_spans(24, user="CUST-123456789"))
+    stand_in = collector.api.get(f"/traces/{trace_id(24)}")["user"]
+    assert delete(collector, user=stand_in, dry_run=True)["trace_ids"] == [trace_id(24)]
+    collector.add(trace_spans(25, user=stand_in))
+
+    with pytest.raises(GoldtraceError, match="may be two people"):
+        delete(collector, user=stand_in)
+
+    assert delete(collector, user="CUST-123456789")["trace_ids"] == [trace_id(24)]
+
+
+def test_a_long_queue_stops_describing_deleted_traffic_at_once(collector, monkeypatch):
+    monkeypatch.setattr("goldtrace_collector.curation.traffic._QUICK_TO_READ", 0)
+    for number in (26, 27, 28):
+        collector.add(trace_spans(number, workflow="queued"))
+    asked = {"reviewer": "r", "workflow": "queued"}
+    offer = collector.api.post("/queue/next", asked)["offer"]
+    assert "of the last 3 traces" in offer["reason"]
+
+    others = {trace_id(number) for number in (26, 27, 28)} - {offer["trace"]["trace_id"]}
+    delete(collector, trace_ids=list(others))
+
+    assert "of the last 1 traces" in collector.api.post("/queue/next", asked)["offer"]["reason"]
 
 
 def test_by_age_takes_only_older_traces_and_a_dry_run_none(collector):

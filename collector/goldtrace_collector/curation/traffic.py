@@ -10,6 +10,7 @@ from functools import lru_cache
 from typing import Any
 
 from goldtrace_collector.curation.datasets import DatasetReader
+from goldtrace_collector.deletion.deletion_ledger import Deletions
 from goldtrace_collector.services import Services
 from goldtrace_curation.sampling.picks import Pick
 from goldtrace_curation.sampling.sampler import Progress, Sampler
@@ -49,6 +50,7 @@ class _Reading:
     traces: int
     mark: Sequence[Any]  # changes with every new or changed trace
     at: float
+    deletions: int  # how many had taken effect before it began
 
 
 class Traffic:
@@ -68,7 +70,9 @@ class Traffic:
         with self._lock:
             self._read_cases(services)
             last = self._reading
-            if last is None:
+            # A pick's reason quotes other traces' words, so a deletion cannot wait for a refresh.
+            if last is None or last.deletions != self._deletions(services):
+                self.last_picks.clear()
                 self._reading = self._read(services)
             elif current or last.traces + len(self.cases) < _QUICK_TO_READ:
                 if last.mark != self._mark(services):
@@ -98,13 +102,17 @@ class Traffic:
         condition = of_workflows(self._workflows)
         return services.traces.select(self._project, "count(), max(projected_ns)", *condition)[0]
 
+    def _deletions(self, services: Services) -> int:
+        with services.ledger.reading(self._project, Deletions) as view:
+            return view.reached["erased"]
+
     def _read(self, services: Services) -> _Reading:
-        mark = self._mark(services)
+        deletions, mark = self._deletions(services), self._mark(services)
         traffic = recent_traffic(services, self._project, self._workflows, QUEUE_TRACES)
         sampler = Sampler(traffic) if traffic else None
         if sampler:
             sampler.learn(Progress(set(), self.cases))
-        return _Reading(sampler, len(traffic), mark, time.monotonic())
+        return _Reading(sampler, len(traffic), mark, time.monotonic(), deletions)
 
     def _read_cases(self, services: Services) -> None:
         reader = DatasetReader(services, self._project)

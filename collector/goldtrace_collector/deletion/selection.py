@@ -16,9 +16,9 @@ from goldtrace_collector.span_events import storable
 from goldtrace_collector.store.batching import key_batches
 from goldtrace_collector.store.connection import Parameters
 from goldtrace_collector.store.trace_filter import TraceFilter
-from goldtrace_schemas import attributes
 from goldtrace_schemas.errors import GoldtraceError, NotFoundError
 from goldtrace_schemas.model import Model
+from goldtrace_schemas.reading.labels import USER_KEYS
 
 # A slip of the finger must not match some other trace.
 _ID_OR_PREFIX = re.compile("[0-9a-f]{8,32}")
@@ -48,7 +48,7 @@ def select(services: Services, caller: Caller, wanted: Selection) -> set[str]:
             return set(view.deleted)
     where, parameters = TraceFilter(until=wanted.before).conditions()
     if wanted.user:
-        parameters["users"] = _spellings(services, wanted.user)
+        parameters["users"] = _spellings(services, caller.project, wanted.user)
         where += " AND user IN %(users)s"
     found = _stored(services, caller.project, where, parameters)
     if wanted.user and not (
@@ -100,9 +100,20 @@ def _has_outlived(services: Services, caller: Caller, trace_id: str) -> bool:
     return bool(copies.datasets or copies.runs)
 
 
-def _spellings(services: Services, user: str) -> list[str]:
-    stand_in = services.intake.redactor().redact_value({attributes.USER: user})[attributes.USER]
-    return [storable(user), storable(stand_in)]
+def _spellings(services: Services, project: str, user: str) -> list[str]:
+    """As given, and as redaction leaves it under any attribute that can name a user."""
+    redactor = services.intake.redactor()
+    stand_ins = set(redactor.redact_value(dict.fromkeys(USER_KEYS, user)).values()) - {user}
+    # A pattern's stand-in bears no mark, so what was given may itself stand for someone else.
+    for unmarked in (each for each in stand_ins if redactor.redact_text(each) != each):
+        pair = (storable(user), storable(unmarked))
+        if all(_stored(services, project, "user = %(user)s", {"user": each}) for each in pair):
+            raise GoldtraceError(
+                f"Both {user!r} and its stand-in {unmarked!r} are listed as users, and may be two "
+                "people, so nothing was deleted. Look at each with `goldtrace traces list --user`, "
+                "and delete by trace id."
+            )
+    return [storable(each) for each in (user, *stand_ins)]
 
 
 def _stored(services: Services, project: str, where: str, parameters: Parameters) -> set[str]:

@@ -23,12 +23,13 @@ def _in_metadata(*names: str) -> list[str]:
     return [prefix + name for name in names for prefix in _METADATA_PREFIXES]
 
 
+USER_KEYS = [
+    *(keys.USER, "langfuse.user.id", "enduser.id", "llm.user"),
+    *_in_metadata("user_id", "userId"),
+]
 # For each label, its keys in order of preference.
 _KEYS = {
-    "user": [
-        *(keys.USER, "langfuse.user.id", "enduser.id", "llm.user"),
-        *_in_metadata("user_id", "userId"),
-    ],
+    "user": USER_KEYS,
     "conversation": [
         *(keys.CONVERSATION, "session.id", "langfuse.session.id"),
         *_in_metadata("session_id", "sessionId", "conversation_id", "conversationId"),
