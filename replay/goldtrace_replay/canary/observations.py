@@ -60,7 +60,8 @@ def observe(requests: Iterable[Request], now: float, timeout: float) -> Observat
     for number, request in enumerate(requests):
         if request.at <= now - SETTLE_SECONDS and 0 < request.share < 1:
             groups.setdefault(request.unit or number, []).append(request)
-    rows, settled, priced = [], None, True
+    rows: list[tuple[float, ...]] = []
+    settled, priced = None, True
     for first, *later in groups.values():
         if not first.finished and now - first.at < timeout:
             settled = len(rows) if settled is None else settled
