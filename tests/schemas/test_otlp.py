@@ -270,3 +270,18 @@ def test_log_records_keep_their_order_and_are_recognised_when_sent_again():
     call = Span(TRACE, SPAN, attributes={"gen_ai.operation.name": "chat"})
     trace = read_trace([*reversed(first.spans), call, *second.spans])
     assert [message.content for message in trace.llm_calls[0].messages] == said
+
+
+@pytest.mark.parametrize("span_id", [bytes.fromhex(SPAN), b""], ids=["kept", "rejected"])
+def test_a_request_of_too_many_spans_is_refused_whole(monkeypatch, span_id):
+    monkeypatch.setattr("goldtrace_schemas.otlp.decoded.MAX_RECORDS", 3)
+    request = ExportTraceServiceRequest()
+    spans = request.resource_spans.add().scope_spans.add().spans
+    for _ in range(3):
+        spans.add(trace_id=bytes.fromhex(TRACE), span_id=span_id)
+    decoded = decode_traces(request.SerializeToString(), PROTOBUF)
+    assert len(decoded.spans) + decoded.rejected == 3
+    spans.add(trace_id=bytes.fromhex(TRACE), span_id=span_id)
+    with pytest.raises(GoldtraceError, match="smaller batches") as refusal:
+        decode_traces(request.SerializeToString(), PROTOBUF)
+    assert refusal.value.status == 413

@@ -8,11 +8,14 @@ from dataclasses import dataclass, field
 
 import orjson
 
+from goldtrace_schemas.errors import TooLargeError
 from goldtrace_schemas.span import Span, SpanKind, SpanStatus
 
 # Protobuf's own parser stops at 100 messages deep, and one level of an object takes three.
 MAX_NESTING = 30
 TOO_DEEP = f"a value is nested more than {MAX_NESTING} levels deep; send it as JSON text instead"
+# A span of a few bytes takes a kilobyte once decoded, so a limit on bytes alone is not enough.
+MAX_RECORDS = 200_000
 # Some time in 2262. Avro and ClickHouse count nanoseconds in signed 64 bits.
 LATEST_NS = 2**63 - 1
 
@@ -45,6 +48,7 @@ class Decoded:
     of_no_trace: int = 0  # the rejected that are sound log records, but belong to no trace
 
     def reject(self, what: str, problem: object) -> None:
+        self._require_room()
         self.rejected += 1
         self.reason = self.reason or f"{what} was rejected: {problem}."
 
@@ -81,7 +85,14 @@ class Decoded:
             raise UnusableError("its parent span id must be empty or 8 bytes (16 hex digits)")
         if span.start_ns > LATEST_NS or span.end_ns > LATEST_NS:
             span.start_ns, span.end_ns = min(span.start_ns, LATEST_NS), min(span.end_ns, LATEST_NS)
+        self._require_room()
         self.spans.append(span)
+
+    def _require_room(self) -> None:
+        if len(self.spans) + self.rejected >= MAX_RECORDS:
+            raise TooLargeError(
+                f"The request holds over {MAX_RECORDS:,} spans or records. Send smaller batches."
+            )
 
 
 def finite(number: float) -> float | str:
