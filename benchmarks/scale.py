@@ -74,6 +74,7 @@ def measure(bodies, trace_ids):
         figures["peak memory, MB"] = peak_memory_mb(pid)
         server.stop()
         spans = len(bodies) * otlp_load.SPANS_PER_REQUEST
+        figures["bytes a span, store"] = folder_bytes(server.home / "store") / spans
         figures["bytes a span, whole home"] = folder_bytes(server.home) / spans
     return figures
 

@@ -8,6 +8,12 @@
     <merge_tree>
         <!-- A merge costs about as much as the insert did. Wider merges make for fewer of them. -->
         <min_parts_to_merge_at_once>10</min_parts_to_merge_at_once>
+        <!-- A merge holds a block of each of its parts, and a span is kilobytes wide. -->
+        <merge_max_block_size>1024</merge_max_block_size>
+        <!-- By default the parts that a merge replaced stay for minutes, which can triple the disk. -->
+        <cleanup_delay_period>2</cleanup_delay_period>
+        <max_cleanup_delay_period>10</max_cleanup_delay_period>
+        <cleanup_delay_period_random_add>1</cleanup_delay_period_random_add>
         <!-- No query here uses them, and they hash every span again in each merge. -->
         <auto_statistics_types></auto_statistics_types>
     </merge_tree>
