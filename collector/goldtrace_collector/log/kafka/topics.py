@@ -44,10 +44,12 @@ def prepare_topics(cluster: Cluster) -> dict[str, int]:
             f"rights on {cluster.topic('*')} that docs/deployment.md lists."
         ) from error
     except KafkaError as error:
+        # A broker hangs up as it refuses a login, and the client may see only the hang-up.
+        login = " A broker also hangs up on a wrong GOLDTRACE_KAFKA_USERNAME or _PASSWORD."
         raise UnavailableError(
             f"Cannot connect to Kafka at {cluster.settings.kafka}: {client_log.latest or error}. "
             "Check GOLDTRACE_KAFKA, and that the GOLDTRACE_KAFKA_* settings for TLS and SASL "
-            "match that listener."
+            f"match that listener.{login if cluster.settings.kafka_password else ''}"
         ) from error
 
 
