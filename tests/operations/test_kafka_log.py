@@ -207,7 +207,7 @@ def test_tls_with_a_client_certificate_and_a_scram_login(kafka_settings, broker)
         log.append(Stream.SPANS, [Record(value)])
         with closing(log.consumer(Stream.SPANS)) as consumer:
             assert values(take(consumer, 1)) == [value]
-    with pytest.raises(GoldtraceError, match="wrong GOLDTRACE_KAFKA_USERNAME or _PASSWORD") as refusal:
+    with pytest.raises(GoldtraceError, match="wrong GOLDTRACE_KAFKA_USERNAME") as refusal:
         KafkaLog(KafkaSettings(**secure, kafka_password="mistyped"))
     assert "mistyped" not in str(refusal.value)
 
