@@ -2,6 +2,7 @@
 
 import sys
 from collections import Counter
+from collections.abc import Callable
 from typing import Any, get_args
 
 import click
@@ -18,6 +19,13 @@ _note = click.option("--note", help="Why, for other reviewers.")
 _tags = click.option("--tag", "tags", multiple=True, help="A tag for the case. Repeatable.")
 _critical = click.option("--critical", is_flag=True, help="Mark the case as critical.")
 _resolve = click.option("--resolve", is_flag=True, help="Overrule reviewers who disagree.")
+
+
+def _verdict_options(command: Callable[..., None]) -> Callable[..., None]:
+    shared = (behavior_option, _note, _tags, _critical, _resolve, reviewer_option, json_option)
+    for option in reversed(shared):
+        command = option(command)
+    return command
 
 
 @click.group()
@@ -51,13 +59,7 @@ def next_trace(as_json: bool, **request: Any) -> None:
 
 @review.command()
 @_trace_ids
-@behavior_option
-@_note
-@_tags
-@_critical
-@_resolve
-@reviewer_option
-@json_option
+@_verdict_options
 def approve(as_json: bool, **given: Any) -> None:
     """Accept each trace's output as the expected one."""
     _give({"verdict": "approved", **given}, as_json)
@@ -66,13 +68,7 @@ def approve(as_json: bool, **given: Any) -> None:
 @review.command()
 @click.argument("trace_id", metavar="ID")
 @expected_option
-@behavior_option
-@_note
-@_tags
-@_critical
-@_resolve
-@reviewer_option
-@json_option
+@_verdict_options
 def correct(trace_id: str, as_json: bool, **given: Any) -> None:
     """Say what the output should have been, which makes a regression case."""
     _give({"verdict": "corrected", "trace_ids": [trace_id], **given}, as_json)
@@ -81,13 +77,7 @@ def correct(trace_id: str, as_json: bool, **given: Any) -> None:
 @review.command()
 @_trace_ids
 @expected_option
-@behavior_option
-@_note
-@_tags
-@_critical
-@_resolve
-@reviewer_option
-@json_option
+@_verdict_options
 def reject(as_json: bool, **given: Any) -> None:
     """Keep traces out of datasets. With a better answer, this is a correction."""
     _give({"verdict": "rejected", **given}, as_json)

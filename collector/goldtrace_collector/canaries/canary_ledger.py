@@ -1,6 +1,6 @@
 """Each canary's course. Of several servers that try the same move, the first in the log wins."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from goldtrace_collector.ledger import Decision, Stamp, View
 from goldtrace_schemas.canary import CanaryState, Evidence, Transition
@@ -95,8 +95,7 @@ class Canaries(View):
         if version not in self.versions_seen.setdefault(name, []):
             self.versions_seen[name].append(version)
         if (canary := self.newest(name)) and canary.version is None:
-            bound = Canary(canary.started, version, canary.transitions, canary.evidence)
-            self.by_id[canary.started.id] = bound
+            self.by_id[canary.started.id] = replace(canary, version=version)
 
     def _move(self, move: Moved, stamp: Stamp) -> None:
         canary = self.by_id[move.id]
@@ -108,7 +107,7 @@ class Canaries(View):
                 "`goldtrace canary start` begins another."
             )
         transitions = (*canary.transitions, _transition(move.state, move, stamp))
-        self.by_id[move.id] = Canary(canary.started, canary.version, transitions, move.evidence)
+        self.by_id[move.id] = replace(canary, transitions=transitions, evidence=move.evidence)
 
 
 def _transition(state: CanaryState, decision: Started | Moved, stamp: Stamp) -> Transition:
