@@ -1,11 +1,14 @@
 """What keeps a run from passing, though no score shows it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from goldtrace_evaluators.settings import ConditionSettings, ToolCalledSettings
-from goldtrace_replay.execution.description import Description
+from goldtrace_replay.baselines.kinds import Baseline, called_sources
+from goldtrace_replay.execution.description import Description, StepInfo
 from goldtrace_replay.execution.settings import PromptCandidate
-from goldtrace_replay.gate.verdicts import Finding, case_rule, counted, listed
+from goldtrace_replay.gate.verdicts import Finding, case_rule, unchecked
+from goldtrace_replay.reports.wording import amount, counted, listed
+from goldtrace_replay.sampling.budget import Budget
 from goldtrace_replay.suite import Suite
 from goldtrace_schemas.draw import Draw
 from goldtrace_schemas.run import RuleResult
@@ -35,6 +38,57 @@ def candidate_cautions(
             f"A prompt candidate runs no tool, so {listed(names)} saw production's calls. "
             "`requested: true` checks what the model now asks for.",
         )
+
+
+def not_exercised(draws: Sequence[Draw]) -> list[str]:
+    return sorted(
+        {
+            call.name
+            for draw in draws
+            for call in (*draw.recording.tool_calls, *draw.recording.retrievals)
+            if call.answered_from != "live"
+        }
+    )
+
+
+def untested_changes(
+    draws: Sequence[Draw], steps: Mapping[str, StepInfo], baseline: Baseline
+) -> Iterator[RuleResult]:
+    """A function that was answered for it could be broken in any way, and no result would show."""
+    called = called_sources(draw.recording for draw in draws)
+    # A prompt candidate has no code: its calls are copies of the recorded ones.
+    ours = {name: called[name] for name in called if name in steps and steps[name].source_hash}
+    changed = [
+        name
+        for name in not_exercised(draws)
+        if name in ours and not ours[name] <= baseline.sources.get(name, ours[name])
+    ]
+    if not changed:
+        return
+    readers = [name for name in changed if not steps[name].writes]
+    remedy = (
+        f"test it with `tools: {{{readers[0]}: live}}`"
+        if readers
+        else "test it by other means, then freeze a new baseline"
+    )
+    finding = unchecked(
+        f"The source of {listed(changed)}, or code that it uses, has changed since the baseline, "
+        f"but replay answered in its place: {remedy}."
+    )
+    yield case_rule("changed code", "coverage", "is exercised", finding, blocking=False)
+
+
+def unread_expectations(warnings: Sequence[str]) -> Iterator[RuleResult]:
+    return (_warning("expectations", "are read", warning) for warning in warnings)
+
+
+def stopped_early(budget: Budget) -> Iterator[RuleResult]:
+    if budget.exhausted:
+        finding = unchecked(
+            f"The run stopped at its cost limit, having spent {amount(budget.spent, 'usd')}; "
+            "--resume carries on from there."
+        )
+        yield case_rule("max cost", "coverage", f"≤ {amount(budget.limit, 'usd')}", finding)
 
 
 def _about_tool_calls(suite: Suite) -> list[str]:

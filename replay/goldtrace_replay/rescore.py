@@ -5,30 +5,22 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from goldtrace_replay.budget import Budget, unpriced_judge_notes
+from goldtrace_replay.baselines.frozen import OUTDATED
 from goldtrace_replay.calibration.record import note_calibrations
-from goldtrace_replay.cautions import candidate_cautions
+from goldtrace_replay.cautions import candidate_cautions, unread_expectations
 from goldtrace_replay.execution.description import Description
 from goldtrace_replay.execution.settings import PromptCandidate
-from goldtrace_replay.frozen import OUTDATED
 from goldtrace_replay.gate.cases import case_results
 from goldtrace_replay.gate.notes import plan_notes
 from goldtrace_replay.gate.plan import make_plan, repeats_for
 from goldtrace_replay.gate.procedure import Request, decide
 from goldtrace_replay.gate.settings import GateSettings
 from goldtrace_replay.gate.statistics import MAX_UNKNOWN_SHARE
-from goldtrace_replay.gate.verdicts import (
-    case_rule,
-    counted,
-    is_undecided,
-    listed,
-    unchecked,
-    worst,
-)
+from goldtrace_replay.gate.verdicts import case_rule, is_undecided, unchecked, worst
 from goldtrace_replay.progress import Progress
-from goldtrace_replay.reports.wording import rule_row, verdict_word
-from goldtrace_replay.runner import unread_expectations
-from goldtrace_replay.scoring import OVER_BUDGET, score_stored, scorer_of
+from goldtrace_replay.reports.wording import counted, listed, rule_row, verdict_word
+from goldtrace_replay.sampling.budget import Budget, unpriced_judge_notes
+from goldtrace_replay.sampling.scoring import OVER_BUDGET, score_stored, scorer_of
 from goldtrace_replay.sign_offs import check_sign_offs
 from goldtrace_replay.suite import Suite
 from goldtrace_schemas.draw import Draw

@@ -3,29 +3,34 @@
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
-from goldtrace_replay import baselines
-from goldtrace_replay.baselines import Baseline
-from goldtrace_replay.budget import Budget, unpriced_judge_notes
+from goldtrace_replay.baselines import kinds
+from goldtrace_replay.baselines.frozen import read_frozen, with_recordings
+from goldtrace_replay.baselines.kinds import Baseline
 from goldtrace_replay.calibration.record import note_calibrations
-from goldtrace_replay.cautions import candidate_cautions
+from goldtrace_replay.cautions import (
+    candidate_cautions,
+    not_exercised,
+    stopped_early,
+    unread_expectations,
+    untested_changes,
+)
 from goldtrace_replay.execution.description import Description
 from goldtrace_replay.execution.settings import CandidateSpec
 from goldtrace_replay.fingerprints import changed_parts
-from goldtrace_replay.frozen import read_frozen, with_recordings
 from goldtrace_replay.gate.cases import case_results
 from goldtrace_replay.gate.notes import plan_notes
 from goldtrace_replay.gate.plan import Plan, make_plan
 from goldtrace_replay.gate.procedure import Decision, Request, decide
-from goldtrace_replay.gate.verdicts import Finding, case_rule, is_undecided, unchecked, worst
+from goldtrace_replay.gate.verdicts import is_undecided, worst
 from goldtrace_replay.progress import Progress
-from goldtrace_replay.reports.wording import amount
 from goldtrace_replay.run_store import save_run
+from goldtrace_replay.sampling.budget import unpriced_judge_notes
+from goldtrace_replay.sampling.workbench import Workbench
 from goldtrace_replay.sign_offs import check_sign_offs
 from goldtrace_replay.suite import Suite
-from goldtrace_replay.workbench import Workbench
 from goldtrace_schemas.case import Case
 from goldtrace_schemas.draw import Arm, Outcome
-from goldtrace_schemas.run import BaselineKind, RuleResult, Run
+from goldtrace_schemas.run import BaselineKind, Run
 
 _WORKFLOW_PARTS = ("prompt", "model_settings", "retrieval", "output_schema")
 
@@ -41,7 +46,7 @@ def replay(suite: Suite, *, resume: bool = False, progress: Progress | None = No
     if plan.baseline == "live":
         evaluators = bench.scorer.info
         theirs = [draw for draw in decision.draws if draw.arm == "baseline"]
-        baseline = baselines.live_baseline(described["baseline"], theirs, bench.dataset, evaluators)
+        baseline = kinds.live_baseline(described["baseline"], theirs, bench.dataset, evaluators)
     run = _assemble(bench, plan, decision, baseline, list(described.values()))
     save_run(run)
     if not bench.budget.exhausted:
@@ -69,7 +74,7 @@ def _versions(suite: Suite) -> dict[Arm, CandidateSpec]:
 
 
 def _recorded(plan: Plan) -> list[tuple[Request, Outcome]]:
-    return baselines.recorded_outcomes(plan.cases) if plan.baseline == "recorded" else []
+    return kinds.recorded_outcomes(plan.cases) if plan.baseline == "recorded" else []
 
 
 def _calls(bench: Workbench, plan: Plan) -> str:
@@ -85,12 +90,12 @@ def _choose_baseline(bench: Workbench) -> tuple[BaselineKind, Baseline, Sequence
         return "live", Baseline(), dataset.cases
     if reference := suite.frozen_file:
         frozen = read_frozen(suite.base_dir / reference)
-        baseline = baselines.frozen_baseline(frozen, reference, dataset, evaluators)
+        baseline = kinds.frozen_baseline(frozen, reference, dataset, evaluators)
         return "frozen", baseline, with_recordings(dataset.cases, frozen.recordings)
     has_outputs = any(case.recorded and case.recorded.has_outcome for case in dataset.cases)
     if suite.baseline == "recorded" and has_outputs:
-        return "recorded", baselines.recorded_baseline(dataset, evaluators), dataset.cases
-    return "none", Baseline(sources=baselines.recorded_sources(dataset.cases)), dataset.cases
+        return "recorded", kinds.recorded_baseline(dataset, evaluators), dataset.cases
+    return "none", Baseline(sources=kinds.recorded_sources(dataset.cases)), dataset.cases
 
 
 def _assemble(
@@ -103,15 +108,15 @@ def _assemble(
     suite, dataset, scorer, budget = bench.suite, bench.dataset, bench.scorer, bench.budget
     draws = decision.draws
     ours = [draw for draw in draws if draw.arm == "candidate"]
-    candidate = baselines.version_of(described[0], ours, dataset, scorer.info)
+    candidate = kinds.version_of(described[0], ours, dataset, scorer.info)
     changed = changed_parts(candidate, baseline.version) if baseline.version else []
     rules = [
         *decision.rules,
         *baseline.cautions,
-        *baselines.untested_changes(ours, described[0].steps, baseline),
+        *untested_changes(ours, described[0].steps, baseline),
         *candidate_cautions(suite, described[0], ours),
         *unread_expectations(scorer.unchecked(dataset.cases)),
-        *_stopped_early(budget),
+        *stopped_early(budget),
     ]
     if suite.sign_off:
         rules.append(
@@ -139,7 +144,7 @@ def _assemble(
         baseline=baseline.version,
         baseline_kind=plan.baseline,
         changed=changed,
-        not_exercised=baselines.not_exercised(ours),
+        not_exercised=not_exercised(ours),
         notes=list(dict.fromkeys(notes)),
         workflow_cost_usd=None if budget.unpriced else budget.workflow_usd,
         judge_cost_usd=budget.judge_usd or None,
@@ -150,21 +155,6 @@ def _assemble(
         dataset_cases=dataset.cases,
         draws=draws,
     )
-
-
-def unread_expectations(warnings: Sequence[str]) -> Iterator[RuleResult]:
-    for warning in warnings:
-        finding = Finding("warn", warning)
-        yield case_rule("expectations", "coverage", "are read", finding, blocking=False)
-
-
-def _stopped_early(budget: Budget) -> Iterator[RuleResult]:
-    if budget.exhausted:
-        finding = unchecked(
-            f"The run stopped at its cost limit, having spent {amount(budget.spent, 'usd')}; "
-            "--resume carries on from there."
-        )
-        yield case_rule("max cost", "coverage", f"≤ {amount(budget.limit, 'usd')}", finding)
 
 
 def _price_notes(bench: Workbench) -> Iterator[str]:

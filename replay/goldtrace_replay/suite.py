@@ -16,7 +16,7 @@ from pydantic import (
 )
 
 from goldtrace_evaluators.settings import Endpoint, EvaluatorSettings
-from goldtrace_replay.execution.settings import GIT_PREFIX, CandidateSpec, ExecutionSettings
+from goldtrace_replay.execution.settings import CandidateSpec, ExecutionSettings, is_git
 from goldtrace_replay.gate.evidence import COMPLETED
 from goldtrace_replay.gate.settings import MEASURES, GateSettings
 from goldtrace_replay.suite_file import describe_mistakes, read_suite_file
@@ -26,10 +26,12 @@ from goldtrace_schemas.model import Model
 DEFAULT_SUITE = "goldtrace.yaml"
 FROZEN_SUFFIX = ".json"
 
+# What a suite holds in place of the two keys that only a replay requires.
+_ABSENT = {"dataset": "(none)", "candidate": "(none):none"}
+
 
 def _is_frozen(baseline: Any) -> bool:
-    named = isinstance(baseline, str) and not baseline.startswith(GIT_PREFIX)
-    return named and baseline.endswith(FROZEN_SUFFIX)
+    return isinstance(baseline, str) and not is_git(baseline) and baseline.endswith(FROZEN_SUFFIX)
 
 
 def _is_stored(baseline: Any) -> bool:
@@ -85,10 +87,17 @@ class Suite(GateSettings, ExecutionSettings):
         return self._base_dir
 
     @property
+    def has_dataset(self) -> bool:
+        return self.dataset != _ABSENT["dataset"]
+
+    @property
+    def has_candidate(self) -> bool:
+        return self.candidate != _ABSENT["candidate"]
+
+    @property
     def entry_point(self) -> CandidateSpec:
         """What a git:REF version runs from its checkout."""
-        in_git = isinstance(self.candidate, str) and self.candidate.startswith(GIT_PREFIX)
-        return (self._written_candidate if in_git else None) or self.candidate
+        return (self._written_candidate if is_git(self.candidate) else None) or self.candidate
 
     @property
     def judges(self) -> dict[str, str]:
@@ -110,8 +119,17 @@ class Suite(GateSettings, ExecutionSettings):
 
 def load_suite(path: Path, overrides: Mapping[str, Any] | None = None) -> Suite:
     """`overrides` replace the file's keys; those that are None are left alone."""
+    return _load(path, {}, overrides or {})
+
+
+def load_live_suite(path: Path, overrides: Mapping[str, Any] | None = None) -> Suite:
+    """Like `load_suite`, but the file may leave out `dataset` and `candidate`."""
+    return _load(path, _ABSENT, overrides or {})
+
+
+def _load(path: Path, defaults: Mapping[str, Any], overrides: Mapping[str, Any]) -> Suite:
     base_dir = path.absolute().parent
-    given = {key: value for key, value in (overrides or {}).items() if value is not None}
+    given = {key: value for key, value in overrides.items() if value is not None}
     for key in given.keys() & {"dataset", "baseline"}:
         # A shell completes paths from the working directory.
         if isinstance(given[key], str | Path) and Path(given[key]).is_file():
@@ -119,7 +137,7 @@ def load_suite(path: Path, overrides: Mapping[str, Any] | None = None) -> Suite:
     # A key whose entries are all commented out is as good as absent.
     keys = {key: value for key, value in read_suite_file(path).items() if value is not None}
     try:
-        suite = Suite.model_validate(keys | given)
+        suite = Suite.model_validate({**defaults, **keys, **given})
     except ValidationError as error:
         mistakes = describe_mistakes(error, Suite.model_json_schema())
         raise GoldtraceError(f"{path}: {mistakes}") from error

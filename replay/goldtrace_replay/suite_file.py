@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from goldtrace_replay.gate.plan import suggest
+from goldtrace_replay.reports.wording import suggest
 from goldtrace_schemas.errors import GoldtraceError, NotFoundError, TooLargeError
 from goldtrace_schemas.yaml_reader import read_yaml
 

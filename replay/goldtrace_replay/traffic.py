@@ -1,37 +1,19 @@
 """Production's traces, for the commands that work on them rather than on a dataset."""
 
-from collections.abc import Mapping, Sequence
-from pathlib import Path
-from typing import Any
+from collections.abc import Sequence
 
 from goldtrace._api import Api, connect
 from goldtrace_curation.source import load_dataset
-from goldtrace_replay.gate.verdicts import listed
-from goldtrace_replay.suite import Suite, load_suite
-from goldtrace_replay.suite_file import read_suite_file
+from goldtrace_replay.reports.wording import listed
+from goldtrace_replay.suite import Suite
+from goldtrace_replay.suite import load_live_suite as load_live_suite
 from goldtrace_schemas.case import Case
 from goldtrace_schemas.errors import GoldtraceError, UnavailableError
 from goldtrace_schemas.trace import Trace
 
 TRACES_AT_ONCE = 100
 
-# What a suite holds in place of the two keys that only a replay requires.
-_NO_DATASET = "(none)"
-_NO_CANDIDATE = "(none):none"
 _RECENT_TRACES = 1000
-
-
-def load_live_suite(path: Path, overrides: Mapping[str, Any] | None = None) -> Suite:
-    """Like `load_suite`, but the file may leave out `dataset` and `candidate`."""
-    given = {key: value for key, value in (overrides or {}).items() if value is not None}
-    written = read_suite_file(path)
-    optional = {"dataset": _NO_DATASET, "candidate": _NO_CANDIDATE}
-    absent = {key: value for key, value in optional.items() if written.get(key) is None}
-    return load_suite(path, absent | given)
-
-
-def has_candidate(suite: Suite) -> bool:
-    return suite.candidate != _NO_CANDIDATE
 
 
 def workflow_of(suite: Suite) -> str | None:
@@ -50,7 +32,7 @@ def workflow_of(suite: Suite) -> str | None:
 
 
 def _recorded_workflows(suite: Suite) -> set[str]:
-    if suite.dataset == _NO_DATASET:
+    if not suite.has_dataset:
         return set()
     try:
         cases = load_dataset(suite.dataset, suite.base_dir, suite.columns or None).cases

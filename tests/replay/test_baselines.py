@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from goldtrace_replay.freeze import freeze
+from goldtrace_replay.baselines.freeze import freeze
 from goldtrace_replay.suite import load_suite
 from goldtrace_schemas.errors import GoldtraceError
 from tests.replay.project import Project, numbered, rule

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from goldtrace._api import connect
-from goldtrace_replay.budget import Budget, unpriced_judge_notes
 from goldtrace_replay.calibration.agreement import Agreement
 from goldtrace_replay.calibration.labels import Label, Labels, read_labels
 from goldtrace_replay.calibration.record import (
@@ -16,12 +15,12 @@ from goldtrace_replay.calibration.record import (
     add_calibrations,
     read_calibrations,
 )
-from goldtrace_replay.gate.plan import suggest
 from goldtrace_replay.gate.procedure import Request
 from goldtrace_replay.gate.statistics import MAX_UNKNOWN_SHARE
-from goldtrace_replay.gate.verdicts import counted
 from goldtrace_replay.progress import Progress
-from goldtrace_replay.scoring import OVER_BUDGET, outcome_of, score_stored, scorer_of
+from goldtrace_replay.reports.wording import counted, suggest
+from goldtrace_replay.sampling.budget import Budget, unpriced_judge_notes
+from goldtrace_replay.sampling.scoring import OVER_BUDGET, outcome_of, score_stored, scorer_of
 from goldtrace_replay.suite import Suite
 from goldtrace_replay.traffic import workflow_of
 from goldtrace_schemas.errors import GoldtraceError

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from goldtrace_replay.calibration.agreement import Agreement, shown
 from goldtrace_replay.files import read_versioned, write_json
-from goldtrace_replay.gate.verdicts import counted
+from goldtrace_replay.reports.wording import counted
 from goldtrace_replay.suite import Suite
 from goldtrace_schemas.errors import GoldtraceError
 from goldtrace_schemas.model import Model

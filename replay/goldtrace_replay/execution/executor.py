@@ -9,11 +9,11 @@ from typing import Protocol
 from goldtrace_replay.execution.description import Description
 from goldtrace_replay.execution.python_candidate import open_python
 from goldtrace_replay.execution.settings import (
-    GIT_PREFIX,
     CandidateSpec,
     ExecutionSettings,
     HttpCandidate,
     PromptCandidate,
+    is_git,
     reference_of,
 )
 from goldtrace_schemas.case import Case
@@ -48,10 +48,10 @@ def open_executor(
     """
     reference, checkout = reference_of(spec), None
     with ExitStack() as stack:
-        if _is_git(spec):
+        if is_git(spec):
             from goldtrace_replay.execution.checkout import checked_out
 
-            if candidate is None or isinstance(candidate, HttpCandidate) or _is_git(candidate):
+            if candidate is None or isinstance(candidate, HttpCandidate) or is_git(candidate):
                 raise GoldtraceError(
                     f"{reference} runs the suite's own candidate from that commit, "
                     "so `candidate` must be a Python function or a prompt."
@@ -70,7 +70,3 @@ def open_executor(
             yield stack.enter_context(
                 open_python(spec, settings, base_dir, cases, reference, record, checkout)
             )
-
-
-def _is_git(spec: CandidateSpec) -> bool:
-    return isinstance(spec, str) and spec.startswith(GIT_PREFIX)

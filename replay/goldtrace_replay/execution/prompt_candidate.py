@@ -8,15 +8,11 @@ from pathlib import Path
 
 from goldtrace_replay.execution import outcomes
 from goldtrace_replay.execution.description import Description, StepInfo
-from goldtrace_replay.execution.prompt_request import (
-    INSTRUCTION_ROLES,
-    as_text,
-    chat_request,
-    output_of,
-)
+from goldtrace_replay.execution.prompt_request import INSTRUCTION_ROLES, chat_request, output_of
 from goldtrace_replay.execution.python_candidate import open_python
 from goldtrace_replay.execution.settings import ExecutionSettings, PromptCandidate
 from goldtrace_replay.execution.supervisor import Supervisor
+from goldtrace_replay.reports.wording import as_text
 from goldtrace_schemas.canonical import fingerprint
 from goldtrace_schemas.case import Case
 from goldtrace_schemas.draw import Outcome

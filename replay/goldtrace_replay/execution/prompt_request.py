@@ -5,6 +5,7 @@ import re
 from contextlib import suppress
 from typing import Any
 
+from goldtrace_replay.reports.wording import as_text
 from goldtrace_schemas.trace import LlmCall, Message
 
 INSTRUCTION_ROLES = ("system", "developer")
@@ -65,10 +66,6 @@ def _chat_settings(recorded: dict[str, Any]) -> dict[str, Any]:
         for name, value in settings.items()
         if name in _CHAT_SETTINGS and value is not None
     }
-
-
-def as_text(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def output_of(

@@ -22,8 +22,12 @@ def _import_path(text: str) -> str:
     return text
 
 
+def is_git(spec: object) -> bool:
+    return isinstance(spec, str) and spec.startswith(GIT_PREFIX)
+
+
 def _code_reference(text: str) -> str:
-    return text if text.startswith(GIT_PREFIX) else _import_path(text)
+    return text if is_git(text) else _import_path(text)
 
 
 def _web_address(text: str) -> str:

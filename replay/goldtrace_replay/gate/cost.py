@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from statistics import fmean
 
-from goldtrace_replay.gate.evidence import CaseDraws, is_known
+from goldtrace_replay.gate.evidence import CaseDraws, is_known, tokens_used
 from goldtrace_replay.gate.measures import Measured, Unit, compared, conclude, measure, result_of
 from goldtrace_replay.gate.plan import Plan, Rule
 from goldtrace_replay.gate.statistics import (
@@ -15,10 +15,6 @@ from goldtrace_replay.gate.verdicts import Finding, unchecked
 from goldtrace_schemas.draw import Draw
 from goldtrace_schemas.run import RuleResult
 from goldtrace_schemas.trace import Recording
-
-
-def tokens_used(recording: Recording) -> int:
-    return recording.usage.input_tokens + recording.usage.output_tokens
 
 
 def is_unpriced(recording: Recording) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from goldtrace_schemas.case import Case
 from goldtrace_schemas.draw import Draw
 from goldtrace_schemas.score import ScoreStatus
+from goldtrace_schemas.trace import Recording
 
 UNKNOWN_STATUSES = ("diverged", "fault")
 FAILURES_TO_BREAK = 10
@@ -16,6 +17,10 @@ COMPLETED = "completed"
 
 def is_known(draw: Draw | None) -> bool:
     return draw is not None and draw.status not in UNKNOWN_STATUSES
+
+
+def tokens_used(recording: Recording) -> int:
+    return recording.usage.input_tokens + recording.usage.output_tokens
 
 
 def mark(draw: Draw | None, check: str) -> ScoreStatus:

@@ -11,8 +11,8 @@ from goldtrace_replay.gate.statistics import (
     EPSILON,
     MAX_UNKNOWN_SHARE,
 )
-from goldtrace_replay.gate.verdicts import Finding, counted, unchecked
-from goldtrace_replay.reports.wording import amount
+from goldtrace_replay.gate.verdicts import Finding, unchecked
+from goldtrace_replay.reports.wording import amount, counted
 from goldtrace_schemas.draw import Draw
 from goldtrace_schemas.run import RuleResult
 

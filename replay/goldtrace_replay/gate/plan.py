@@ -1,13 +1,13 @@
 """What one run of the gate will check: the suite's rules, with the defaults filled in."""
 
-import difflib
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
 from goldtrace_replay.gate.settings import MEASURES, GateSettings, RuleSettings
+from goldtrace_replay.reports.wording import suggest
 from goldtrace_schemas.case import Case
 from goldtrace_schemas.errors import GoldtraceError
 from goldtrace_schemas.run import BaselineKind
@@ -68,14 +68,6 @@ class Plan:
             if rule.blocking
         )
         return 0.05 / max(tests, 10)
-
-
-def suggest(word: str, choices: Iterable[str]) -> str:
-    """A sentence that names the nearest choice, or else all of them."""
-    known = sorted(choices)
-    if near := difflib.get_close_matches(word.lower(), known, n=1):
-        return f"Did you mean {near[0]}?"
-    return f"Choose from: {', '.join(known)}." if known else "There are none."
 
 
 def repeats_for(settings: GateSettings, cases: int) -> int:

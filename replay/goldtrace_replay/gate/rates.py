@@ -14,8 +14,8 @@ from goldtrace_replay.gate.statistics import (
     sign_test,
 )
 from goldtrace_replay.gate.tally import Tally
-from goldtrace_replay.gate.verdicts import Finding, counted, listed, unchecked
-from goldtrace_replay.reports.wording import amount, one_line
+from goldtrace_replay.gate.verdicts import Finding, unchecked
+from goldtrace_replay.reports.wording import amount, counted, listed, one_line
 from goldtrace_schemas.run import RuleResult
 
 

@@ -9,8 +9,8 @@ from goldtrace_replay.gate.latency import latency_rules
 from goldtrace_replay.gate.plan import Plan, Rule
 from goldtrace_replay.gate.rates import rate_rule
 from goldtrace_replay.gate.tally import Tally
-from goldtrace_replay.gate.verdicts import Finding, case_rule, counted, listed, unchecked
-from goldtrace_replay.reports.wording import one_line
+from goldtrace_replay.gate.verdicts import Finding, case_rule, unchecked
+from goldtrace_replay.reports.wording import counted, listed, one_line
 from goldtrace_schemas.run import RuleResult
 
 # The share of runs that must end without an error, where no rule would count their crashes...

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
+from goldtrace_replay.reports.wording import counted as counted
 from goldtrace_schemas.run import RuleResult, Verdict
 
 
@@ -48,12 +49,3 @@ def exit_code(rules: Sequence[RuleResult], *, fail_on: str = "block") -> int:
     if is_undecided(rules):
         return 3
     return 1 if verdict == fail_on else 0
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def listed(names: Sequence[str], most: int = 3) -> str:
-    rest = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + rest

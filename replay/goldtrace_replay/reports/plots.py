@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from goldtrace_replay.gate.evidence import is_known, tokens_used
 from goldtrace_replay.reports.wording import amount
 from goldtrace_schemas.draw import Draw
 from goldtrace_schemas.run import Run
@@ -30,13 +31,11 @@ class Plot:
 
 
 def plots(run: Run) -> list[Plot]:
-    draws = [
-        draw for draw in run.draws if not draw.rerun and draw.status not in ("diverged", "fault")
-    ]
+    draws = [draw for draw in run.draws if not draw.rerun and is_known(draw)]
     if all(draw.recording.cost_usd is not None for draw in draws):
         cost = _plot("Cost per call", "usd", draws, lambda recording: recording.cost_usd)
     else:
-        cost = _plot("Tokens per call (a model has no known price)", "tokens", draws, _tokens)
+        cost = _plot("Tokens per call (a model has no known price)", "tokens", draws, tokens_used)
     latency = _plot("Latency", "ms", draws, lambda recording: recording.latency_ms)
     return [plot for plot in (latency, cost) if plot]
 
@@ -45,10 +44,6 @@ def axis_top(largest: float) -> float:
     """The least number from `largest` up whose quarters are round."""
     magnitude = 10.0 ** math.floor(math.log10(largest))
     return next(top for step in (1, 2, 4, 6, 8, 10) if (top := step * magnitude) >= largest)
-
-
-def _tokens(recording: Recording) -> float:
-    return recording.usage.input_tokens + recording.usage.output_tokens
 
 
 def _plot(

@@ -1,7 +1,9 @@
-"""A run's figures in words, the same in the terminal and in every report."""
+"""Figures and runs in words, the same in the terminal, in pages and in every report."""
 
+import difflib
 import json
 from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -45,8 +47,7 @@ def case_tally(run: Run) -> str:
     }
     tally = ", ".join(f"{count} {word}" for word, count in counts.items() if count)
     moved = ", ".join(f"{changes[way]} got {way}" for way in ("worse", "better") if changes[way])
-    total = f"{len(run.cases)} case{'' if len(run.cases) == 1 else 's'}"
-    return f"{total}: {tally}" + (f"; {moved}" if moved else "")
+    return f"{counted(len(run.cases), 'case')}: {tally}" + (f"; {moved}" if moved else "")
 
 
 def facts(run: Run) -> list[str]:
@@ -113,6 +114,23 @@ def as_text(value: Any, *, indent: int | None = None) -> str:
 def one_line(value: Any, width: int) -> str:
     text = " ".join(as_text(value).split())
     return text if len(text) <= width else text[: width - 1] + "…"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(names: Sequence[str], most: int = 3) -> str:
+    rest = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """A sentence that names the nearest choice, or else all of them."""
+    known = sorted(choices)
+    if near := difflib.get_close_matches(word.lower(), known, n=1):
+        return f"Did you mean {near[0]}?"
+    return f"Choose from: {', '.join(known)}." if known else "There are none."
 
 
 def _small(value: float) -> str:

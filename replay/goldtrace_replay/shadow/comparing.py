@@ -8,8 +8,8 @@ from goldtrace_evaluators.settings import EqualsSettings
 from goldtrace_replay.execution.executor import Executor
 from goldtrace_replay.gate.evidence import COMPLETED, UNKNOWN_STATUSES, mark
 from goldtrace_replay.gate.procedure import Request
-from goldtrace_replay.sampler import FAULT_RETRIES, score_outcome
-from goldtrace_replay.scoring import outcome_of, scorer_of
+from goldtrace_replay.sampling.sampler import FAULT_RETRIES, score_outcome
+from goldtrace_replay.sampling.scoring import outcome_of, scorer_of
 from goldtrace_replay.suite import Suite
 from goldtrace_replay.traffic import as_case
 from goldtrace_schemas.canonical import canonical_json

@@ -10,9 +10,9 @@ from datetime import datetime
 from functools import partial
 
 from goldtrace._api import Api
-from goldtrace_replay.budget import Budget, unpriced_judges
 from goldtrace_replay.calibration.record import calibration_notes
 from goldtrace_replay.progress import Progress
+from goldtrace_replay.sampling.budget import Budget, unpriced_judges
 from goldtrace_replay.shadow.candidate import Candidate
 from goldtrace_replay.shadow.collector import POLL_SECONDS, Collector, send_findings
 from goldtrace_replay.shadow.comparing import SKIP_REASONS, Compared, Comparer, Skip

@@ -13,7 +13,7 @@ from goldtrace_replay.shadow.follower import Follower, Options
 from goldtrace_replay.shadow.state import Standing, State, open_state
 from goldtrace_replay.shadow.tally import Summary
 from goldtrace_replay.suite import Suite
-from goldtrace_replay.traffic import has_candidate, workflow_of
+from goldtrace_replay.traffic import workflow_of
 from goldtrace_schemas.canonical import fingerprint
 from goldtrace_schemas.errors import GoldtraceError
 from goldtrace_schemas.home import home_path
@@ -25,7 +25,7 @@ _PATIENCE_SECONDS_ONCE = 60
 def shadow(suite: Suite, suite_path: Path, options: Options, progress: Progress) -> Summary:
     """Ctrl-C ends it like any other stop, with the summary so far."""
     comparer = Comparer(suite)
-    replays = has_candidate(suite) and not options.no_candidate
+    replays = suite.has_candidate and not options.no_candidate
     if not (replays or comparer.checks):
         raise GoldtraceError(
             "With no candidate, and no evaluator that works without an expected answer, there is "

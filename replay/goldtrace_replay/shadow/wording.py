@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator
 
-from goldtrace_replay.budget import Budget
 from goldtrace_replay.cautions import candidate_cautions
 from goldtrace_replay.execution.description import Description
-from goldtrace_replay.gate.verdicts import counted, listed
-from goldtrace_replay.reports.wording import amount
+from goldtrace_replay.reports.wording import amount, counted, listed
+from goldtrace_replay.sampling.budget import Budget
 from goldtrace_replay.shadow.comparing import WHOLE_OUTPUT, Comparer
 from goldtrace_replay.shadow.tally import Summary
 from goldtrace_replay.suite import Suite

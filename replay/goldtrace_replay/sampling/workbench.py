@@ -5,15 +5,15 @@ from contextlib import ExitStack, closing, contextmanager
 from datetime import UTC, datetime
 
 from goldtrace_curation.source import load_dataset
-from goldtrace_replay.budget import Budget
 from goldtrace_replay.execution.executor import Executor, open_executor
 from goldtrace_replay.execution.settings import CandidateSpec
-from goldtrace_replay.gate.verdicts import counted
-from goldtrace_replay.journal import JOURNAL_FORMAT, Journal
 from goldtrace_replay.progress import Progress
+from goldtrace_replay.reports.wording import counted
 from goldtrace_replay.run_store import new_run_id
-from goldtrace_replay.sampler import LiveSampler
-from goldtrace_replay.scoring import scorer_of
+from goldtrace_replay.sampling.budget import Budget
+from goldtrace_replay.sampling.journal import JOURNAL_FORMAT, Journal
+from goldtrace_replay.sampling.sampler import LiveSampler
+from goldtrace_replay.sampling.scoring import scorer_of
 from goldtrace_replay.suite import Suite
 from goldtrace_schemas.canonical import fingerprint
 from goldtrace_schemas.case import Case

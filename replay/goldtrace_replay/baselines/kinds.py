@@ -1,15 +1,16 @@
 """The kinds of baseline, each giving the gate its draws and saying what it is."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from goldtrace_curation.source import Dataset
-from goldtrace_replay.execution.description import Description, StepInfo
+from goldtrace_replay.baselines.frozen import FREEZE_HINT, FrozenBaseline, scored_content, thaw_draw
+from goldtrace_replay.execution.description import Description
 from goldtrace_replay.fingerprints import describe_version
-from goldtrace_replay.frozen import FREEZE_HINT, FrozenBaseline, scored_content, thaw_draw
 from goldtrace_replay.gate.procedure import Request
-from goldtrace_replay.gate.verdicts import Finding, case_rule, listed, unchecked
-from goldtrace_replay.scoring import outcome_of
+from goldtrace_replay.gate.verdicts import Finding, case_rule
+from goldtrace_replay.reports.wording import listed
+from goldtrace_replay.sampling.scoring import outcome_of
 from goldtrace_schemas.case import Case
 from goldtrace_schemas.draw import Draw, Outcome
 from goldtrace_schemas.errors import GoldtraceError
@@ -122,41 +123,3 @@ def frozen_baseline(
     version = frozen.version.model_copy(update={"reference": reference})
     sources = {name: set(hashes) for name, hashes in frozen.sources.items()}
     return Baseline(version, draws, sources, cautions)
-
-
-def not_exercised(draws: Sequence[Draw]) -> list[str]:
-    return sorted(
-        {
-            call.name
-            for draw in draws
-            for call in (*draw.recording.tool_calls, *draw.recording.retrievals)
-            if call.answered_from != "live"
-        }
-    )
-
-
-def untested_changes(
-    draws: Sequence[Draw], steps: Mapping[str, StepInfo], baseline: Baseline
-) -> Iterator[RuleResult]:
-    """A function that was answered for it could be broken in any way, and no result would show."""
-    called = called_sources(draw.recording for draw in draws)
-    # A prompt candidate has no code: its calls are copies of the recorded ones.
-    ours = {name: called[name] for name in called if name in steps and steps[name].source_hash}
-    changed = [
-        name
-        for name in not_exercised(draws)
-        if name in ours and not ours[name] <= baseline.sources.get(name, ours[name])
-    ]
-    if not changed:
-        return
-    readers = [name for name in changed if not steps[name].writes]
-    remedy = (
-        f"test it with `tools: {{{readers[0]}: live}}`"
-        if readers
-        else "test it by other means, then freeze a new baseline"
-    )
-    finding = unchecked(
-        f"The source of {listed(changed)}, or code that it uses, has changed since the baseline, "
-        f"but replay answered in its place: {remedy}."
-    )
-    yield case_rule("changed code", "coverage", "is exercised", finding, blocking=False)

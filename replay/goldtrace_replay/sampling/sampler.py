@@ -8,13 +8,13 @@ from queue import SimpleQueue
 from typing import Any
 
 from goldtrace_evaluators.scorer import Scorer
-from goldtrace_replay.budget import Budget
 from goldtrace_replay.execution.executor import Executor
 from goldtrace_replay.fingerprints import visibly_differ
 from goldtrace_replay.gate.evidence import UNKNOWN_STATUSES
 from goldtrace_replay.gate.procedure import Request
-from goldtrace_replay.journal import DrawKey, Journal
 from goldtrace_replay.progress import Progress
+from goldtrace_replay.sampling.budget import Budget
+from goldtrace_replay.sampling.journal import DrawKey, Journal
 from goldtrace_schemas.draw import Arm, Draw, Outcome
 from goldtrace_schemas.errors import GoldtraceError
 from goldtrace_schemas.trace import Trace

@@ -5,10 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 from threading import Lock
 
 from goldtrace_evaluators.scorer import Scorer
-from goldtrace_replay.budget import Budget
 from goldtrace_replay.gate.procedure import Request
 from goldtrace_replay.progress import Progress
-from goldtrace_replay.sampler import score_outcome
+from goldtrace_replay.sampling.budget import Budget
+from goldtrace_replay.sampling.sampler import score_outcome
 from goldtrace_replay.suite import Suite
 from goldtrace_schemas.draw import Draw, Outcome
 from goldtrace_schemas.home import home_path
