@@ -1,9 +1,10 @@
-"""The kinds of value in evaluator settings, each checked as the suite loads."""
+"""The kinds of value in a suite, each checked as it loads."""
 
 import re
 from typing import Annotated, Literal
+from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo
+from pydantic import AfterValidator, BeforeValidator, Field, FiniteFloat, ValidationInfo
 
 from goldtrace_evaluators.paths import compile_path
 
@@ -35,14 +36,18 @@ def _valid_import(reference: str) -> str:
 
 
 def _valid_url(url: str) -> str:
-    if not re.fullmatch(r"https?://[^/@\s]+(/\S*)?", url):
-        raise ValueError("write it like http://127.0.0.1:8000/v1, and give a key by api_key_env")
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname or re.search(r"\s", url):
+        raise ValueError("write it like http://127.0.0.1:8000/v1")
+    if "@" in parts.netloc:
+        raise ValueError("must not hold credentials, which would be stored with every run")
     return url
 
 
 def _valid_variable(name: str) -> str:
-    if not re.fullmatch(r"[A-Za-z_]\w*", name):
-        raise ValueError("give the variable's name, such as OPENAI_API_KEY, never the key itself")
+    # Capitals only, so that a pasted key such as gsk_4f9a is not taken for a name.
+    if not re.fullmatch(r"[A-Z_][A-Z0-9_]*", name):
+        raise ValueError("give the variable's name, such as API_KEY, never the key itself")
     return name
 
 
@@ -63,3 +68,5 @@ Criterion = Literal["helpfulness", "tone", "instruction_following", "hallucinati
 Pattern = Annotated[Text, AfterValidator(_valid_pattern)]
 Url = Annotated[str, AfterValidator(_valid_url)]
 VariableName = Annotated[str, AfterValidator(_valid_variable)]
+Seconds = Annotated[FiniteFloat, Field(gt=0, le=24 * 3600)]
+PerMinute = Annotated[FiniteFloat, Field(gt=0)]

@@ -18,10 +18,11 @@ from goldtrace_evaluators.fields import (
     Kinds,
     Match,
     Pattern,
+    PerMinute,
+    Seconds,
     Text,
-    Url,
-    VariableName,
 )
+from goldtrace_evaluators.model_access import ModelAccess
 from goldtrace_schemas.model import Model
 
 
@@ -156,7 +157,7 @@ class PythonSettings(Settings):
     function: ImportPath = Field(description="module:function, imported from the suite's folder.")
     threshold: FiniteFloat | None = Field(None, description="The lowest number that passes.")
     version: Text | None = Field(None, description="Default: a hash of the function's source.")
-    timeout: FiniteFloat | None = Field(None, gt=0, description="Seconds until it is unscored.")
+    timeout: Seconds | None = Field(None, description="Seconds until it is unscored.")
 
 
 class LanguageSettings(OnValue):
@@ -226,17 +227,11 @@ class Question(Negatable):
         return self
 
 
-class Endpoint(Settings):
+class Endpoint(ModelAccess, Settings):
     model: Text | None = Field(None, description="The judge's model.")
-    base_url: Url | None = Field(
-        None, description="An OpenAI-compatible endpoint; default: OpenAI's."
-    )
-    api_key_env: VariableName | None = Field(
-        None, description="The name of the environment variable that holds the key."
-    )
     max_tokens: int = Field(500, gt=0, description="Cap on the judge's reply.")
-    timeout: FiniteFloat = Field(60, gt=0, description="Seconds to wait for one reply.")
-    rate_limit: FiniteFloat | None = Field(None, gt=0, description="Judge requests a minute.")
+    timeout: Seconds = Field(60, description="Seconds to wait for one reply.")
+    rate_limit: PerMinute | None = Field(None, description="Judge requests a minute.")
 
 
 class JudgeSettings(Question, Endpoint):

@@ -25,16 +25,20 @@ def read_versioned(path: Path, model: type[Stored], what: str, remedy: str) -> S
     version = value.get("format") if isinstance(value, dict) else None
     if not isinstance(version, int):
         raise GoldtraceError(f"{path} is not a {what}: it has no `format`. {remedy}")
-    if version > newest:
-        raise GoldtraceError(
-            f"The {what} {path} has format {version}, and this Goldtrace reads up to {newest}. "
-            "Upgrade Goldtrace."
-        )
+    refuse_newer(f"The {what} {path}", version, newest)
     try:
         return model.model_validate(value)
     except ValidationError as error:
         problems = describe_invalid(error)[:500]
         raise GoldtraceError(f"The {what} {path} is damaged ({problems}). {remedy}") from error
+
+
+def refuse_newer(subject: str, version: int, newest: int) -> None:
+    if version > newest:
+        raise GoldtraceError(
+            f"{subject} has format {version}, and this Goldtrace reads up to {newest}. "
+            "Upgrade Goldtrace."
+        )
 
 
 def write_json(path: Path, value: Any, *, indent: int | None = None) -> None:

@@ -3,11 +3,17 @@
 import json
 import os
 from pathlib import Path
+from typing import TYPE_CHECKING
+from urllib.parse import quote
 
 from goldtrace_replay import run_store
+from goldtrace_replay.files import refuse_newer
 from goldtrace_schemas.errors import GoldtraceError, NotFoundError
 from goldtrace_schemas.home import SERVER_URL_FILE, home_path
-from goldtrace_schemas.run import Run, RunListing
+from goldtrace_schemas.run import RUN_FORMAT, Run, RunListing
+
+if TYPE_CHECKING:
+    from goldtrace._api import Api
 
 
 def _is_served() -> bool:
@@ -47,14 +53,12 @@ def all_runs(limit: int) -> list[RunListing]:
     if _is_served():
         with connect() as api:
             served = api.get("/runs", limit=limit)
-        listings |= {each["id"]: RunListing.model_validate(each) for each in served}
+        listings |= {each["id"]: RunListing.model_validate(each, extra="ignore") for each in served}
     return sorted(listings.values(), key=lambda each: each.started_at, reverse=True)[:limit]
 
 
 def find_run(reference: str) -> Run:
     """By a file's path, an id, the start of one or `latest`: in this home, else on the server."""
-    from urllib.parse import quote
-
     from goldtrace._api import connect
 
     if reference.endswith(".json"):
@@ -65,4 +69,10 @@ def find_run(reference: str) -> Run:
         if not _is_served():
             raise
     with connect() as api:
-        return Run.model_validate(api.get(f"/runs/{quote(reference, safe='')}"))
+        return fetch_run(api, reference)
+
+
+def fetch_run(api: "Api", reference: str) -> Run:
+    value = api.get(f"/runs/{quote(reference, safe='')}")
+    refuse_newer(f"The server's run {reference}", value["format"], RUN_FORMAT)
+    return Run.model_validate(value)

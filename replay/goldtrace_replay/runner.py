@@ -25,7 +25,7 @@ from goldtrace_replay.gate.verdicts import is_undecided, worst
 from goldtrace_replay.progress import Progress
 from goldtrace_replay.run_store import save_run
 from goldtrace_replay.sampling.budget import unpriced_judge_notes
-from goldtrace_replay.sampling.workbench import Workbench
+from goldtrace_replay.sampling.workbench import Workbench, Workload
 from goldtrace_replay.sign_offs import check_sign_offs
 from goldtrace_replay.suite import Suite
 from goldtrace_schemas.case import Case
@@ -40,7 +40,8 @@ def replay(suite: Suite, *, resume: bool = False, progress: Progress | None = No
     plan, baseline = _prepare(bench)
     recorded = _recorded(plan)
     with bench.sampler(_versions(suite), plan.cases) as sampler:
-        bench.progress.say(f"Making {_calls(bench, plan)}.")
+        reruns = ", and reruns of any that fail" if suite.statistics else ""
+        bench.progress.say(f"Making {_workload(bench, plan)}{reruns}.")
         decision = decide(plan, sampler, baseline.draws + sampler.score(recorded))
         described = {arm: executor.description for arm, executor in sampler.executors.items()}
     if plan.baseline == "live":
@@ -54,12 +55,12 @@ def replay(suite: Suite, *, resume: bool = False, progress: Progress | None = No
     return run
 
 
-def rehearse(suite: Suite) -> str:
+def rehearse(suite: Suite) -> Workload:
     """Checks all that can be checked without running a case, and says what a replay would do."""
     bench = Workbench(suite, None, resume=False)
     plan, _ = _prepare(bench)
     with bench.executors(_versions(suite), plan.cases):
-        return _calls(bench, plan)
+        return _workload(bench, plan)
 
 
 def _prepare(bench: Workbench) -> tuple[Plan, Baseline]:
@@ -77,10 +78,9 @@ def _recorded(plan: Plan) -> list[tuple[Request, Outcome]]:
     return kinds.recorded_outcomes(plan.cases) if plan.baseline == "recorded" else []
 
 
-def _calls(bench: Workbench, plan: Plan) -> str:
+def _workload(bench: Workbench, plan: Plan) -> Workload:
     recorded = [request.case for request, _ in _recorded(plan)]
-    calls = bench.describe_calls(plan.repeats, len(_versions(bench.suite)), recorded)
-    return f"{calls}, and reruns of any that fail" if plan.settings.statistics else calls
+    return bench.workload(plan.repeats, len(_versions(bench.suite)), recorded)
 
 
 def _choose_baseline(bench: Workbench) -> tuple[BaselineKind, Baseline, Sequence[Case]]:

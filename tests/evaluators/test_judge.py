@@ -141,6 +141,14 @@ def test_the_cache_holds_for_exactly_what_the_judge_saw(server, tmp_path):
     assert ask() == first
 
 
+def test_a_cache_of_another_format_is_not_read(server, tmp_path, monkeypatch):
+    with monkeypatch.context() as newer:
+        newer.setattr("goldtrace_evaluators.judging.judges._CACHE_FORMAT", "v2")
+        judge(server, tmp_path)("x")
+    judge(server, tmp_path)("x")
+    assert len(server.requests) == len(list(tmp_path.rglob("*.json"))) == 2
+
+
 def test_identical_requests_in_flight_are_made_and_paid_once(server):
     together = threading.Barrier(8)
     ask = judge(server)

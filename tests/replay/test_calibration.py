@@ -45,7 +45,7 @@ def review(collector, output, *verdicts, tags=(), **details):
 
 
 def test_figures_match_a_worked_example():
-    figures = Agreement(both_pass=20, both_fail=15, missed=10, false_flags=5).figures()
+    figures = Agreement(both_pass=20, both_fail=15, missed_flags=10, false_flags=5).figures()
     values = {name: figure.value for name, figure in figures.items()}
     assert values == pytest.approx(
         {"agreement": 0.7, "kappa": 0.4, "missed_flags": 0.4, "false_flags": 0.2}
@@ -60,7 +60,7 @@ def test_few_or_one_sided_labels_claim_no_certainty():
 
 
 def test_kappas_interval_covers_the_truth():
-    chances = {"both_pass": 0.72, "both_fail": 0.14, "missed": 0.06, "false_flags": 0.08}
+    chances = {"both_pass": 0.72, "both_fail": 0.14, "missed_flags": 0.06, "false_flags": 0.08}
     truth = Agreement(**{k: round(v * 100) for k, v in chances.items()}).figures()["kappa"].value
     rng, covered = random.Random(1), 0
     for _ in range(60):
@@ -90,7 +90,7 @@ def test_reviews_and_grades_measure_the_judge_and_every_report_shows_it(project,
     [tagged] = invoke_json(*calibrate, "--tag", "tone")["judges"]
     assert tagged["missed_flags"]["value"] == 0
     [judge] = invoke_json(*calibrate)["judges"]
-    assert judge["counts"] == {"both_pass": 3, "both_fail": 1, "missed": 2, "false_flags": 1}
+    assert judge["counts"] == {"both_pass": 3, "both_fail": 1, "missed_flags": 2, "false_flags": 1}
     assert sorted(judge["left_out"].values()) == [1, 1, 1]
     assert {each["source"]: each["kind"] for each in judge["disagreements"]} == {
         missed: "missed_flag",

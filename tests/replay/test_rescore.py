@@ -95,7 +95,7 @@ def test_a_judge_is_asked_only_what_is_new_and_one_that_is_down_decides_nothing(
 def test_a_frozen_baseline_is_not_compared_by_a_new_evaluator(project):
     project.set_cases(numbered(100))
     invoke_json("baseline", "freeze")
-    project.replay(baseline="baselines/baseline.json")
+    project.replay(baseline="baselines/main.json")
     change(project, evaluators=at_most(100), gate={"small": {"max_drop": "0%"}})
     result = invoke_json("rescore", exit_code=3)
     assert "baseline freeze" in result["notes"][0]

@@ -81,6 +81,10 @@ def test_run_suite_explains_a_block_and_stores_every_run(tmp_path, home):
         run_store.load_run("absent")
     assert list((home / "journals").iterdir()) == []
 
+    run_store.run_path(passed.id).write_text('{"format": 2}')
+    with pytest.raises(GoldtraceError, match=r"has format 2.*Upgrade Goldtrace"):
+        run_store.load_run(passed.id)
+
 
 def test_an_empty_dataset_is_an_error(tmp_path):
     with pytest.raises(GoldtraceError, match="no cases"):

@@ -7,6 +7,7 @@ from goldtrace_schemas.errors import GoldtraceError
 
 HEAD = "dataset: cases.jsonl\ncandidate: app:qualify\n"
 EXAMPLE = """\
+format: 1
 dataset: golden/leads.jsonl      # or leads@3
 candidate: app:qualify
 baseline: recorded
@@ -114,6 +115,11 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for 
         (HEAD + "baseline: main", "baseline: must be recorded, none, a frozen"),
         (HEAD + "gate:\n  a: {min: 1%}\n  a: {min: 2%}", "line 5: `a` is already set on line 4"),
         (HEAD + "gate:\n\ta: 1", "line 4: not valid YAML"),
+        ("format: 2\nkey_of_the_future: 1", "has format 2, and this Goldtrace reads up to 1"),
+        (HEAD + "format: csv", "format: Input should be a valid integer"),
+        (HEAD + "timeout: 1000000000000", "timeout: Input should be less than or equal to 86400"),
+        ("dataset: a\ncandidate: {api_key_env: gsk_4f9a}", "never the key itself"),
+        ("dataset: a\ncandidate: {url: 'http://me:pw@127.0.0.1'}", "must not hold credentials"),
         ("candidate: app:qualify", "dataset: this key is required"),
         ("", "must hold keys"),
         pytest.param(BOMB, "expands to over", id="aliases"),

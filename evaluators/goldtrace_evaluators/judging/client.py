@@ -1,10 +1,8 @@
 """Requests to a judge's endpoint, which may be slow, down, or only roughly compatible."""
 
-import os
 import threading
 import time
 from typing import TYPE_CHECKING, Any, NamedTuple
-from urllib.parse import urlsplit
 
 from goldtrace_evaluators.judging.verdict import RESPONSE_FORMAT
 from goldtrace_evaluators.settings import Endpoint
@@ -19,7 +17,6 @@ if TYPE_CHECKING:
 ATTEMPTS = 3
 RETRY_PAUSE_SECONDS = 0.2
 REST_SECONDS = 30.0  # how long an endpoint that is down goes unasked
-_OPENAI_URL = "https://api.openai.com/v1"
 _RATE_LIMITED_ATTEMPTS = 5
 _CONNECT_SECONDS = 3.0
 _FAILURES_UNTIL_SINGLE_ATTEMPTS = 3
@@ -38,11 +35,7 @@ class Reply(NamedTuple):
 class JudgeClient:
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
-        self.base_url = endpoint.base_url or os.environ.get("OPENAI_BASE_URL") or None
-        # OpenAI's key goes to another address than usual only when the suite says so.
-        usual = os.environ.get("OPENAI_BASE_URL") or _OPENAI_URL
-        is_usual = urlsplit(self.base_url or usual)[:2] == urlsplit(usual)[:2]
-        self._key_name = endpoint.api_key_env or ("OPENAI_API_KEY" if is_usual else None)
+        self.base_url = endpoint.address()
         self._throttle = Throttle(endpoint.rate_limit and endpoint.rate_limit / 60)
         self._lock = threading.Lock()
         self._client: openai.OpenAI | None = None
@@ -80,10 +73,9 @@ class JudgeClient:
                 self._pause(error, failures)
 
     def _connect(self) -> "openai.OpenAI":
-        key = self._key()
-        if not key and (self.endpoint.api_key_env or not self.base_url):
+        if self.endpoint.lacks_key():
             raise JudgeError(
-                f"the judge has no key: set {self._key_name}, "
+                f"the judge has no key: set {self.endpoint.key_variable()}, "
                 "or give the evaluator the base_url of a local server"
             )
         with self._lock:
@@ -92,15 +84,12 @@ class JudgeClient:
 
                 timeout = self.endpoint.timeout
                 self._client = openai.OpenAI(
-                    api_key=key or "none",
+                    api_key=self.endpoint.key() or "none",
                     base_url=self.base_url,
                     max_retries=0,
                     timeout=openai.Timeout(timeout, connect=min(timeout, _CONNECT_SECONDS)),
                 )
             return self._client
-
-    def _key(self) -> str:
-        return os.environ.get(self._key_name, "").strip() if self._key_name else ""
 
     def _request(self, client: "openai.OpenAI", messages: Any) -> Reply:
         import openai
@@ -170,9 +159,12 @@ class JudgeClient:
         if isinstance(error, openai.APIConnectionError):
             return f"{judge} is unreachable; start it, or correct `base_url`"
         status = getattr(error, "status_code", 0)
-        detail = str(error).replace(self._key(), "[key]") if self._key() else str(error)
+        key = self.endpoint.key()
+        detail = str(error).replace(key, "[key]") if key else str(error)
         if status in (401, 403):  # the reply often quotes a part of the key
-            fix = f"check {self._key_name}" if self._key() else "name a key with `api_key_env`"
+            fix = (
+                f"check {self.endpoint.key_variable()}" if key else "name a key with `api_key_env`"
+            )
             return f"{judge} refused access ({status}); {fix}"
         fixes = {
             404: "; check `model` and `base_url`",

@@ -29,17 +29,21 @@ from goldtrace_schemas.errors import GoldtraceError
 from goldtrace_schemas.run import Rate, VersionInfo
 from goldtrace_schemas.trace import Recording
 
-DEFAULT_FROZEN_FILE = "baselines/baseline.json"
+DEFAULT_FROZEN_FILE = "baselines/main.json"
 
 
 @dataclass(frozen=True)
 class Freeze:
     path: Path
     in_use: bool  # the suite's `baseline:` names this file
-    version: VersionInfo
+    candidate: VersionInfo
     cases: int
     recorded: int  # inputs whose tool results the file holds
     rates: dict[str, Rate]
+
+    @property
+    def version(self) -> VersionInfo:
+        return self.candidate
 
 
 def freeze(
@@ -62,7 +66,7 @@ def freeze(
     cases = with_recordings(dataset.cases, recordings)
     repeats = repeats_for(suite, len(cases))
     with bench.sampler({"candidate": suite.candidate}, cases) as sampler:
-        bench.progress.say(f"Making {bench.describe_calls(repeats, 1)}.")
+        bench.progress.say(f"Making {bench.workload(repeats, 1)}.")
         draws = sampler(main_pass(cases, repeats, ["candidate"]))
         description = sampler.executors["candidate"].description
     _require_usable(bench, draws)
@@ -71,7 +75,7 @@ def freeze(
         by_case[draw.case_id].append(draw)
     sources = sources_of(description, draws)
     baseline = FrozenBaseline(
-        version=version_of(description, draws, dataset, evaluators),
+        candidate=version_of(description, draws, dataset, evaluators),
         dataset=dataset.label,
         evaluators=evaluators,
         sources={name: sorted(sources[name]) for name in sorted(sources)},
@@ -87,7 +91,7 @@ def freeze(
     bench.remove_journals()
     in_use = path.resolve() == (suite.base_dir / (suite.frozen_file or "")).resolve()
     rates = {name: _rate(name, list(by_case.values())) for name in evaluators}
-    return Freeze(path, in_use, baseline.version, len(cases), len(recordings), rates)
+    return Freeze(path, in_use, baseline.candidate, len(cases), len(recordings), rates)
 
 
 def _recordings_so_far(bench: Workbench, earlier: FrozenBaseline | None) -> dict[str, Recording]:

@@ -47,7 +47,7 @@ class FrozenCase(Model):
 
 class FrozenBaseline(Model):
     format: int = FROZEN_FORMAT
-    version: VersionInfo
+    candidate: VersionInfo
     dataset: str
     evaluators: dict[str, EvaluatorInfo]
     sources: dict[str, list[str]] = Field(default_factory=dict)  # tools' source hashes, by name

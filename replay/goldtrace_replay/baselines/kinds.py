@@ -101,7 +101,7 @@ def frozen_baseline(
             f"cases as they are now. {FREEZE_HINT}"
         )
     differences = []
-    if frozen.version.fingerprints.get("dataset") != dataset.hash[:16]:
+    if frozen.candidate.fingerprints.get("dataset") != dataset.hash[:16]:
         differences.append(
             f"on another version of the dataset ({len(frozen.cases)} cases; {len(unchanged)} of "
             f"today's {len(dataset.cases)} are unchanged and compared)"
@@ -120,6 +120,6 @@ def frozen_baseline(
         for case_id in unchanged
         for index, draw in enumerate(frozen.cases[case_id].draws)
     ]
-    version = frozen.version.model_copy(update={"reference": reference})
+    version = frozen.candidate.model_copy(update={"reference": reference})
     sources = {name: set(hashes) for name, hashes in frozen.sources.items()}
     return Baseline(version, draws, sources, cautions)

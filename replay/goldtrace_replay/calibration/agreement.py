@@ -21,26 +21,30 @@ class Figure(NamedTuple):
 class Agreement(Model):
     both_pass: NonNegativeInt = 0
     both_fail: NonNegativeInt = 0
-    missed: NonNegativeInt = 0  # people failed it, and the judge passed it
+    missed_flags: NonNegativeInt = 0  # people failed it, and the judge passed it
     false_flags: NonNegativeInt = 0  # people passed it, and the judge failed it
 
     @property
+    def missed(self) -> int:
+        return self.missed_flags
+
+    @property
     def total(self) -> int:
-        return self.both_pass + self.both_fail + self.missed + self.false_flags
+        return self.both_pass + self.both_fail + self.missed_flags + self.false_flags
 
     def figures(self) -> dict[str, Figure | None]:
         """With 95% intervals. None where people gave no label of the kind that it needs."""
-        good, bad = self.both_pass + self.false_flags, self.both_fail + self.missed
+        good, bad = self.both_pass + self.false_flags, self.both_fail + self.missed_flags
         return {
             "agreement": _rate(self.both_pass + self.both_fail, self.total),
             "kappa": self._kappa() if good and bad else None,
-            "missed_flags": _rate(self.missed, bad),
+            "missed_flags": _rate(self.missed_flags, bad),
             "false_flags": _rate(self.false_flags, good),
         }
 
     def _kappa(self) -> Figure:
         """By Jeffreys' posterior: the usual normal interval has no width at perfect agreement."""
-        counts = self.both_pass, self.both_fail, self.missed, self.false_flags
+        counts = self.both_pass, self.both_fail, self.missed_flags, self.false_flags
         gamma = random.Random(0).gammavariate
         drawn = [_kappa(*(gamma(count + 0.5, 1) for count in counts)) for _ in range(_KAPPA_DRAWS)]
         value = _kappa(*counts)
@@ -59,7 +63,7 @@ def _rate(count: int, total: int) -> Figure | None:
     return Figure(count / total, *rate_interval(count / total, total)) if total else None
 
 
-def _kappa(both_pass: float, both_fail: float, missed: float, false_flags: float) -> float:
-    good, bad = both_pass + false_flags, both_fail + missed
-    passed, failed = both_pass + missed, both_fail + false_flags
-    return 2 * (both_pass * both_fail - missed * false_flags) / (good * failed + bad * passed)
+def _kappa(both_pass: float, both_fail: float, missed_flags: float, false_flags: float) -> float:
+    good, bad = both_pass + false_flags, both_fail + missed_flags
+    passed, failed = both_pass + missed_flags, both_fail + false_flags
+    return 2 * (both_pass * both_fail - missed_flags * false_flags) / (good * failed + bad * passed)

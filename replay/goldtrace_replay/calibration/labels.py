@@ -8,6 +8,7 @@ from typing import Any
 
 from goldtrace._api import Api
 from goldtrace_replay.reports.comparison import comparisons
+from goldtrace_replay.run_push import fetch_run
 from goldtrace_replay.suite import Suite
 from goldtrace_replay.traffic import as_case, fetch_traces
 from goldtrace_schemas.case import Case
@@ -89,7 +90,7 @@ def _grades(api: Api, suite: Suite, workflow: str | None, tag: str | None) -> It
             by_run[grade.run_id][grade.case_id].append(grade)
     for run_id, graded in sorted(by_run.items(), reverse=True):
         try:
-            run = Run.model_validate(api.get(f"/runs/{run_id}"))
+            run = fetch_run(api, run_id)
         except NotFoundError:
             yield from ["the run is no longer stored"] * len(graded)
             continue

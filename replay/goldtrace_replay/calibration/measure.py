@@ -153,7 +153,7 @@ def _count(result: JudgeResult, label: Label, score: Score) -> None:
     counts, passed = result.counts, score.status == "pass"
     counts.both_pass += label.approved and passed
     counts.both_fail += not label.approved and not passed
-    counts.missed += not label.approved and passed
+    counts.missed_flags += not label.approved and passed
     counts.false_flags += label.approved and not passed
     if label.approved != passed:
         result.disagreements.append((label, score))

@@ -7,7 +7,7 @@ import httpx2
 from pydantic import Field, ValidationError
 
 from goldtrace_replay.execution import outcomes
-from goldtrace_schemas.draw import Outcome
+from goldtrace_schemas.draw import DrawStatus, Outcome
 from goldtrace_schemas.errors import describe_invalid
 from goldtrace_schemas.model import Model
 from goldtrace_schemas.trace import Document, Recording, Retrieval, ToolCall, Usage
@@ -19,6 +19,7 @@ _SHOWN_CHARACTERS = 300
 
 class _Reply(Model):
     output: Any
+    error: str | None = None
     diverged: str | None = None
     version: str | None = None
     model: str | None = None
@@ -46,7 +47,8 @@ def outcome_of(response: httpx2.Response, latency_ms: float, recorded: Recording
         return outcomes.failure("fault", problem, latency_ms)
     recording = _recording(reply)
     recording.latency_ms = latency_ms + outcomes.tool_time(_answered_ms(reply, recorded), recorded)
-    return Outcome(status="diverged" if reply.diverged else "ok", recording=recording)
+    ended: DrawStatus = "diverged" if reply.diverged else "error" if reply.error else "ok"
+    return Outcome(status=ended, recording=recording)
 
 
 def _recording(reply: _Reply) -> Recording:
@@ -59,7 +61,7 @@ def _recording(reply: _Reply) -> Recording:
     return Recording(
         version=reply.version,
         output=reply.output,
-        error=reply.diverged,
+        error=reply.diverged or reply.error or None,
         usage=reply.usage or Usage(),
         cost_usd=call.cost_usd,
         llm_calls=[call] if reply.model or reply.usage else [],

@@ -19,7 +19,7 @@ class ToolPlan:
     """`ToolSettings`, which a worker cannot import quickly."""
 
     policy: Literal["recorded", "stub", "live"] = "recorded"
-    path: str | None = None
+    function: str | None = None
     writes: bool = False
     match_on: list[str] | None = None
     on_miss: str = "diverge"

@@ -1,6 +1,5 @@
 """Another prompt or model, tried on each case's recorded model call without the app's code."""
 
-import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, InvalidStateError
 from contextlib import contextmanager, suppress
@@ -31,9 +30,10 @@ def open_prompt(
     reference: str,
 ) -> Iterator["PromptExecutor"]:
     prompt = _read_prompt(base_dir, spec.prompt, reference) if spec.prompt else None
-    if not (spec.base_url or os.environ.get("OPENAI_BASE_URL") or os.environ.get(spec.api_key_env)):
+    if spec.lacks_key():
         raise GoldtraceError(
-            f"A prompt candidate needs a model: set {spec.api_key_env}, or give it a `base_url`."
+            f"The prompt candidate has no key: set {spec.key_variable()}, "
+            "or give it the `base_url` of a local server."
         )
     chosen = [_chosen_call(case, spec) for case in cases]
     without_tools = settings.model_copy(update={"tools": {}})
@@ -70,7 +70,7 @@ class PromptExecutor:
         arguments = {
             "request": chat_request(call, self._prompt, self._spec.model or call.model or ""),
             "base_url": self._spec.base_url,
-            "api_key_env": self._spec.api_key_env,
+            "key_variable": self._spec.key_variable(),
         }
 
         def finish(sent: Future[Outcome]) -> None:

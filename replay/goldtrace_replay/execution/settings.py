@@ -2,10 +2,11 @@
 
 import re
 from typing import Annotated, Any, Literal, Self
-from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Discriminator, Field, Tag, model_validator
 
+from goldtrace_evaluators.fields import PerMinute, Seconds, Text, Url, VariableName
+from goldtrace_evaluators.model_access import ModelAccess
 from goldtrace_replay.execution.hosts import endpoint_of
 from goldtrace_schemas.model import Model
 
@@ -30,15 +31,6 @@ def _code_reference(text: str) -> str:
     return text if is_git(text) else _import_path(text)
 
 
-def _web_address(text: str) -> str:
-    parts = urlsplit(text)
-    if parts.scheme not in ("http", "https") or not parts.hostname:
-        raise ValueError("must be a URL that starts with http:// or https://")
-    if parts.username or parts.password:
-        raise ValueError("must not hold credentials, which would be stored with every run")
-    return text
-
-
 def _host(text: str) -> str:
     if not text.startswith(("/", "@")):
         try:
@@ -48,20 +40,10 @@ def _host(text: str) -> str:
     return text
 
 
-def _variable_name(text: str) -> str:
-    if not re.fullmatch(r"[A-Z_][A-Z0-9_]*", text):
-        raise ValueError("must name an environment variable, such as API_TOKEN, not hold its value")
-    return text
-
-
-WebAddress = Annotated[str, AfterValidator(_web_address)]
-VariableName = Annotated[str, AfterValidator(_variable_name)]
-
-
 class HttpCandidate(Model):
     """A workflow in any language, behind an HTTP endpoint."""
 
-    url: WebAddress
+    url: Url = Field(description="Each case is posted to it.")
     headers_env: dict[str, VariableName] = Field(
         default_factory=dict, description="Header name: the environment variable with its value."
     )
@@ -70,13 +52,11 @@ class HttpCandidate(Model):
     )
 
 
-class PromptCandidate(Model):
+class PromptCandidate(ModelAccess):
     """Another system prompt or model, applied to each case's recorded model call."""
 
-    prompt: str | None = Field(None, description="A file that replaces the system prompt.")
-    model: str | None = None
-    base_url: WebAddress | None = None
-    api_key_env: VariableName = "OPENAI_API_KEY"
+    prompt: Text | None = Field(None, description="A file that replaces the system prompt.")
+    model: Text | None = Field(None, description="Default: the recorded one.")
     call: Literal["first", "last"] | Annotated[int, Field(ge=1)] = Field(
         "last", description="Which model call of a trace to repeat, counting from 1."
     )
@@ -110,7 +90,7 @@ class ToolSettings(Model):
     """How replay treats one tool or retriever."""
 
     policy: Policy = Field("recorded", description="Where its results come from.")
-    path: Annotated[str, AfterValidator(_import_path)] | None = Field(
+    function: Annotated[str, AfterValidator(_import_path)] | None = Field(
         None, description="module:name of a function or tool object that has no @goldtrace.tool."
     )
     writes: bool = Field(False, description="It changes something, as with @tool(writes=True).")
@@ -138,8 +118,8 @@ class ToolSettings(Model):
 
 class ExecutionSettings(Model):
     concurrency: int = Field(8, ge=1, le=1024, description="Cases in flight at once.")
-    timeout: float = Field(120, gt=0, description="Seconds that one case may take.")
-    rate_limit: float | None = Field(None, gt=0, description="Model requests a minute.")
+    timeout: Seconds = Field(120, description="Seconds that one case may take.")
+    rate_limit: PerMinute | None = Field(None, description="Model requests a minute.")
     tools: dict[str, ToolSettings] = Field(
         default_factory=dict, description="Settings for tools and retrievers, by name."
     )

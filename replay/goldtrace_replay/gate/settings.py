@@ -3,7 +3,14 @@
 import re
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, PlainSerializer, WithJsonSchema, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    FiniteFloat,
+    PlainSerializer,
+    WithJsonSchema,
+    model_validator,
+)
 
 from goldtrace_schemas.model import Model
 
@@ -83,7 +90,7 @@ class GateSettings(Model):
     recorded_allowance: Share = Field(
         0.05, description="How far a pass rate may fall below the recorded one under max_drop."
     )
-    latency_slack_ms: float = Field(
+    latency_slack_ms: FiniteFloat = Field(
         10, ge=0, description="A rise in latency smaller than this never counts."
     )
 

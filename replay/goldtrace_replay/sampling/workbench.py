@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from goldtrace_curation.source import load_dataset
@@ -21,6 +22,24 @@ from goldtrace_schemas.draw import Arm
 from goldtrace_schemas.errors import GoldtraceError
 
 _SHAPES_OUTCOMES = {"candidate", "baseline", "tools", "allow_hosts", "timeout"}
+
+
+@dataclass(frozen=True)
+class Workload:
+    """The main pass, without reruns."""
+
+    cases: int
+    repeats: int
+    versions: int
+    workflow_calls: int
+    judge_calls: int  # at most: the cache may answer some
+
+    def __str__(self) -> str:
+        factors = counted(self.cases, "case")
+        factors += f" × {self.repeats} repeats" if self.repeats > 1 else ""
+        factors += " × 2 versions" if self.versions > 1 else ""
+        judged = f" and up to {self.judge_calls:,} of the judge" if self.judge_calls else ""
+        return f"{counted(self.workflow_calls, 'call')} of the workflow ({factors}){judged}"
 
 
 class Workbench:
@@ -93,14 +112,8 @@ class Workbench:
         for journal in self._journals:
             journal.remove()
 
-    def describe_calls(self, repeats: int, versions: int, recorded: Sequence[Case] = ()) -> str:
+    def workload(self, repeats: int, versions: int, recorded: Sequence[Case] = ()) -> Workload:
         cases = self.dataset.cases
-        factors = counted(len(cases), "case")
-        factors += f" × {repeats} repeats" if repeats > 1 else ""
-        factors += " × 2 versions" if versions > 1 else ""
-        message = f"{counted(len(cases) * repeats * versions, 'call')} of the workflow ({factors})"
         judge_calls = repeats * versions * sum(map(self.scorer.judge_calls, cases))
         judge_calls += sum(map(self.scorer.judge_calls, recorded))
-        if judge_calls:
-            message += f" and up to {judge_calls:,} of the judge"
-        return message
+        return Workload(len(cases), repeats, versions, len(cases) * repeats * versions, judge_calls)

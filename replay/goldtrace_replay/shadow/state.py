@@ -10,6 +10,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
+from goldtrace_replay.files import refuse_newer
 from goldtrace_schemas.errors import ConflictError, GoldtraceError
 from goldtrace_schemas.model import Model
 
@@ -134,11 +135,8 @@ def open_state(path: Path) -> Iterator[State]:
                 "synchronous = NORMAL",
             ):
                 database.execute(f"PRAGMA {pragma}")
-            if (version := database.execute("PRAGMA user_version").fetchone()[0]) > STATE_FORMAT:
-                raise GoldtraceError(
-                    f"The shadow's state {path} has format {version}, and this Goldtrace reads up "
-                    f"to {STATE_FORMAT}. Upgrade Goldtrace."
-                )
+            [version] = database.execute("PRAGMA user_version").fetchone()
+            refuse_newer(f"The shadow's state {path}", version, STATE_FORMAT)
             database.executescript(_SCHEMA)
             yield State(database)
     except (sqlite3.Error, OSError) as error:

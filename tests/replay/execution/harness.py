@@ -65,6 +65,7 @@ def listening(reply=b"{}"):
         def do_POST(self):
             self.rfile.read(int(self.headers.get("Content-Length", 0)))
             server.hits.append(self.path)
+            server.authorizations.append(self.headers["Authorization"])
             self.send_response(200)
             self.send_header("Content-Type", "application/json")
             self.send_header("Content-Length", str(len(reply)))
@@ -77,7 +78,7 @@ def listening(reply=b"{}"):
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.hits = []
+        server.hits, server.authorizations = [], []
         server.address = f"127.0.0.1:{server.server_port}"
         server.url = f"http://{server.address}"
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()

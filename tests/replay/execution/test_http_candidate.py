@@ -50,6 +50,8 @@ def test_a_bare_reply_is_the_output_at_an_unknown_cost(tmp_path, body, expected)
     ("reply", "status"),
     [
         (RawReply(500), "error"),
+        (RawReply(200, {"output": None, "error": "out of stock"}), "error"),
+        (RawReply(200, {"output": 1, "error": None}), "ok"),
         (RawReply(503), "fault"),
         (RawReply(302), "fault"),
         (RawReply(429, headers={"Retry-After": "0"}), "fault"),
@@ -97,7 +99,7 @@ def test_a_secret_comes_from_the_environment_and_is_never_kept(tmp_path, monkeyp
         monkeypatch.setenv("APP_TOKEN", "Bearer s3cret")
         with opened(tmp_path, spec) as executor:
             assert run_one(executor, "in").recording.error.endswith("bad token ***")
-    with pytest.raises(ValidationError, match="not hold its value"):
+    with pytest.raises(ValidationError, match="never the key itself"):
         opened(tmp_path, spec | {"headers_env": {"Authorization": "Bearer s3cret"}})
 
 

@@ -6,8 +6,8 @@ from goldtrace_replay.execution.prompt_request import chat_request, output_of
 from goldtrace_schemas.case import Case
 from goldtrace_schemas.errors import GoldtraceError
 from goldtrace_schemas.trace import LlmCall
-from tests.replay.execution.harness import call, case, opened, output, run_all, write
-from tests.support.model_server import ModelServer
+from tests.replay.execution.harness import call, case, listening, opened, output, run_all, write
+from tests.support.model_server import ModelServer, completion
 
 
 def model_call(system, user, **more):
@@ -54,6 +54,7 @@ def test_the_last_call_is_repeated_with_the_new_prompt_and_model(tmp_path):
     [
         ({"prompt": "absent.txt"}, "Cannot read the prompt file absent.txt"),
         ({"model": "m"}, "set OPENAI_API_KEY"),
+        ({"model": "m", "base_url": "http://127.0.0.1", "api_key_env": "NO_KEY"}, "set NO_KEY"),
         ({"model": "m", "call": 2, "base_url": "http://127.0.0.1"}, "call 2, but case .* has 1"),
         ({"prompt": "p.txt", "base_url": "http://127.0.0.1"}, "records no model"),
     ],
@@ -62,6 +63,22 @@ def test_what_cannot_be_repeated_is_refused(tmp_path, spec, message):
     write(tmp_path, {"p.txt": "Prompt."})
     with pytest.raises(GoldtraceError, match=message), opened(tmp_path, spec, [case("in")]):
         pass
+
+
+@pytest.mark.parametrize(
+    ("named", "is_default", "sent"),
+    [(None, False, "none"), ("OWN_KEY", False, "own"), (None, True, "for-openai")],
+)
+def test_a_key_goes_only_where_it_was_meant(tmp_path, monkeypatch, named, is_default, sent):
+    monkeypatch.setenv("OPENAI_API_KEY", "for-openai")
+    monkeypatch.setenv("OWN_KEY", "own")
+    with listening(json.dumps(completion("hi")).encode()) as server:
+        if is_default:
+            monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+        spec = {"model": "m", "base_url": server.url, "api_key_env": named}
+        with opened(tmp_path, spec) as executor:
+            assert output(run_all(executor, ["in"])[0]) == "hi"
+    assert server.authorizations == [f"Bearer {sent}"]
 
 
 def test_a_responses_call_with_tools_becomes_a_chat_request():

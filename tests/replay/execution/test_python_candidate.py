@@ -240,7 +240,7 @@ def test_the_fingerprint_follows_the_code_and_its_files_but_not_their_place(tmp_
     ("settings", "message"),
     [
         ({"tools": {"send": {"writes": True, "policy": "live"}}}, "cannot be live"),
-        ({"tools": {"send": {"path": "mail.send"}}}, "is not module:function"),
+        ({"tools": {"send": {"function": "mail.send"}}}, "is not module:function"),
         ({"allow_hosts": ["db:postgres"]}, "is not host, host:port"),
         ({"allow_hosts": [""]}, "is not host, host:port"),
     ],

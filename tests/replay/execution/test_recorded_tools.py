@@ -280,13 +280,13 @@ LATE = "from goldtrace import tool\n@tool(name='lookup')\ndef found(x): ..."
 @pytest.mark.parametrize(
     ("extra", "recorded", "tools", "message"),
     [
-        ("", "send", {}, 'nothing intercepts.*\n.*\n +send: {path: "app:send"}'),
+        ("", "send", {}, 'nothing intercepts.*\n.*\n +send: {function: "app:send"}'),
         ("", "save", {"send": "stub"}, "The suite lists `send`, which nothing intercepts"),
         ("", "save", {"save": "live"}, "tools.save cannot be live"),
         ("", "save", {"save": {"match_on": ["why"]}}, "names why, but its parameters are: reason"),
-        ("", "save", {"send": {"path": "app:sned"}}, "tools.send.path: app has no `sned`"),
+        ("", "save", {"send": {"function": "app:sned"}}, "tools.send.function: app has no `sned`"),
         ("try: save(1)\nexcept BaseException: pass", "save", {}, "imported: The tool `save`"),
-        ("send(1)", "send", {"send": {"path": "app:send"}}, "imported: The tool `send`"),
+        ("send(1)", "send", {"send": {"function": "app:send"}}, "imported: The tool `send`"),
     ],
 )
 def test_what_would_run_for_real_stops_the_run(tmp_path, extra, recorded, tools, message):

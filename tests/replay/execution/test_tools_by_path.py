@@ -67,12 +67,14 @@ APP = """
     def run(code):
         return eval(code)
 """
-PATHS = {name: {"path": f"kit.tools:{name}"} for name in ("weather", "pages", "enclosed", "find")}
+PATHS = {
+    name: {"function": f"kit.tools:{name}"} for name in ("weather", "pages", "enclosed", "find")
+}
 PATHS |= {
-    "send": {"path": "kit/tools.py:send", "writes": True},
-    "update": {"path": "kit.tools:Crm.update", "writes": True},
-    "structured": {"path": "kit.tools:structured"},
-    "subclassed": {"path": "app:subclassed"},
+    "send": {"function": "kit/tools.py:send", "writes": True},
+    "update": {"function": "kit.tools:Crm.update", "writes": True},
+    "structured": {"function": "kit.tools:structured"},
+    "subclassed": {"function": "app:subclassed"},
 }
 
 

@@ -27,8 +27,8 @@ _INJECTED_TYPES = re.compile(r"RunContext|RunnableConfig|ToolRuntime|Injected|Ca
 
 def intercept_on_import(plan: Plan) -> None:
     for name, tool in plan.tools.items():
-        if tool.path:
-            target = Target(tool.path, plan.base_dir)
+        if tool.function:
+            target = Target(tool.function, plan.base_dir)
             hook = functools.partial(_intercept_if_there, name, target, plan)
             imports.after_definition(target.matches, target.attribute.partition(".")[0], hook)
             imports.after_each_import(target.matches, hook)

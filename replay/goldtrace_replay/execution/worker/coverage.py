@@ -49,7 +49,7 @@ class ToolCoverage:
             return
         known = self._project.definitions
         lines = "".join(
-            f'\n    {name}: {{path: "{known[name].path if name in known else "module:function"}"'
+            f'\n    {name}: {{function: "{known[name].path if name in known else "module:name"}"'
             f"{', writes: true' if name in self._plan.recorded_writes else ''}}}"
             for name in loose
         )

@@ -102,17 +102,17 @@ def _import(target: Target, plan: Plan) -> tuple[Any, str | None]:
 def _bind_tools(plan: Plan) -> None:
     """Most were bound as they were defined. This finds a path that leads nowhere."""
     for name, tool in plan.tools.items():
-        if not tool.path:
+        if not tool.function:
             continue
         try:
-            found, _ = _import(Target(tool.path, plan.base_dir), plan)
+            found, _ = _import(Target(tool.function, plan.base_dir), plan)
         except GoldtraceError as error:
             if plan.checkout and isinstance(error, _MissingError):
                 continue  # newer than that commit
-            raise GoldtraceError(f"tools.{name}.path: {error}") from None
+            raise GoldtraceError(f"tools.{name}.function: {error}") from None
         if not binding.intercept(name, found, plan):
             raise GoldtraceError(
-                f"tools.{name}.path: {tool.path} is a {type(found).__name__}. "
+                f"tools.{name}.function: {tool.function} is a {type(found).__name__}. "
                 "Name a Python function, a method, or a tool object that holds one."
             )
 
