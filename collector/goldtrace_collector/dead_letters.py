@@ -1,13 +1,24 @@
 """Events that a projector could not read, kept until an operator retries or discards them."""
 
+import re
+from collections.abc import Set
 from datetime import UTC, datetime
 from typing import Any
 
 from goldtrace_collector.log.base import EventLog, Record, Stream
+from goldtrace_collector.projector import letter_record
 from goldtrace_collector.services import Services
 from goldtrace_schemas.errors import NotFoundError
 from goldtrace_schemas.events import UnreadableEventError, decode_event
 from goldtrace_schemas.model import Model
+
+# An event that cannot be decoded still shows where each span starts: in Avro, its two ids and the
+# length of its JSON. No text within the JSON can imitate that, since quotes are escaped there.
+_SPAN_HEAD = rb'[0-9a-f]{32} [0-9a-f]{16}[\x80-\xff]*[\x00-\x7f]\{"'
+_SPAN = re.compile(
+    rb"(?P<head>@(?=(?P<trace_id>.{32}))%b)(?P<text>.*?)(?=@%b|\x00?\Z)" % (_SPAN_HEAD, _SPAN_HEAD),
+    re.DOTALL,
+)
 
 
 class DeadLetter(Model):
@@ -65,6 +76,20 @@ def discard(log: EventLog, ids: list[str]) -> list[str]:
     found = list(_chosen(log, ids))
     _remove(log, found)
     return found
+
+
+def blank_traces(log: EventLog, trace_ids: Set[str]) -> None:
+    """Overwrites those traces' spans in place, so that a retry can still save their neighbours."""
+
+    def blanked(span: re.Match[bytes]) -> bytes:
+        if span["trace_id"].decode() not in trace_ids:
+            return span[0]
+        return span["head"] + b" " * len(span["text"])
+
+    for letter_id, fields in _chosen(log, []).items():
+        if (value := _SPAN.sub(blanked, fields["value"])) != fields["value"]:
+            log.append(Stream.DEAD_LETTERS, [letter_record(fields | {"value": value})])
+            _remove(log, [letter_id])
 
 
 def _remove(log: EventLog, ids: list[str]) -> None:

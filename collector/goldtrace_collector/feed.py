@@ -1,16 +1,20 @@
 """A workflow's traces in the order that they became readable, for a client that keeps a cursor."""
 
 import time
+from functools import partial
 from typing import Annotated
 
 from pydantic import Field
 
-from goldtrace_collector.log.base import Stream
+from goldtrace_collector.request_model import RequestModel
 from goldtrace_collector.services import Services
 from goldtrace_collector.store.trace_filter import MAX_PAGE
 from goldtrace_collector.store.traces import arrival_cursor
 from goldtrace_schemas.model import Model
 
+# Between this process and a projector.
+_CLOCK_SKEW_NS = 2 * 10**9
+_LAST_NS = 2**63 - 1
 _SAMPLE_STEPS = 10**9
 # Going by `received_ns` keeps out an old trace that feedback or a rebuild has projected again.
 _WANTED = (
@@ -18,10 +22,10 @@ _WANTED = (
     f"AND modulo(sipHash64(trace_id), {_SAMPLE_STEPS}) < %(sampled)s"
 )
 
-Nanoseconds = Annotated[int, Field(ge=0, lt=2**63)]
+Nanoseconds = Annotated[int, Field(ge=0, le=_LAST_NS)]
 
 
-class FeedRequest(Model):
+class FeedRequest(RequestModel):
     workflow: str
     since_ns: Nanoseconds | None = Field(None, description="Of arrival. Default: now.")
     cursor: str | None = Field(None, description="The last page's; pass its `since_ns` too.")
@@ -46,13 +50,16 @@ def read_feed(services: Services, project: str, wanted: FeedRequest) -> FeedPage
         "sampled": max(1, round(wanted.sample_rate * _SAMPLE_STEPS)),
         "until_ns": wanted.until_ns,
     }
-    follow = services.traces.follow
+    # A summary is stamped before its insert, however slow, and its spans are committed after it.
+    passed_ns = services.watermark.read().passed_ns
+    settled_ns = min(passed_ns, now_ns - _CLOCK_SKEW_NS)
+    follow = partial(services.traces.follow, project, parameters=parameters)
     cursor = wanted.cursor or arrival_cursor(since_ns)
-    found, cursor = follow(project, cursor, MAX_PAGE, where=_WANTED, parameters=parameters)
+    found, cursor = follow(cursor, settled_ns, MAX_PAGE, _WANTED)
     caught_up = False
-    if wanted.until_ns is not None and _is_projected(services, wanted.until_ns):
+    if wanted.until_ns is not None and passed_ns >= wanted.until_ns:
         earlier = f"{_WANTED} AND received_ns < %(until_ns)s"
-        caught_up = not follow(project, cursor, 1, 0, where=earlier, parameters=parameters)[0]
+        caught_up = not follow(cursor, _LAST_NS, 1, earlier)[0]
     return FeedPage(
         span_counts={each.trace_id: each.span_count for each in found},
         cursor=cursor,
@@ -60,10 +67,3 @@ def read_feed(services: Services, project: str, wanted: FeedRequest) -> FeedPage
         now_ns=now_ns,
         caught_up=caught_up,
     )
-
-
-def _is_projected(services: Services, until_ns: int) -> bool:
-    """Under steady traffic the lag is never 0, but the projector still passes any given moment."""
-    if not services.log.lag(Stream.SPANS):
-        return True
-    return bool(services.store.query("SELECT max(received_ns) FROM traces")[0][0] >= until_ns)

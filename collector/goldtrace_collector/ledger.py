@@ -4,6 +4,7 @@ Every process folds the same ordered stream, so all agree on which of two rival 
 That is the only lock that several API processes need.
 """
 
+import math
 import threading
 import time
 import uuid
@@ -22,6 +23,37 @@ from goldtrace_schemas.model import Model
 
 # Where the decisions go that are about the whole deployment.
 NO_PROJECT = ""
+
+# Every kind that this release can fold, as `subject.what_happened.version`. A released kind never
+# changes: other fields or another meaning make a new version, and the old one stays listed.
+KINDS = frozenset(
+    {
+        "canary.call_answered.v1",
+        "canary.call_claimed.v1",
+        "canary.candidate_seen.v1",
+        "canary.checks_failed.v1",
+        "canary.moved.v1",
+        "canary.started.v1",
+        "dataset.cases_erased.v1",
+        "dataset.version_added.v1",
+        "deletion.requested.v1",
+        "deletion.stage_reached.v1",
+        "key.created.v1",
+        "key.revoked.v1",
+        "queue.flagged.v1",
+        "queue.leased.v1",
+        "queue.released.v1",
+        "queue.skipped.v1",
+        "review.erased.v1",
+        "review.given.v1",
+        "review.undone.v1",
+        "run.pushed.v1",
+        "run.rewritten.v1",
+        "run.signed_off.v1",
+        "session.closed.v1",
+        "session.opened.v1",
+    }
+)
 
 
 class Decision(Model):
@@ -60,8 +92,13 @@ class _Event:
     stamp: Stamp
 
 
-def _read(decision_type: type[Decision], event: _Event) -> Decision:
+def require_known(kind: str) -> None:
     """Skipping what it cannot read would leave this process with another state than the rest."""
+    if kind not in KINDS:
+        raise UnavailableError(f"A newer Goldtrace wrote the decision {kind}. Upgrade this one.")
+
+
+def _read(decision_type: type[Decision], event: _Event) -> Decision:
     try:
         return decision_type.model_validate_json(event.body)
     except ValidationError as error:
@@ -81,6 +118,7 @@ class _Fold:
 
     def advance(self, events: list[_Event]) -> None:
         for event in events[self._applied :]:
+            require_known(event.kind)
             if decision_type := self._types.get(event.kind):
                 try:
                     self.view.apply(_read(decision_type, event), event.stamp)
@@ -110,6 +148,9 @@ class Ledger:
 
     def decide(self, project: str, view_type: type[View], decision: Decision, actor: str) -> str:
         """Returns the decision's id once it is durable and can be read, unless it lost."""
+        with self._lock:
+            # It must not be appended behind one that cannot be read, and then reported as failed.
+            self._fold(project, view_type, max_age=math.inf)
         decision_id = uuid.uuid4().hex
         fields = {
             "id": decision_id,
@@ -130,6 +171,13 @@ class Ledger:
         with self._lock:
             self._catch_up()
             return sorted(self._events.keys() - {NO_PROJECT})
+
+    def check(self) -> None:
+        """Refuses a log in which any project has a kind of decision that this release lacks."""
+        with self._lock:
+            self._catch_up()
+            for kind in {event.kind for events in self._events.values() for event in events}:
+                require_known(kind)
 
     def _fold(self, project: str, view_type: type[View], max_age: float) -> _Fold:
         if time.monotonic() - self._read_at >= max_age:

@@ -209,6 +209,10 @@ def _dead_letter(stream: Stream, entry: Entry, reason: str) -> Record:
         "key": record.key,
         "value": record.value,
     }
-    # Named by content, so that a redelivery replaces the letter rather than adding one.
-    letter_id = hashlib.sha256(record.value or b"").hexdigest()[:16]
+    return letter_record(fields)
+
+
+def letter_record(fields: dict[str, Any]) -> Record:
+    """Named by content, so that a redelivery replaces the letter rather than adding one."""
+    letter_id = hashlib.sha256(fields["value"] or b"").hexdigest()[:16]
     return Record(encode_event("dead_letter", fields), key=letter_id.encode())

@@ -10,6 +10,7 @@ from goldtrace_collector.keys.keyring import Keyring
 from goldtrace_collector.ledger import Ledger
 from goldtrace_collector.log.base import EventLog
 from goldtrace_collector.log.sqlite import SqliteLog
+from goldtrace_collector.log.watermark import Watermark
 from goldtrace_collector.metrics import Metrics
 from goldtrace_collector.projector import Projector
 from goldtrace_collector.receiver.intake import Intake
@@ -29,6 +30,7 @@ STORE_FOLDER = "store"
 class Services:
     settings: Settings
     log: EventLog
+    watermark: Watermark
     ledger: Ledger
     keys: Keyring
     store: Store
@@ -48,17 +50,19 @@ def open_services(settings: Settings, wait_seconds: float = 10) -> Iterator[Serv
             stack.enter_context(hold_home(settings.home, wait_seconds))
         log = stack.enter_context(closing(_open_log(settings)))
         store = stack.enter_context(closing(_open_store(settings)))
-        # A receiver never touches the store, so it starts while the store is down.
+        ledger = Ledger(log)
+        # A receiver reads only the keys, so it starts while the store is down or being upgraded.
         if settings.role is not Role.RECEIVER:
+            ledger.check()
             migrate(store)
         metrics = Metrics()
         content = ContentStore(log, store)
-        ledger = Ledger(log)
         projector = Projector(log, ledger, store, content, metrics, settings.max_unreadable_run)
         intake = Intake(settings, log, ledger, metrics, projector.early)
         yield Services(
             settings=settings,
             log=log,
+            watermark=Watermark(log),
             ledger=ledger,
             keys=stack.enter_context(closing(Keyring(ledger))),
             store=store,

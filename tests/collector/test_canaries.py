@@ -4,6 +4,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import timedelta
+from types import SimpleNamespace
 
 import pytest
 
@@ -33,8 +34,8 @@ def start(collector, **request):
     return collector.api.post("/canaries/lead/start", {"force": True, "version": "v2"} | request)
 
 
-def route(collector, candidate="v2"):
-    return collector.api.post("/rollouts/lead", {"candidate": candidate})
+def route(collector, version="v2", workflow="answer"):
+    return collector.api.post("/rollouts/lead", {"version": version, "workflow": workflow})
 
 
 def requests(canary, count, *, fails=0.0, hangs=0.0):
@@ -82,6 +83,42 @@ def test_a_start_needs_the_newest_run_of_that_version_not_to_be_blocked(collecto
     assert (route(collector, "v2")["share"], route(collector, "v9")["share"]) == (0.05, 0)
     with pytest.raises(ConflictError, match="is running"):
         start(collector)
+
+
+def test_a_run_of_another_workflow_with_the_same_version_unlocks_nothing(collector, tmp_path):
+    make_run(tmp_path, ["fine"])
+    early = collector.api.post("/canaries/lead/start", {"version": "v2"})
+    assert route(collector, workflow="billing")["state"] == "none"
+    assert "of the workflow answer yet" in early["summary"]
+
+    collector.api.post("/canaries/lead/rollback")
+    with pytest.raises(
+        GoldtraceError, match="no run of v2 of the workflow billing, only of answer"
+    ):
+        collector.api.post("/canaries/lead/start")
+
+
+def test_apps_go_to_the_baseline_while_their_traces_are_not_being_stored(collector, monkeypatch):
+    def after(seconds):
+        clock.now += seconds
+        return route(collector)
+
+    clock = SimpleNamespace(now=time.time())
+    clock.monotonic, clock.time_ns = lambda: clock.now, lambda: int(clock.now * 1e9)
+    monkeypatch.setattr("goldtrace_collector.log.watermark.time", clock)
+    canary = start(collector)
+    assert after(3600)["share"] == 0.05  # an idle projector is not behind
+
+    with monkeypatch.context() as stopped:
+        stopped.setattr(collector.services.projector, "catch_up", lambda: None)
+        collector.add(requests(canary, 5))
+        assert (after(2)["share"], after(20)["share"]) == (0.05, 0.05)
+        assert after(20) == {"state": "paused", "share": 0, "canary": None}
+        status = collector.api.get("/canaries/lead")
+        assert (status["state"], status["share"]) == ("running", 0)
+        assert "Paused" in status["summary"]
+    collector.services.projector.catch_up()
+    assert after(2) == {"state": "running", "share": 0.05, "canary": canary["id"]}
 
 
 def test_a_forced_start_is_recorded_and_binds_to_the_first_candidate_that_asks(collector):

@@ -1,9 +1,13 @@
+import importlib
+import pkgutil
+import re
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
 
-from goldtrace_collector.ledger import Decision, Ledger, View
+import goldtrace_collector
+from goldtrace_collector.ledger import KINDS, Decision, Ledger, View
 from goldtrace_collector.log.base import Stream
 from goldtrace_collector.log.sqlite import SqliteLog
 from goldtrace_schemas.errors import ConflictError, UnavailableError
@@ -41,7 +45,8 @@ class Waves(View):
 
 
 @pytest.fixture
-def log(tmp_path):
+def log(tmp_path, monkeypatch):
+    monkeypatch.setattr("goldtrace_collector.ledger.KINDS", {Claimed.kind, Waved.kind})
     with closing(SqliteLog(tmp_path / "log.sqlite")) as opened:
         yield opened
 
@@ -102,3 +107,27 @@ def test_a_decision_from_a_newer_release_asks_for_an_upgrade(log):
         with pytest.raises(UnavailableError, match=r"test\.claimed.*\(row\)\. Upgrade"):
             owners(ledger)
     assert owners(ledger, "another") == {}
+
+
+def test_a_kind_from_a_newer_release_stops_every_view_of_its_project(log, monkeypatch):
+    Ledger(log).decide("default", Waves, Waved(), "newer")
+    monkeypatch.setattr("goldtrace_collector.ledger.KINDS", {Claimed.kind})
+    ledger = Ledger(log)
+    for attempt in (
+        lambda: owners(ledger),
+        lambda: ledger.decide("default", Seats, Claimed(seat=1), "older"),
+        ledger.check,
+    ):
+        with pytest.raises(UnavailableError, match=r"newer Goldtrace wrote .* test\.waved"):
+            attempt()
+    assert len(log.read(Stream.DECISIONS)) == 1
+    assert owners(ledger, "another") == {}
+
+
+def test_the_listed_kinds_are_those_of_the_code_and_share_one_scheme():
+    for module in pkgutil.walk_packages(goldtrace_collector.__path__, "goldtrace_collector."):
+        if module.name.endswith(("_ledger", "webhook")):
+            importlib.import_module(module.name)
+    ours = [each.kind for each in Decision.__subclasses__() if each.__module__ != __name__]
+    assert sorted(ours) == sorted(KINDS)
+    assert all(re.fullmatch(r"[a-z]+\.[a-z_]+\.v[0-9]+", kind) for kind in KINDS)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from goldtrace_collector import early_summaries, projector
+from goldtrace_collector import early_summaries, feed, projector
 from goldtrace_collector.log.base import Record, Stream
 from goldtrace_collector.span_events import decode_spans, encode_spans
 from goldtrace_collector.store import summaries
@@ -15,6 +15,7 @@ from goldtrace_collector.store.traces import arrival_cursor
 from goldtrace_schemas.errors import GoldtraceError, UnavailableError
 from goldtrace_schemas.events import decode_event
 from goldtrace_schemas.reading import summarize
+from goldtrace_schemas.trace_files import read_otlp_lines
 from tests.support.server import local, wait_until
 from tests.support.spans import NOON_NS, feedback, trace_id, trace_spans
 
@@ -136,7 +137,7 @@ def test_a_trace_that_breaks_the_reader_is_kept_and_a_newer_reader_mends_it(coll
     monkeypatch.setattr(summaries, "READER_VERSION", summaries.READER_VERSION + 1)
     summaries.refresh_outdated(collector.services.store)
     assert listed(collector) == [summarize(trace_spans(1))]
-    assert collector.services.traces.follow("default", cursor, settle_seconds=0)[0] == []
+    assert collector.services.traces.follow("default", cursor, time.time_ns())[0] == []
 
 
 def test_a_summary_derived_again_replaces_its_equal(collector, monkeypatch):
@@ -220,3 +221,38 @@ def test_a_trace_that_never_ends_is_not_read_whole_for_every_new_span(collector,
     assert (summary.span_count, summary.user, summary.cost_usd) == (40, "ann", None)
     assert "over 20 spans" in summary.error
     assert 0 < max(read) <= 5
+
+    opened = collector.api.get(f"/traces/{trace_id(1)}")
+    assert 0 < len(opened["spans"]) <= 5
+    assert (opened["replayable"], opened["error"]) == (False, summary.error)
+    monkeypatch.setattr("goldtrace_collector.store.spans.PAGE_SPANS", 7)
+    both = {"trace_id": [trace_id(1), trace_id(2)]}
+    exported = read_otlp_lines(collector.http.get("/api/v1/trace-files", params=both).content)
+    assert sorted(span.span_id for span in exported) == sorted(
+        span.span_id for span in endless + trace_spans(2)
+    )
+
+
+def test_the_feed_waits_for_a_slow_insert_that_a_quicker_projector_overtook(collector, monkeypatch):
+    def arrived():
+        page = collector.api.get("/feed", workflow=summary.workflow, since_ns=0, cursor=cursors[-1])
+        cursors.append(page["cursor"])
+        return list(page["span_counts"])
+
+    def overtaken(*summaries_to_write):
+        (other,) = encode_spans("default", trace_spans(2), time.time_ns())
+        monkeypatch.setattr(store, "insert", insert)
+        collector.services.projector.project_event(Stream.SPANS, other.value)
+        seen.extend(arrived())
+        insert(*summaries_to_write)
+
+    store, summary, cursors, seen = collector.services.store, summarize(trace_spans(1)), [None], []
+    insert = store.insert
+    monkeypatch.setattr(feed, "_CLOCK_SKEW_NS", 0)
+    monkeypatch.setattr(
+        store,
+        "insert",
+        lambda table, *rest: (overtaken if table == "traces" else insert)(table, *rest),
+    )
+    collector.add(trace_spans(1))
+    assert seen + arrived() == [trace_id(1), trace_id(2)]

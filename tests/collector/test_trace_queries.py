@@ -117,9 +117,9 @@ def test_following_yields_what_arrives_after_the_cursor(collector):
     store = collector.services.traces
     cursor = arrival_cursor(time.time_ns())
     collector.add(trace_spans(8) + trace_spans(7, start_ns=5), project="followed")
-    assert store.follow("followed", cursor, settle_seconds=3600) == ([], cursor)
+    assert store.follow("followed", cursor, settled_ns=0) == ([], cursor)
     seen = []
     for _ in range(3):
-        found, cursor = store.follow("followed", cursor, limit=1, settle_seconds=0)
+        found, cursor = store.follow("followed", cursor, time.time_ns(), limit=1)
         seen += [summary.trace_id for summary in found]
     assert seen == [trace_id(7), trace_id(8)]

@@ -10,7 +10,7 @@ from goldtrace_collector.backup.create import create_backup
 from goldtrace_collector.backup.restore import restore_backup
 from goldtrace_collector.deletion import tables, upkeep
 from goldtrace_collector.deletion.deletion_ledger import Deletions, TracesDeleted
-from goldtrace_collector.log.base import Entry, Stream
+from goldtrace_collector.log.base import Entry, Record, Stream
 from goldtrace_collector.log.sqlite import SqliteLog
 from goldtrace_collector.projector import _dead_letter
 from goldtrace_collector.span_events import encode_spans
@@ -84,11 +84,9 @@ def test_nothing_brings_it_back(home, tmp_path):
         services, api = collector.services, collector.api
         collector.add(spans + trace_spans(2))
         [event] = encode_spans("default", spans, time.time_ns())
-        letter = _dead_letter(Stream.SPANS, Entry(event, 0, 0), "from a newer release")
+        letter = _dead_letter(Stream.SPANS, Entry(event, 0, 0), "misread")
         services.log.append(Stream.DEAD_LETTERS, [letter])
-        assert api.delete(f"/traces/{trace_id(1)}")["copies"]["dead_letters"] == [
-            letter.key.decode()
-        ]
+        api.delete(f"/traces/{trace_id(1)}")
         create_backup(services, backup)  # hidden by now, but still in the table
 
         assert dead_letters.retry(services, []).projected
@@ -124,6 +122,42 @@ def test_nothing_brings_it_back(home, tmp_path):
         restored.api.delete(f"/traces/{trace_id(2)}")
         with pytest.raises(ConflictError):
             restore_backup(restored.services, backup)
+
+
+def test_a_purge_blanks_the_trace_in_dead_letters_and_spares_its_neighbours(home):
+    with local(home) as collector:
+        services, spans = collector.services, marked(1, GONE)
+        collector.add(spans)
+        mixed = [spans[0], *marked(2, KEPT), *spans[1:]]
+        [event] = encode_spans("default", mixed, time.time_ns())
+        misread = _dead_letter(Stream.SPANS, Entry(event, 0, 0), "misread")
+        services.log.append(Stream.DEAD_LETTERS, [misread])
+        services.log.append(Stream.SPANS, [Record(event.value[:-9000])])
+
+        collector.api.delete(f"/traces/{trace_id(1)}")
+        purge(collector.api)
+
+        assert_nowhere(collector, GONE)
+        retried = dead_letters.retry(services, [])
+        assert (len(retried.projected), len(retried.still_unreadable)) == (1, 1)
+        assert listed(collector.api) == {trace_id(2)}
+        assert collector.api.get(f"/traces/{trace_id(2)}")["complete"]
+
+
+def test_a_backup_from_between_a_deletion_and_its_erasure_can_be_restored_again(home, tmp_path):
+    with local(home) as collector:
+        collector.add(trace_spans(1))
+        review = {"trace_ids": [trace_id(1)], "verdict": "approved", "reviewer": "r", "note": GONE}
+        collector.api.post("/reviews", review)
+        collector.api.post("/datasets/leads/promote")
+        decision = TracesDeleted(trace_ids=[trace_id(1)], erase_copies=True)
+        collector.services.ledger.decide("default", Deletions, decision, "local")
+        create_backup(collector.services, tmp_path / "backup")
+    with local(tmp_path / "restored") as restored:
+        for _ in range(2):
+            restore_backup(restored.services, tmp_path / "backup")
+            purge(restored.api)
+            assert_nowhere(restored, GONE)
 
 
 def test_the_next_command_finishes_what_was_only_decided(home):

@@ -48,7 +48,8 @@ def stored(api):
         page = api.get("/traces", limit=1000, cursor=cursor)
         for trace in page["traces"]:
             assert trace["trace_id"] not in found
-            counts = trace["span_count"], trace["input_tokens"], trace["output_tokens"]
+            usage = trace["usage"]
+            counts = trace["span_count"], usage["input_tokens"], usage["output_tokens"]
             found[trace["trace_id"]] = counts
         if not (cursor := page["next_cursor"]):
             return found

@@ -138,6 +138,25 @@ def test_undo_brings_back_what_was_typed_and_keys_wait_for_the_next_trace(page, 
     held[0].continue_()
 
 
+def test_a_second_review_starts_from_the_reviewers_own_first(page, server):
+    [trace_id] = ingest(server, workflow_spans("Twice", {"label": "no"}, workflow="twice"))
+    first = {"expected": "007", "tags": ["rare", "odd"], "note": "Checked", "critical": True}
+    given = {"trace_ids": [trace_id], "verdict": "corrected"}
+    server.api.post("/reviews", given | first | {"reviewer": "again"})
+    server.api.post("/reviews", given | {"reviewer": "other", "expected": "007", "note": "Theirs"})
+    known_as(page, "again")
+    page.goto(f"/traces/{trace_id}")
+    expect(page.get_by_label("Note")).to_have_value("Checked")
+    page.get_by_label("Expected behaviour").fill("Gives the code")
+    press(page, "Control+Enter")
+    second = server.api.get(f"/reviews/{trace_id}")["reviews"][-1]
+    assert second == second | first | {"expected_behavior": "Gives the code", "reviewer": "again"}
+
+    page.get_by_role("button", name="Start blank").click()
+    expect(page.get_by_label("Note")).to_have_value("")
+    expect(page.locator("#earlier")).to_be_hidden()
+
+
 def test_two_reviewers_get_different_traces_and_can_settle_a_dispute(page, browser, server):
     inputs = ["I forgot my password", "We need a wholesale quote"]
     ingest(server, *(workflow_spans(text, workflow="pair") for text in inputs))

@@ -7,10 +7,8 @@ from typing import Annotated
 from fastapi import Depends, Request
 
 from goldtrace_collector.keys.callers import (
-    DEFAULT_PROJECT,
     Caller,
     Claim,
-    SignInRequiredError,
     identify,
     owner,
 )
@@ -18,8 +16,6 @@ from goldtrace_collector.keys.key_ledger import Keys, Scope
 from goldtrace_collector.keys.keyring import Keyring
 from goldtrace_collector.receiver.intake import ANSWER_SECONDS
 from goldtrace_schemas.errors import NotAllowedError, UnavailableError
-
-__all__ = ["DEFAULT_PROJECT", "Caller", "SignInRequiredError"]
 
 _API_WAIT_SECONDS = 60
 

@@ -5,13 +5,11 @@ A module's routes are served in the API role, unless the module names others in 
 
 import importlib
 import pkgutil
-import warnings
 from collections.abc import Iterable
 from importlib.metadata import version
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from pydantic.warnings import UnsupportedFieldAttributeWarning
 from starlette.exceptions import HTTPException
 from starlette.routing import Match
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -53,8 +51,6 @@ class _RouteModules:
 
 def create_app(services: Services, *, lazily: bool = False) -> FastAPI:
     """`lazily` spares a command from loading the routes that it does not call."""
-    # FastAPI mutes this about its own aliases, but our models are built later, on first use.
-    warnings.filterwarnings("ignore", category=UnsupportedFieldAttributeWarning)
     app = FastAPI(
         title="Goldtrace",
         version=version("goldtrace"),

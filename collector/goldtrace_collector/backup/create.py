@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import closing
+from itertools import chain
 from pathlib import Path
 
 from goldtrace_collector import dead_letters
@@ -11,7 +12,8 @@ from goldtrace_collector.log.base import Record, Stream
 from goldtrace_collector.services import Services
 from goldtrace_collector.span_events import encode_spans, to_span
 from goldtrace_collector.store.connection import Store
-from goldtrace_collector.store.spans import read_spans
+from goldtrace_collector.store.content import content_key
+from goldtrace_collector.store.spans import span_pages
 from goldtrace_schemas.events import encode_event
 
 Progress = Callable[[int], None]
@@ -62,18 +64,18 @@ def _stored_content(store: Store) -> Iterator[Item]:
         for digest, at_ns, erased, body in rows:
             event = {"project": project, "hash": digest, "at_ns": at_ns}
             value = encode_event("content", event | {"body": None if erased else body})
-            yield Stream.CONTENT, Record(value, f"{project}/{digest}".encode())
+            yield Stream.CONTENT, Record(value, content_key(project, digest))
 
 
 def _stored_spans(store: Store) -> Iterator[Item]:
     for project, trace_ids in _key_pages(store, "spans", "trace_id"):
-        received = defaultdict(list)
-        for rows in read_spans(store, project, trace_ids).values():
-            for row in rows:
+        for page in span_pages(store, project, trace_ids):
+            received = defaultdict(list)
+            for row in chain.from_iterable(page.values()):
                 received[row["received_ns"]].append(to_span(row))
-        for received_ns, spans in received.items():
-            for record in encode_spans(project, spans, received_ns):
-                yield Stream.SPANS, record
+            for received_ns, spans in received.items():
+                for record in encode_spans(project, spans, received_ns):
+                    yield Stream.SPANS, record
 
 
 def _key_pages(store: Store, table: str, key: str) -> Iterator[tuple[str, list[str]]]:

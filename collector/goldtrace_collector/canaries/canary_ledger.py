@@ -1,6 +1,7 @@
 """Each canary's course. Of several servers that try the same move, the first in the log wins."""
 
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from goldtrace_collector.ledger import Decision, Stamp, View
 from goldtrace_schemas.canary import CanaryState, Evidence, Transition
@@ -11,6 +12,7 @@ class CandidateSeen(Decision):
     kind = "canary.candidate_seen.v1"
     name: str
     version: str
+    workflow: str
 
 
 class Started(Decision):
@@ -18,6 +20,7 @@ class Started(Decision):
     id: str
     name: str
     version: str | None
+    workflow: str | None  # that the run was of; None lets any workflow of that version in
     run_id: str | None
     forced: bool
     timeout: float
@@ -40,6 +43,13 @@ class ChecksFailed(Decision):
     trace_ids: list[str]
 
 
+class Candidate(NamedTuple):
+    """As an app's `Rollout` names it."""
+
+    version: str
+    workflow: str
+
+
 @dataclass(frozen=True)
 class Canary:
     started: Started
@@ -56,18 +66,22 @@ class Canary:
     def share(self) -> float:
         return self.transitions[-1].share
 
+    def is_for(self, candidate: Candidate) -> bool:
+        named = (None, candidate.workflow)
+        return self.version == candidate.version and self.started.workflow in named
+
 
 class Canaries(View):
     decisions = (CandidateSeen, Started, Moved, ChecksFailed)
 
     def __init__(self) -> None:
         self.by_id: dict[str, Canary] = {}  # oldest first
-        self.versions_seen: dict[str, list[str]] = {}  # by name, oldest first
+        self.seen: dict[str, list[Candidate]] = {}  # by name, oldest first
         self.failed_checks: set[str] = set()
 
-    def newest(self, name: str, version: str | None = None) -> Canary | None:
+    def newest(self, name: str, candidate: Candidate | None = None) -> Canary | None:
         named = (each for each in reversed(self.by_id.values()) if each.started.name == name)
-        return next((each for each in named if version in (None, each.version)), None)
+        return next((each for each in named if not candidate or each.is_for(candidate)), None)
 
     def require(self, name: str) -> Canary:
         if canary := self.newest(name):
@@ -81,7 +95,7 @@ class Canaries(View):
     def apply(self, decision: Decision, stamp: Stamp) -> None:
         match decision:
             case CandidateSeen():
-                self._see(decision.name, decision.version)
+                self._see(decision.name, Candidate(decision.version, decision.workflow))
             case Started():
                 self.refuse_second(decision.name)
                 first = _transition("running", decision, stamp)
@@ -91,11 +105,11 @@ class Canaries(View):
             case ChecksFailed():
                 self.failed_checks.update(decision.trace_ids)
 
-    def _see(self, name: str, version: str) -> None:
-        if version not in self.versions_seen.setdefault(name, []):
-            self.versions_seen[name].append(version)
+    def _see(self, name: str, candidate: Candidate) -> None:
+        if candidate not in self.seen.setdefault(name, []):
+            self.seen[name].append(candidate)
         if (canary := self.newest(name)) and canary.version is None:
-            self.by_id[canary.started.id] = replace(canary, version=version)
+            self.by_id[canary.started.id] = replace(canary, version=candidate.version)
 
     def _move(self, move: Moved, stamp: Stamp) -> None:
         canary = self.by_id[move.id]

@@ -5,27 +5,40 @@ from typing import Literal
 
 from pydantic import Field
 
-from goldtrace_collector.api.access import Caller
 from goldtrace_collector.canaries.canary_ledger import (
     Canaries,
     Canary,
+    Candidate,
     CandidateSeen,
     ChecksFailed,
     Moved,
     Started,
 )
+from goldtrace_collector.canaries.gating import gated_run
+from goldtrace_collector.keys.callers import Caller
 from goldtrace_collector.ledger import Decision
+from goldtrace_collector.request_model import RequestModel
 from goldtrace_collector.runs.stored_runs import RunService, adopt_local_runs
 from goldtrace_collector.services import Services
 from goldtrace_schemas.canary import SHARES, CanaryState, CanaryStatus, Evidence
-from goldtrace_schemas.errors import ConflictError, GoldtraceError, TooLargeError, UnavailableError
+from goldtrace_schemas.errors import ConflictError, TooLargeError, UnavailableError
 from goldtrace_schemas.model import Model
-from goldtrace_schemas.run import RunListing
 
 MAX_VERSIONS_SEEN = 1000
+UNWATCHED_SECONDS = 30
+
+_PAUSED = (
+    f"Paused, with every request on the baseline: traces have waited over {UNWATCHED_SECONDS} "
+    "seconds to be stored, so nothing is watching it. It goes back to {share:.0%} once the "
+    "projectors catch up. See `goldtrace doctor`."
+)
+_UNREADABLE = (
+    "Its traffic cannot be read, so nothing is watching it. "
+    f"It pauses once traces have waited {UNWATCHED_SECONDS} seconds."
+)
 
 
-class StartRequest(Model):
+class StartRequest(RequestModel):
     version: str | None = Field(
         default=None, max_length=200, description="Default: the newest that an app has named."
     )
@@ -36,7 +49,9 @@ class StartRequest(Model):
 
 
 class Route(Model):
-    state: CanaryState | Literal["none"]
+    state: CanaryState | Literal["none", "paused"] = Field(
+        description="A running canary is `paused` while nothing can watch it."
+    )
     share: float = Field(description="Of requests, for the candidate.")
     canary: str | None = None
 
@@ -46,35 +61,44 @@ class CanaryService:
         self._services = services
         self._caller = caller
 
-    def route(self, name: str, version: str) -> Route:
+    def route(self, name: str, candidate: Candidate) -> Route:
         """How an app with this candidate must route. It remembers that the candidate exists."""
         with self._services.ledger.reading(self._caller.project, Canaries, max_age=0.5) as view:
-            seen = view.versions_seen.get(name, [])
-            canary, is_new = view.newest(name, version), version not in seen
+            seen = view.seen.get(name, [])
+            canary, is_new = view.newest(name, candidate), candidate not in seen
             if is_new and len(seen) >= MAX_VERSIONS_SEEN:
                 raise TooLargeError(f"The rollout {name} has had {len(seen)} versions. Rename it.")
         if is_new:
-            self._decide(CandidateSeen(name=name, version=version))
-            return self.route(name, version)
+            self._decide(CandidateSeen(name=name, **candidate._asdict()))
+            return self.route(name, candidate)
         if canary is None:
             return Route(state="none", share=0)
+        if canary.state == "running" and self._is_unwatched():
+            return Route(state="paused", share=0)
         return Route(state=canary.state, share=canary.share, canary=canary.started.id)
 
     def start(self, name: str, request: StartRequest) -> CanaryStatus:
         with self._services.ledger.reading(self._caller.project, Canaries) as view:
             view.refuse_second(name)
-            version = request.version or next(reversed(view.versions_seen.get(name, [])), None)
-            earlier = view.newest(name, version) if version else None
-        if earlier and earlier.state == "promoted":
+            seen = reversed(view.seen.get(name, []))
+            in_app = next((each for each in seen if request.version in (None, each.version)), None)
+            version, workflow = in_app or (request.version, None)
+            earlier = view.newest(name, in_app)
+        if earlier and earlier.state == "promoted" and version and earlier.version == version:
             raise ConflictError(
                 f"{version} is already promoted. Deploy the next candidate, or give its --version."
             )
-        run = None if request.force else self._gated_run(version)
+        run = None
+        if not request.force:
+            adopt_local_runs(self._services)
+            runs = RunService(self._services, self._caller)
+            run, version, workflow = gated_run(runs, version, workflow)
         basis = f"run {run.id} ({run.verdict.upper()})" if run else "--force, with no gated run"
         started = Started(
             id=secrets.token_hex(8),
             name=name,
-            version=_version_of(run) if run else version,
+            version=version,
+            workflow=workflow,
             run_id=run.id if run else None,
             forced=request.force,
             timeout=request.timeout,
@@ -119,37 +143,28 @@ class CanaryService:
         if watching and fresh:
             self._decide(ChecksFailed(trace_ids=fresh))
 
-    def _gated_run(self, version: str | None) -> RunListing:
-        adopt_local_runs(self._services)
-        listings = RunService(self._services, self._caller).listings()
-        run = next((each for each in listings if version in (None, _version_of(each))), None)
-        if run is None:
-            raise GoldtraceError(
-                f"The server holds no run of {version or 'a candidate'}. Gate it with `goldtrace "
-                "replay`, bring a run from CI with `goldtrace runs push`, or use --force."
-            )
-        if run.verdict == "block" or run.undecided:
-            raise GoldtraceError(
-                f"The newest run of {_version_of(run)}, {run.id}, was "
-                f"{'blocked' if run.verdict == 'block' else 'undecided'}. Mend that and replay, "
-                "name another --version, or use --force."
-            )
-        return run
+    def _is_unwatched(self) -> bool:
+        """Spans wait in the log alike whether the store is down, or the projectors are."""
+        return self._services.watermark.read(max_age=1).behind_seconds > UNWATCHED_SECONDS
 
     def _status(self, canary: Canary) -> CanaryStatus:
         evidence, summary = canary.evidence, canary.transitions[-1].reason
+        share = canary.share
         if canary.state == "running":
             try:
-                evidence, summary = self._look(canary)
+                if self._is_unwatched():
+                    share, summary = 0, _PAUSED.format(share=share)
+                else:
+                    evidence, summary = self._look(canary)
             except UnavailableError as error:  # just when a rollback by hand matters most
-                summary = f"Its traffic cannot be read, so nothing is watching it. {error}"
+                summary = f"{_UNREADABLE} {error}"
         started = canary.started
         return CanaryStatus(
             name=started.name,
             id=started.id,
             version=canary.version,
             state=canary.state,
-            share=canary.share,
+            share=share,
             run_id=started.run_id,
             forced=started.forced,
             summary=summary,
@@ -170,14 +185,10 @@ class CanaryService:
         evidence.still_needed = still_needed(observations, assessment, canary.share)
         summary = holding_reason(evidence, assessment)
         with self._services.ledger.reading(self._caller.project, Canaries) as view:
-            if canary.version not in view.versions_seen.get(canary.started.name, []):
-                summary = f"No app has a Rollout of this name and candidate yet. {summary}"
+            if not any(map(canary.is_for, view.seen.get(canary.started.name, []))):
+                of = f" of the workflow {name}" if (name := canary.started.workflow) else ""
+                summary = f"No app has a Rollout of this name and candidate{of} yet. {summary}"
         return evidence, summary
 
     def _decide(self, decision: Decision) -> None:
         self._services.ledger.decide(self._caller.project, Canaries, decision, self._caller.actor)
-
-
-def _version_of(run: RunListing) -> str:
-    """As `Rollout` names its candidate."""
-    return run.candidate.version or run.candidate.reference

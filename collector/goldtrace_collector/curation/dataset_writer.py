@@ -6,12 +6,12 @@ from typing import Any
 
 from pydantic import Field
 
-from goldtrace_collector.api.access import Caller
 from goldtrace_collector.curation.dataset_ledger import Action, Datasets, VersionAdded
 from goldtrace_collector.curation.datasets import DatasetReader, DatasetVersion, Tally, describe
 from goldtrace_collector.curation.review_ledger import Reviews
 from goldtrace_collector.curation.reviews import ReviewService
 from goldtrace_collector.curation.stored import each_trace
+from goldtrace_collector.keys.callers import Caller
 from goldtrace_collector.services import Services
 from goldtrace_curation.diff import differences
 from goldtrace_curation.manifest import Draft, Manifest, Selection

@@ -2,11 +2,11 @@
 
 from collections.abc import Collection, Iterator
 
-from goldtrace_collector.api.access import Caller
 from goldtrace_collector.curation.dataset_ledger import CasesErased, Datasets
 from goldtrace_collector.curation.datasets import DatasetReader
 from goldtrace_collector.curation.queue_ledger import Queue
 from goldtrace_collector.curation.review_ledger import Reviews, ReviewsErased
+from goldtrace_collector.keys.callers import Caller
 from goldtrace_collector.services import Services
 from goldtrace_curation.manifest import Entry
 from goldtrace_schemas.model import Model

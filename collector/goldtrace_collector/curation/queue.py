@@ -1,18 +1,19 @@
 """Handing out traces for review."""
 
-import json
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 from pydantic import Field
 
-from goldtrace_collector.api.access import Caller
 from goldtrace_collector.curation.queue_ledger import Flagged, Leased, Queue, Released, Skipped
 from goldtrace_collector.curation.reviews import Reviewer, ReviewService
+from goldtrace_collector.keys.callers import Caller
 from goldtrace_collector.ledger import Decision
+from goldtrace_collector.request_model import RequestModel
 from goldtrace_collector.services import Services
 from goldtrace_collector.store.batching import key_batches
+from goldtrace_collector.store.documents import Document
 from goldtrace_curation.sampling.picks import Cause, Pick
 from goldtrace_schemas.errors import ConflictError, NotFoundError
 from goldtrace_schemas.model import Model
@@ -25,7 +26,7 @@ LEASE_SECONDS = 15 * 60
 _NEWEST_FLAGS = 2000
 
 
-class NextRequest(Model):
+class NextRequest(RequestModel):
     reviewer: Reviewer
     workflow: str | None = None
     trace_id: str | None = Field(default=None, description="Go back to this one, after an undo.")
@@ -53,8 +54,9 @@ class FlagReply(Model):
     unknown: list[str] = Field(description="Ids that no stored trace has. These are not flagged.")
 
 
-class _StoredFlag(Flag):
-    format: Literal[1] = 1
+class _StoredFlag(Document):
+    trace_id: str
+    reason: str
 
 
 class QueueService:
@@ -101,10 +103,7 @@ class QueueService:
         reasons = {flag.trace_id.lower(): flag.reason for flag in flags}
         stored = self._among(list(reasons), workflow=None)
         if stored:
-            bodies = [
-                json.dumps(_StoredFlag(trace_id=each, reason=reasons[each]).model_dump()).encode()
-                for each in stored
-            ]
+            bodies = [_StoredFlag(trace_id=each, reason=reasons[each]).encode() for each in stored]
             hashes = self._services.content.put(self._project, bodies)
             self._decide(Flagged(reasons=list(zip(stored, hashes, strict=True))))
         return FlagReply(flagged=len(stored), unknown=sorted(reasons.keys() - stored))
@@ -145,7 +144,7 @@ class QueueService:
         stored = self._among(list(newest), workflow)
         bodies = self._services.content.get(self._project, [newest[each] for each in stored])
         return {
-            each: _StoredFlag.model_validate(json.loads(bodies[at])).reason
+            each: _StoredFlag.decode(bodies[at]).reason
             for each, at in newest.items()
             if at in bodies
         }

@@ -1,17 +1,18 @@
 """Giving, reading and undoing reviews."""
 
-import json
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import Field, StringConstraints
 
-from goldtrace_collector.api.access import Caller
 from goldtrace_collector.curation.review_ledger import Judged, Reviewed, Reviews, ReviewsUndone
 from goldtrace_collector.curation.stored import each_trace, require_content
+from goldtrace_collector.keys.callers import Caller
+from goldtrace_collector.request_model import RequestModel
 from goldtrace_collector.services import Services
+from goldtrace_collector.store.documents import Document
 from goldtrace_curation import promotion
 from goldtrace_curation.reviews import (
     Remarks,
@@ -30,7 +31,7 @@ MAX_TRACES_AT_ONCE = 10_000
 Reviewer = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100)]
 
 
-class ReviewRequest(Remarks):
+class ReviewRequest(Remarks, RequestModel):
     trace_ids: list[str] = Field(
         min_length=1, max_length=MAX_TRACES_AT_ONCE, description="Whole ids or unique prefixes."
     )
@@ -58,8 +59,7 @@ class ReviewPage(Model):
     traces: list[TraceReviews] = Field(description="Last reviewed first.")
 
 
-class _StoredReview(Model):
-    format: Literal[1] = 1
+class _StoredReview(Document):
     # Makes the content this trace's alone, so that erasing it spares other traces' reviews.
     trace_id: str
     workflow: str
@@ -91,7 +91,7 @@ class ReviewService:
                 trace_tags=trace.tags,
                 remarks=remarks,
             )
-            bodies.append(json.dumps(stored.model_dump()).encode())
+            bodies.append(stored.encode())
         hashes = self._services.content.put(self._project, bodies)
         judged = [
             Judged(
@@ -161,7 +161,7 @@ class ReviewService:
     def _read(self, reviews: Iterable[Review]) -> dict[str, _StoredReview]:
         hashes = {review.content for review in reviews}
         bodies = require_content(self._services, self._project, hashes)
-        return {at: _StoredReview.model_validate(json.loads(body)) for at, body in bodies.items()}
+        return {at: _StoredReview.decode(body) for at, body in bodies.items()}
 
 
 def _shown(review: Review, standing: Standing, stored: Mapping[str, _StoredReview]) -> ShownReview:

@@ -5,10 +5,10 @@ from collections.abc import Set
 from pydantic import Field
 
 from goldtrace_collector import dead_letters
-from goldtrace_collector.api.access import DEFAULT_PROJECT, Caller
 from goldtrace_collector.curation import erasure
 from goldtrace_collector.deletion import home_files
 from goldtrace_collector.deletion.deletion_ledger import Deletions, StageReached
+from goldtrace_collector.keys.callers import DEFAULT_PROJECT, Caller
 from goldtrace_collector.runs.gaps import mentions
 from goldtrace_collector.runs.stored_runs import RunService
 from goldtrace_collector.services import Services

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from typing import Literal
 
 from goldtrace_collector.ledger import Decision, Ledger, Stamp, View
-from goldtrace_schemas.events import decode_event
 
 Stage = Literal["erased", "purged"]
 
@@ -46,14 +45,6 @@ class Deletions(View):
 
     def short_of(self, stage: Stage) -> list[TracesDeleted]:
         return self.requests[self.reached[stage] :]
-
-
-def only_tracks_a_purge(encoded_decision: bytes) -> bool:
-    """Such a decision is about one store's files, and changes nothing that anyone can read."""
-    fields = decode_event("decision", encoded_decision)
-    if fields["kind"] == TracesDeleted.kind:
-        return not TracesDeleted.model_validate_json(fields["body"]).trace_ids
-    return bool(fields["kind"] == StageReached.kind)
 
 
 def deleted_among(

@@ -8,11 +8,12 @@ from typing import Literal
 
 from pydantic import Field
 
-from goldtrace_collector.api.access import Caller
+from goldtrace_collector import dead_letters
 from goldtrace_collector.deletion import tables, tombstones
 from goldtrace_collector.deletion.copies import erase_requested
 from goldtrace_collector.deletion.deletion_ledger import Deletions, StageReached
 from goldtrace_collector.deletion.waiting import wait_for_projector
+from goldtrace_collector.keys.callers import Caller
 from goldtrace_collector.log.sqlite import SqliteLog
 from goldtrace_collector.projector import PROJECTED_STREAMS
 from goldtrace_collector.services import Services
@@ -37,6 +38,10 @@ def advance(services: Services, caller: Caller) -> Progress:
     take_effect(services, caller)
     if unfinished := _purge_store(services, project):
         return unfinished
+    if is_pending:
+        with services.ledger.reading(project, Deletions) as view:
+            deleted = set(view.deleted)
+        dead_letters.blank_traces(services.log, deleted)
     if isinstance(services.log, SqliteLog):
         services.log.scrub()
     if has_expired and (left := tables.remove_rows(store, "traces", _SPENT_TOMBSTONES, project)):

@@ -6,18 +6,18 @@ from typing import Annotated, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
-from goldtrace_collector.api.access import Caller
 from goldtrace_collector.curation import erasure
 from goldtrace_collector.deletion.copies import find_copies
 from goldtrace_collector.deletion.deletion_ledger import Deletions, deleted_among
 from goldtrace_collector.deletion.tombstones import IS_SUMMARY
+from goldtrace_collector.keys.callers import Caller
+from goldtrace_collector.request_model import RequestModel
 from goldtrace_collector.services import Services
 from goldtrace_collector.span_events import storable
 from goldtrace_collector.store.batching import key_batches
 from goldtrace_collector.store.connection import Parameters
 from goldtrace_collector.store.trace_filter import TraceFilter
 from goldtrace_schemas.errors import GoldtraceError, NotFoundError
-from goldtrace_schemas.model import Model
 from goldtrace_schemas.reading.labels import USER_KEYS
 
 # A slip of the finger must not match some other trace.
@@ -27,7 +27,7 @@ _WHOLE_DIGITS = 32
 User = Annotated[str, StringConstraints(min_length=1, max_length=1000)]
 
 
-class Selection(Model):
+class Selection(RequestModel):
     trace_ids: list[str] = Field([], description="Whole, or unique prefixes of 8 digits or more.")
     user: User | None = Field(None, description="As the app sent it, or as it is listed.")
     before: datetime | None = Field(None, description="Started before this. UTC by default.")

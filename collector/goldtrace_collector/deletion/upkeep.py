@@ -7,9 +7,9 @@ import logging
 import time
 from collections.abc import Iterable
 
-from goldtrace_collector.api.access import Caller
 from goldtrace_collector.deletion import tombstones
 from goldtrace_collector.deletion.deletion_ledger import Deletions, TracesDeleted
+from goldtrace_collector.keys.callers import Caller
 from goldtrace_collector.services import Services
 from goldtrace_schemas.errors import GoldtraceError
 

@@ -38,7 +38,7 @@ async def export(request: Request, intake: Intake, project: str, signal: Signal)
     try:
         with intake.request() as hold:
             content_type, encoding = _media_type(request), _encoding(request)
-            raw = await _read(request, intake, hold)
+            raw = await read_body(request, intake, hold)
 
             def body() -> bytes:
                 return _decompress(raw, encoding, intake, hold) if encoding else raw
@@ -81,7 +81,7 @@ def _encoding(request: Request) -> str | None:
     return encoding
 
 
-async def _read(request: Request, intake: Intake, hold: Callable[[int], None]) -> bytes:
+async def read_body(request: Request, intake: Intake, hold: Callable[[int], None]) -> bytes:
     declared = int(request.headers.get("content-length", 0))
     intake.require_size(declared)
     # Holding it all at once keeps many half-read requests from crowding each other out.

@@ -9,7 +9,7 @@ from goldtrace_schemas.sign_off import SignOff
 
 
 class RunPushed(Decision):
-    kind = "run_pushed"
+    kind = "run.pushed.v1"
 
     listing: RunListing
     content: str
@@ -57,7 +57,7 @@ class Runs(View):
 
 
 class SignedOff(Decision):
-    kind = "signed_off"
+    kind = "run.signed_off.v1"
 
     sign_offs: list[SignOff]  # without their note
     note_content: str | None = None

@@ -1,26 +1,32 @@
 """People's grades on a run's outputs. On a critical case, a grade is the gate's sign-off."""
 
-import json
 from datetime import UTC, datetime
 
 from pydantic import Field
 
-from goldtrace_collector.api.access import Caller
 from goldtrace_collector.curation.reviews import Reviewer
+from goldtrace_collector.keys.callers import Caller
+from goldtrace_collector.request_model import RequestModel
 from goldtrace_collector.runs.run_ledger import SignedOff, SignOffs
 from goldtrace_collector.runs.stored_runs import RunService
 from goldtrace_collector.services import Services
-from goldtrace_schemas.canonical import canonical_json
+from goldtrace_collector.store.documents import Document
 from goldtrace_schemas.errors import GoldtraceError, NotFoundError
-from goldtrace_schemas.model import Model
 from goldtrace_schemas.sign_off import SignOff, case_fingerprint
 
 
-class SignOffRequest(Model):
+class SignOffRequest(RequestModel):
     case_ids: list[str] = Field(min_length=1, max_length=10_000)
     approved: bool
     reviewer: Reviewer
     note: str | None = Field(default=None, max_length=10_000)
+
+
+class _StoredNote(Document):
+    # The ids make the content one decision's alone, so that erasing it spares others.
+    run_id: str
+    case_ids: list[str]
+    note: str
 
 
 class SignOffService:
@@ -53,10 +59,8 @@ class SignOffService:
         project = self._caller.project
         decision = SignedOff(sign_offs=given)
         if request.note:
-            # The ids make the content this decision's alone, so that erasing it spares others.
-            note = {"run_id": run.id, "case_ids": request.case_ids, "note": request.note}
-            body = canonical_json(note).encode()
-            [decision.note_content] = self._services.content.put(project, [body])
+            note = _StoredNote(run_id=run.id, case_ids=request.case_ids, note=request.note)
+            [decision.note_content] = self._services.content.put(project, [note.encode()])
         self._services.ledger.decide(project, SignOffs, decision, self._caller.actor)
         return [each.model_copy(update={"note": request.note}) for each in given]
 
@@ -68,5 +72,5 @@ class SignOffService:
                 if fingerprint in (None, given.fingerprint)
             ]
         bodies = self._services.content.get(self._caller.project, {n for _, n in found if n})
-        notes = {digest: json.loads(body)["note"] for digest, body in bodies.items()}
+        notes = {digest: _StoredNote.decode(body).note for digest, body in bodies.items()}
         return [given.model_copy(update={"note": notes.get(note or "")}) for given, note in found]

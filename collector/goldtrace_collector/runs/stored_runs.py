@@ -6,14 +6,16 @@ import logging
 from collections.abc import Set
 from typing import NamedTuple
 
-from goldtrace_collector.api.access import DEFAULT_PROJECT, Caller
+from pydantic import ValidationError
+
 from goldtrace_collector.deletion.deletion_ledger import Deletions
+from goldtrace_collector.keys.callers import DEFAULT_PROJECT, OWNER_ACTOR, Caller
 from goldtrace_collector.runs import gaps
 from goldtrace_collector.runs.run_ledger import RunPushed, RunRewritten, Runs, SignOffs
 from goldtrace_collector.services import Services
 from goldtrace_replay import run_store
 from goldtrace_schemas.canonical import canonical_json
-from goldtrace_schemas.errors import GoldtraceError, UnavailableError
+from goldtrace_schemas.errors import GoldtraceError, UnavailableError, describe_invalid
 from goldtrace_schemas.run import Run, RunListing
 
 logger = logging.getLogger(__name__)
@@ -122,7 +124,10 @@ def _encoded(run: Run) -> bytes:
 
 
 def _decoded(body: bytes) -> Run:
-    return Run.model_validate(json.loads(body))
+    try:
+        return Run.model_validate(json.loads(body))
+    except ValidationError as error:
+        raise GoldtraceError(f"A stored run cannot be read: {describe_invalid(error)}") from error
 
 
 def adopt_local_runs(services: Services) -> None:
@@ -131,7 +136,7 @@ def adopt_local_runs(services: Services) -> None:
     projects = {*services.ledger.projects(), *(key.project for key in services.keys.all())}
     if projects - {DEFAULT_PROJECT}:
         return
-    stored = RunService(services, Caller(DEFAULT_PROJECT, "local"))
+    stored = RunService(services, Caller(DEFAULT_PROJECT, OWNER_ACTOR))
     known = {listing.id for listing in stored.listings()}
     for path in run_store.run_files(services.settings.home):
         if path.stem not in known:

@@ -21,6 +21,10 @@ _COLUMNS = {
 _NAMED = "project = %(project)s AND hash IN %(hashes)s"
 
 
+def content_key(project: str, digest: str) -> bytes:
+    return f"{project}/{digest}".encode()
+
+
 class ContentStore:
     def __init__(self, log: EventLog, store: Store) -> None:
         self._log = log
@@ -68,7 +72,7 @@ class ContentStore:
             for digest, body in bodies.items()
         ]
         records = [
-            Record(encode_event("content", event), key=f"{project}/{digest}".encode())
+            Record(encode_event("content", event), key=content_key(project, digest))
             for digest, event in zip(bodies, events, strict=True)
         ]
         self._log.append(Stream.CONTENT, records)

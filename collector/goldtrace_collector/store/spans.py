@@ -1,8 +1,8 @@
 """The spans table: every span whole, and each counted once however often it was stored."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from operator import itemgetter
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 from goldtrace_collector.span_events import SpanRow
 from goldtrace_collector.store.batching import key_batches
@@ -14,6 +14,7 @@ _COLUMNS = {
 _OF_TRACES = "FROM spans WHERE project = %(project)s AND trace_id IN %(trace_ids)s"
 # Past a few ids the bloom filter rules nothing out, and testing it costs more than reading.
 _BLOOM_FILTER_IDS = 50
+PAGE_SPANS = 10_000
 
 
 class Extent(NamedTuple):
@@ -33,7 +34,7 @@ def read_spans(
 ) -> dict[str, list[SpanRow]]:
     limit = "" if sample is None else f"ORDER BY project, trace_id, span_id LIMIT {sample:d}"
     rows = [
-        cast(SpanRow, dict(zip(_COLUMNS, values, strict=True)))
+        _row(values)
         for batch in key_batches(trace_ids)
         for values in store.query(
             f"SELECT {', '.join(_COLUMNS)} {_OF_TRACES} {limit} {_settings(batch)}",
@@ -42,6 +43,31 @@ def read_spans(
         )
     ]
     return by_trace(rows)
+
+
+def span_pages(
+    store: Store, project: str, trace_ids: list[str]
+) -> Iterator[dict[str, list[SpanRow]]]:
+    """Like `read_spans`, in bounded memory: a long trace goes on in the next page."""
+    after = ("", "")
+    while trace_ids:
+        found = store.query(
+            f"SELECT {', '.join(_COLUMNS)} {_OF_TRACES} "
+            "AND (trace_id > %(trace)s OR (trace_id = %(trace)s AND span_id > %(span)s)) "
+            "ORDER BY project, trace_id, span_id, received_ns DESC LIMIT 1 BY trace_id, span_id "
+            f"LIMIT {PAGE_SPANS} {_settings(trace_ids)}",
+            {"project": project, "trace_ids": trace_ids, "trace": after[0], "span": after[1]},
+            binary=["json"],
+        )
+        rows = list(map(_row, found))
+        yield by_trace(rows)
+        if len(rows) < PAGE_SPANS:
+            return
+        after = rows[-1]["trace_id"], rows[-1]["span_id"]
+
+
+def _row(values: Sequence[Any]) -> SpanRow:
+    return cast(SpanRow, dict(zip(_COLUMNS, values, strict=True)))
 
 
 def longer_than(store: Store, project: str, trace_ids: list[str], spans: int) -> dict[str, Extent]:

@@ -90,19 +90,31 @@ def derive_stored(store: Store, project: str, trace_ids: Iterable[str]) -> dict[
     return derived
 
 
+def sample_if_too_long(
+    store: Store, project: str, trace_id: str, spans: int
+) -> list[SpanRow] | None:
+    if spans <= MAX_SUMMARISED_SPANS:
+        return None
+    return read_spans(store, project, [trace_id], _SAMPLED_SPANS).get(trace_id)
+
+
+def too_long_error() -> str:
+    return (
+        f"This trace has over {MAX_SUMMARISED_SPANS:,} spans, too many to add up. "
+        "Start a trace for each run, rather than keeping one span open."
+    )
+
+
 def _from_sample(store: Store, project: str, trace_id: str, extent: Extent) -> Derived:
     """Keeps the labels by which a trace is found and deleted, and claims no totals."""
-    sample = read_spans(store, project, [trace_id], _SAMPLED_SPANS).get(trace_id)
+    sample = sample_if_too_long(store, project, trace_id, extent.spans)
     seen = _summary(trace_id, sample) if sample else TraceSummary(trace_id, start_ns=0)
     summary = TraceSummary(
         trace_id,
         start_ns=seen.start_ns,
         user=seen.user,
         conversation=seen.conversation,
-        error=(
-            f"This trace has over {MAX_SUMMARISED_SPANS:,} spans, too many to add up. "
-            "Start a trace for each run, rather than keeping one span open."
-        ),
+        error=too_long_error(),
         complete=False,
         span_count=extent.spans,
     )

@@ -6,8 +6,8 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from goldtrace_collector.request_model import RequestModel
 from goldtrace_collector.span_events import storable
-from goldtrace_schemas.model import Model
 
 MAX_PAGE = 1000
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -34,7 +34,7 @@ _FEEDBACK = {
 }
 
 
-class TraceFilter(Model):
+class TraceFilter(RequestModel):
     workflow: str | None = None
     version: str | None = None
     user: str | None = None

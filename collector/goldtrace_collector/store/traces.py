@@ -1,16 +1,15 @@
 """Reading traces. Every read passes through `TraceStore.visible`."""
 
 import re
-import time
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from goldtrace_collector.deletion.tombstones import OF_HIDDEN_TRACE
-from goldtrace_collector.span_events import to_span
+from goldtrace_collector.span_events import SpanRow, to_span
 from goldtrace_collector.store.batching import key_batches
 from goldtrace_collector.store.connection import Parameters, Store
 from goldtrace_collector.store.spans import read_spans
-from goldtrace_collector.store.summaries import SUMMARY_COLUMNS
+from goldtrace_collector.store.summaries import SUMMARY_COLUMNS, sample_if_too_long, too_long_error
 from goldtrace_collector.store.trace_filter import TraceFilter, search_condition
 from goldtrace_schemas.errors import GoldtraceError, NotFoundError
 from goldtrace_schemas.reading import read_trace
@@ -91,13 +90,15 @@ class TraceStore:
     def get_many(self, project: str, trace_ids: Iterable[str]) -> dict[str, Trace]:
         """By whole id, in the order asked for. Unknown ids are left out."""
         wanted = list(trace_ids)
-        visible = [trace_id for (trace_id,) in self._among(project, wanted, "trace_id")]
-        rows = read_spans(self._store, project, visible)
-        return {
-            trace_id: read_trace([to_span(row) for row in rows[trace_id]])
-            for trace_id in wanted
-            if trace_id in rows
-        }
+        traces, whole = {}, []
+        for trace_id, spans in self._among(project, wanted, "trace_id, span_count"):
+            if sample := sample_if_too_long(self._store, project, trace_id, spans):
+                traces[trace_id] = _from_sample(sample)
+            else:
+                whole.append(trace_id)
+        for trace_id, rows in read_spans(self._store, project, whole).items():
+            traces[trace_id] = read_trace([to_span(row) for row in rows])
+        return {trace_id: traces[trace_id] for trace_id in wanted if trace_id in traces}
 
     def list(self, project: str, wanted: TraceFilter | None = None) -> Summaries:
         """One page, newest first. `page_cursor` of its last trace asks for the next."""
@@ -117,22 +118,21 @@ class TraceStore:
         self,
         project: str,
         cursor: str,
+        settled_ns: int,
         limit: int = 100,
-        settle_seconds: float = 2,
         where: str = "true",
         parameters: Parameters | None = None,
     ) -> tuple[Summaries, str]:
         """Traces in the order that they were projected, and the cursor to go on from.
 
         `arrival_cursor` gives the first. A trace comes again if it gains a span or is redelivered.
-        `settle_seconds` leaves time for inserts under way, which the cursor would else pass.
+        No insert from before `settled_ns` may be under way, or the cursor would pass it.
         """
-        settled = time.time_ns() - int(settle_seconds * 1e9)
         rows = self.select(
             project,
             f"projected_ns, {_SUMMARY}",
             f"(projected_ns, trace_id) > %(after)s AND projected_ns <= %(settled)s AND ({where})",
-            {**(parameters or {}), "after": _position(cursor), "settled": settled},
+            {**(parameters or {}), "after": _position(cursor), "settled": settled_ns},
             f"ORDER BY projected_ns, trace_id LIMIT {limit:d}",
         )
         following = _cursor((rows[-1][0], rows[-1][1])) if rows else cursor
@@ -220,6 +220,22 @@ def _position(cursor: str) -> _Position:
 
 def _summary(row: Sequence[Any]) -> TraceSummary:
     return TraceSummary(**dict(zip(SUMMARY_COLUMNS, row, strict=True)))
+
+
+def _from_sample(rows: list[SpanRow]) -> Trace:
+    """Like its summary, it has some labels and claims no totals."""
+    seen, error = read_trace([to_span(row) for row in rows]), too_long_error()
+    return Trace(
+        trace_id=seen.trace_id,
+        started_at=seen.started_at,
+        user=seen.user,
+        conversation=seen.conversation,
+        error=error,
+        complete=False,
+        replayable=False,
+        not_replayable_reason=error,
+        spans=seen.spans,
+    )
 
 
 def _unknown(trace_id: str) -> NotFoundError:

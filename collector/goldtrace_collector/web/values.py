@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
+from goldtrace_curation.reviews import Remarks
 from goldtrace_replay.reports.wording import as_text
 
 MAX_CHARS = 20_000
@@ -117,6 +118,17 @@ def editable(value: Any) -> str | None:
 def as_json(value: Any) -> str:
     """For an attribute that a script sends back. Escaping keeps NUL and surrogates intact."""
     return json.dumps(value)
+
+
+def as_typed(remarks: Remarks) -> str:
+    """What the review form's fields hold for these remarks, as JSON."""
+    fields = remarks.model_dump(include={"note", "expected_behavior", "critical"})
+    fields["tags"] = ", ".join(remarks.tags)
+    if remarks.expected is not None:
+        fields["expected"] = as_text(remarks.expected, indent=2)
+    return as_json(
+        {"fields": fields, "as": "text" if isinstance(remarks.expected, str) else "json"}
+    )
 
 
 def moment(epoch_ns: int) -> datetime:

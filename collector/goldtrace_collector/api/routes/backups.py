@@ -3,13 +3,12 @@
 import uuid
 from typing import Any
 
-from fastapi import APIRouter
-
 from goldtrace_collector.api.access import Owner
 from goldtrace_collector.api.dependencies import ServicesDep
+from goldtrace_collector.api.routing import internal_router
 from goldtrace_collector.backup.create import create_backup
 
-router = APIRouter(prefix="/api/v1/backups", tags=["Operations"])
+router = internal_router("/backups")
 
 
 @router.post("")

@@ -2,30 +2,42 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Path
-from pydantic import Field, StringConstraints
+from fastapi import Path
+from pydantic import AliasChoices, Field, StringConstraints
 
 from goldtrace_collector.api.access import Ingester, Reader, Writer
 from goldtrace_collector.api.dependencies import ServicesDep
+from goldtrace_collector.api.routing import public_router
+from goldtrace_collector.canaries.canary_ledger import Candidate
 from goldtrace_collector.canaries.service import CanaryService, Route, StartRequest
+from goldtrace_collector.request_model import RequestModel
 from goldtrace_schemas.attributes import ROLLOUT_NAME_PATTERN
 from goldtrace_schemas.canary import CanaryStatus
-from goldtrace_schemas.model import Model
 
-router = APIRouter(prefix="/api/v1", tags=["Canaries"])
+router = public_router("Canaries")
 
 Name = Annotated[str, Path(pattern=f"^{ROLLOUT_NAME_PATTERN}$")]
 
 
-class RouteRequest(Model):
-    candidate: str = Field(min_length=1, max_length=200, description="The candidate's version.")
+class RouteRequest(RequestModel):
+    version: str = Field(
+        min_length=1,
+        max_length=200,
+        description="The candidate's.",
+        validation_alias=AliasChoices("version", "candidate"),
+    )
+    workflow: str | None = Field(
+        default=None,
+        max_length=200,
+        description="As the candidate's traces name it. Default: the rollout's name.",
+    )
 
 
-class EndRequest(Model):
+class EndRequest(RequestModel):
     reason: str = Field(default="By hand.", min_length=1, max_length=500)
 
 
-class FailedChecks(Model):
+class FailedChecks(RequestModel):
     trace_ids: list[Annotated[str, StringConstraints(pattern="^[0-9a-f]{32}$")]] = Field(
         max_length=10_000
     )
@@ -34,7 +46,8 @@ class FailedChecks(Model):
 @router.post("/rollouts/{name}")
 def get_route(name: Name, body: RouteRequest, services: ServicesDep, caller: Ingester) -> Route:
     """The share of requests that this candidate gets. Ask at least every five seconds."""
-    return CanaryService(services, caller).route(name, body.candidate)
+    candidate = Candidate(body.version, body.workflow or name)
+    return CanaryService(services, caller).route(name, candidate)
 
 
 @router.get("/canaries")
@@ -71,7 +84,7 @@ def roll_back_canary(
     return CanaryService(services, caller).end(name, "rolled_back", (body or EndRequest()).reason)
 
 
-@router.post("/failed-checks")
+@router.post("/failed-checks", include_in_schema=False)
 def report_failed_checks(body: FailedChecks, services: ServicesDep, caller: Writer) -> FailedChecks:
     """Live traces that failed an evaluator. A running canary holds them against their arm."""
     CanaryService(services, caller).record_failed_checks(body.trace_ids)

@@ -2,13 +2,14 @@
 
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import Field
 
 from goldtrace_collector.api.access import Reader, Writer
 from goldtrace_collector.api.dependencies import ServicesDep
 from goldtrace_collector.api.responses import AsciiJsonResponse
+from goldtrace_collector.api.routing import public_router
 from goldtrace_collector.curation.coverage import Coverage, coverage_of
 from goldtrace_collector.curation.dataset_writer import DatasetChange, DatasetWriter
 from goldtrace_collector.curation.datasets import (
@@ -20,14 +21,13 @@ from goldtrace_collector.curation.datasets import (
     describe,
 )
 from goldtrace_collector.curation.reviews import Reviewer
+from goldtrace_collector.request_model import RequestModel
 from goldtrace_curation.formats.jsonl import decode_cases
 from goldtrace_curation.formats.rows import check_size
 from goldtrace_curation.manifest import Selection
 from goldtrace_schemas.model import Model
 
-router = APIRouter(
-    prefix="/api/v1/datasets", tags=["Datasets"], default_response_class=AsciiJsonResponse
-)
+router = public_router("Datasets", "/datasets", default_response_class=AsciiJsonResponse)
 
 _JSON_LINES = "application/jsonl"
 _JSON_LINES_BODY: dict[str, Any] = {"content": {_JSON_LINES: {"schema": {"type": "string"}}}}
@@ -36,11 +36,11 @@ Limit = Annotated[int, Query(ge=0, le=1_000_000)]
 Offset = Annotated[int, Query(ge=0)]
 
 
-class Authored(Model):
+class Authored(RequestModel):
     author: Reviewer | None = None
 
 
-class PromoteRequest(Authored, Selection):
+class PromoteRequest(Selection, Authored):
     """What is left out stays as it was at the last promotion. An empty tag drops the filter."""
 
 
@@ -96,13 +96,13 @@ def list_cases(
     return DatasetReader(services, caller.project).page(reference, case_id, limit, offset)
 
 
-@router.get("/{reference}/coverage")
+@router.get("/{reference}/coverage", include_in_schema=False)
 def compare_with_traffic(reference: str, services: ServicesDep, caller: Reader) -> Coverage:
     """The kinds of input in recent traffic, and how many cases the version has of each."""
     return coverage_of(services, caller.project, reference)
 
 
-@router.get("/{reference}/diff")
+@router.get("/{reference}/diff", include_in_schema=False)
 def diff_versions(
     reference: str,
     services: ServicesDep,

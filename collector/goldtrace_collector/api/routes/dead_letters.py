@@ -1,22 +1,22 @@
 """Events that could not be read. They belong to no project, and their content is never sent."""
 
-from fastapi import APIRouter
 from pydantic import Field
 
 from goldtrace_collector import dead_letters
 from goldtrace_collector.api.access import Owner
 from goldtrace_collector.api.dependencies import ServicesDep
+from goldtrace_collector.api.routing import internal_router
 from goldtrace_collector.dead_letters import DeadLetter, Retried
-from goldtrace_schemas.model import Model
+from goldtrace_collector.request_model import RequestModel
 
-router = APIRouter(prefix="/api/v1/dead-letters", tags=["Operations"])
+router = internal_router("/dead-letters")
 
 
-class RetryRequest(Model):
+class RetryRequest(RequestModel):
     ids: list[str] = Field(default_factory=list, description="Without any, all are retried.")
 
 
-class DiscardRequest(Model):
+class DiscardRequest(RequestModel):
     ids: list[str] = Field(min_length=1)
 
 

@@ -1,12 +1,11 @@
 """Deleting traces."""
 
-from fastapi import APIRouter
-
 from goldtrace_collector.api.access import Writer
 from goldtrace_collector.api.dependencies import ServicesDep
+from goldtrace_collector.api.routing import public_router
 from goldtrace_collector.deletion import purge, service
 
-router = APIRouter(prefix="/api/v1", tags=["Deletion"])
+router = public_router("Deletion")
 
 
 @router.delete("/traces/{trace_id}")
@@ -25,7 +24,7 @@ def delete_traces(
     return service.delete(services, caller, request)
 
 
-@router.post("/deletions/purge")
+@router.post("/deletions/purge", include_in_schema=False)
 def advance_purge(caller: Writer, services: ServicesDep) -> purge.Progress:
     """Works on the purge for a few seconds. At the stage `done`, no file holds the traces."""
     return purge.advance(services, caller)

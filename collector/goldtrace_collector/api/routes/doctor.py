@@ -2,15 +2,16 @@
 
 from typing import Any
 
-from fastapi import APIRouter, Request
+from fastapi import Request
 
 from goldtrace_collector.api.access import Reader
 from goldtrace_collector.api.dependencies import ServicesDep
+from goldtrace_collector.api.routing import internal_router
 from goldtrace_collector.doctor import examine
 from goldtrace_collector.settings import Role
 
 ROLES = list(Role)
-router = APIRouter(prefix="/api/v1", tags=["Operations"])
+router = internal_router()
 
 
 @router.get("/doctor")

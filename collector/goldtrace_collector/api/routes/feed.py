@@ -2,17 +2,18 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Response
+from fastapi import Query, Response
 
 from goldtrace_collector.api.access import Reader
 from goldtrace_collector.api.dependencies import ServicesDep
 from goldtrace_collector.api.responses import AsciiJsonResponse
+from goldtrace_collector.api.routing import internal_router
 from goldtrace_collector.feed import FeedPage, FeedRequest, read_feed
 from goldtrace_schemas.trace import Trace
 
 _MOST_TRACES = 100
 
-router = APIRouter(prefix="/api/v1/feed", tags=["Traces"])
+router = internal_router("/feed")
 
 
 @router.get("")

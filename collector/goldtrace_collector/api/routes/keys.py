@@ -2,20 +2,21 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter
 from pydantic import Field, StringConstraints
 
-from goldtrace_collector.api.access import DEFAULT_PROJECT, Owner
+from goldtrace_collector.api.access import Owner
 from goldtrace_collector.api.dependencies import ServicesDep
+from goldtrace_collector.api.routing import internal_router
+from goldtrace_collector.keys.callers import DEFAULT_PROJECT
 from goldtrace_collector.keys.key_ledger import Key, Scope
-from goldtrace_schemas.model import Model
+from goldtrace_collector.request_model import RequestModel
 
-router = APIRouter(prefix="/api/v1/keys", tags=["Access"])
+router = internal_router("/keys")
 
 KeyName = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100)]
 
 
-class KeyRequest(Model):
+class KeyRequest(RequestModel):
     project: str = DEFAULT_PROJECT
     scopes: list[Scope] = Field(min_length=1)
     name: KeyName | None = Field(default=None, description="Whose it is, or what it is for.")

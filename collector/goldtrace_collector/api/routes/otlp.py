@@ -36,9 +36,9 @@ router = APIRouter(tags=["OTLP"], route_class=_OtlpRoute)
 
 
 @router.post("/v1/traces")
-@router.post("/api/public/otel/v1/traces", include_in_schema=False)  # Langfuse
-@router.post("/otel/v1/traces", include_in_schema=False)  # LangSmith
-@router.post("/api/v1/otel/v1/traces", include_in_schema=False)  # LangSmith, self-hosted
+@router.post("/api/public/otel/v1/traces")  # Langfuse
+@router.post("/otel/v1/traces")  # LangSmith
+@router.post("/api/v1/otel/v1/traces")  # LangSmith, self-hosted
 async def export_traces(request: Request, caller: Ingester, services: ServicesDep) -> Response:
     return await export(request, services.intake, caller.project, TRACES)
 
@@ -49,7 +49,7 @@ async def export_logs(request: Request, caller: Ingester, services: ServicesDep)
 
 
 @router.post("/v1/metrics")
-@router.post("/api/public/otel/v1/metrics", include_in_schema=False)
+@router.post("/api/public/otel/v1/metrics")
 async def discard_metrics(request: Request, caller: Ingester) -> Response:
     """Accepted and dropped, so that an SDK that sends them logs no errors."""
     async for _ in request.stream():

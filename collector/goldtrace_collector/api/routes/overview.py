@@ -2,13 +2,12 @@
 
 from datetime import datetime
 
-from fastapi import APIRouter
-
 from goldtrace_collector.api.access import Reader
 from goldtrace_collector.api.dependencies import ServicesDep
+from goldtrace_collector.api.routing import internal_router
 from goldtrace_collector.store.overview import Overview, overview_of
 
-router = APIRouter(prefix="/api/v1/overview", tags=["Traces"])
+router = internal_router("/overview")
 
 
 @router.get("")

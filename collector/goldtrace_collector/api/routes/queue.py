@@ -1,21 +1,20 @@
 """What to review next."""
 
-from fastapi import APIRouter
 from pydantic import Field
 
 from goldtrace_collector.api.access import Writer
 from goldtrace_collector.api.dependencies import ServicesDep
 from goldtrace_collector.api.responses import AsciiJsonResponse
+from goldtrace_collector.api.routing import internal_router
 from goldtrace_collector.curation.queue import Flag, FlagReply, NextReply, NextRequest, QueueService
 from goldtrace_collector.curation.reviews import MAX_TRACES_AT_ONCE, Reviewer
+from goldtrace_collector.request_model import RequestModel
 from goldtrace_schemas.model import Model
 
-router = APIRouter(
-    prefix="/api/v1/queue", tags=["Review queue"], default_response_class=AsciiJsonResponse
-)
+router = internal_router("/queue", default_response_class=AsciiJsonResponse)
 
 
-class ReleaseRequest(Model):
+class ReleaseRequest(RequestModel):
     reviewer: Reviewer
 
 
@@ -23,7 +22,7 @@ class SkipRequest(ReleaseRequest):
     trace_id: str
 
 
-class FlagRequest(Model):
+class FlagRequest(RequestModel):
     flags: list[Flag] = Field(max_length=MAX_TRACES_AT_ONCE)
 
 

@@ -2,13 +2,14 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Path
+from fastapi import Path
 
 from goldtrace_collector import rebuild
 from goldtrace_collector.api.access import Owner
 from goldtrace_collector.api.dependencies import ServicesDep
+from goldtrace_collector.api.routing import internal_router
 
-router = APIRouter(prefix="/api/v1/rebuild", tags=["Operations"])
+router = internal_router("/rebuild")
 
 
 @router.post("")

@@ -2,12 +2,13 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query
+from fastapi import Query
 from pydantic import Field
 
 from goldtrace_collector.api.access import Reader, Writer
 from goldtrace_collector.api.dependencies import ServicesDep
 from goldtrace_collector.api.responses import AsciiJsonResponse
+from goldtrace_collector.api.routing import public_router
 from goldtrace_collector.curation.reviews import (
     Reviewer,
     ReviewPage,
@@ -15,15 +16,13 @@ from goldtrace_collector.curation.reviews import (
     ReviewService,
     TraceReviews,
 )
+from goldtrace_collector.request_model import RequestModel
 from goldtrace_curation.reviews import ReviewStatus
-from goldtrace_schemas.model import Model
 
-router = APIRouter(
-    prefix="/api/v1/reviews", tags=["Reviews"], default_response_class=AsciiJsonResponse
-)
+router = public_router("Reviews", "/reviews", default_response_class=AsciiJsonResponse)
 
 
-class UndoRequest(Model):
+class UndoRequest(RequestModel):
     reviewer: Reviewer
     trace_id: str | None = Field(default=None, description="Without it, the last request's traces.")
 

@@ -2,21 +2,27 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query
+from fastapi import Query
 
 from goldtrace_collector.api.access import Reader, Writer
 from goldtrace_collector.api.dependencies import ServicesDep
 from goldtrace_collector.api.responses import AsciiJsonResponse
+from goldtrace_collector.api.routing import public_router
+from goldtrace_collector.request_model import RequestModel
 from goldtrace_collector.runs.sign_offs import SignOffRequest, SignOffService
 from goldtrace_collector.runs.stored_runs import RunService
 from goldtrace_schemas.run import Run, RunListing
 from goldtrace_schemas.sign_off import SignOff
 
-router = APIRouter(prefix="/api/v1", tags=["Runs"], default_response_class=AsciiJsonResponse)
+router = public_router("Runs", default_response_class=AsciiJsonResponse)
+
+
+class PushedRun(Run, RequestModel):
+    """As `goldtrace replay` stores it."""
 
 
 @router.post("/runs")
-def push_run(run: Run, services: ServicesDep, caller: Writer) -> RunListing:
+def push_run(run: PushedRun, services: ServicesDep, caller: Writer) -> RunListing:
     """Stores a run for good. Pushing it again changes nothing."""
     return RunService(services, caller).push(run)
 

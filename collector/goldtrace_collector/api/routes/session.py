@@ -2,21 +2,23 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import Query, Request, Response
 from pydantic import Field
 
 from goldtrace._api import owner_proof
-from goldtrace_collector.api.access import Caller, Reader, claim_of, cookie_name
+from goldtrace_collector.api.access import Reader, claim_of, cookie_name
 from goldtrace_collector.api.dependencies import ServicesDep
-from goldtrace_collector.keys.callers import Claim, identify
+from goldtrace_collector.api.routing import internal_router
+from goldtrace_collector.keys.callers import Caller, Claim, identify
 from goldtrace_collector.keys.key_ledger import Scope
 from goldtrace_collector.keys.keyring import SESSION_LIFETIME
+from goldtrace_collector.request_model import RequestModel
 from goldtrace_schemas.model import Model
 
-router = APIRouter(prefix="/api/v1/session", tags=["Access"])
+router = internal_router("/session")
 
 
-class SignIn(Model):
+class SignIn(RequestModel):
     key: str | None = Field(default=None, description="One that may read.")
     project: str | None = Field(default=None, description="Chooses a project while keys are off.")
 
@@ -54,7 +56,7 @@ def sign_out(request: Request, response: Response, services: ServicesDep) -> dic
     return {"status": "signed out"}
 
 
-@router.get("/proof", include_in_schema=False)
+@router.get("/proof")
 async def prove(
     challenge: Annotated[str, Query(max_length=64)], services: ServicesDep
 ) -> dict[str, str]:

@@ -1,18 +1,25 @@
 """How much is stored, and how much is still on its way."""
 
-from fastapi import APIRouter
+from pydantic import Field
 
 from goldtrace_collector.api.access import Reader
 from goldtrace_collector.api.dependencies import ServicesDep
+from goldtrace_collector.api.routing import public_router
 from goldtrace_collector.log.base import Stream
+from goldtrace_schemas.model import Model
 
-router = APIRouter(prefix="/api/v1", tags=["Health"])
+router = public_router("Health")
+
+
+class Status(Model):
+    spans: int = Field(description="Distinct ones that can be queried now.")
+    traces: int
+    lag: int = Field(description="Spans that were accepted and are not yet projected.")
 
 
 @router.get("/status")
-def status(caller: Reader, services: ServicesDep) -> dict[str, int]:
-    """Distinct `spans` and `traces` that can be queried now; `lag` is spans not yet projected."""
+def get_status(caller: Reader, services: ServicesDep) -> Status:
     # Read first, so that a lag of 0 vouches for the counts.
     lag = services.log.lag(Stream.SPANS)
     traces, spans = services.traces.count(caller.project)
-    return {"spans": spans, "traces": traces, "lag": lag}
+    return Status(spans=spans, traces=traces, lag=lag)

@@ -1,23 +1,27 @@
 """Traces in and out as OTLP JSON Lines."""
 
+from itertools import chain
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import Query, Request, Response
 from starlette.concurrency import run_in_threadpool
+from starlette.responses import StreamingResponse
 
 from goldtrace_collector.api.access import Reader, Writer
 from goldtrace_collector.api.dependencies import ServicesDep
+from goldtrace_collector.api.routing import internal_router
 from goldtrace_collector.deletion.deletion_ledger import deleted_among
+from goldtrace_collector.receiver.http import read_body
 from goldtrace_collector.services import Services
 from goldtrace_collector.span_events import to_span
 from goldtrace_collector.store.batching import key_batches
-from goldtrace_collector.store.spans import read_spans
+from goldtrace_collector.store.spans import span_pages
 from goldtrace_schemas.span import Span
 from goldtrace_schemas.trace_files import otlp_lines, read_otlp_lines
 
 MAX_EXPORTED = 100
 
-router = APIRouter(prefix="/api/v1/trace-files", tags=["Traces"])
+router = internal_router("/trace-files")
 
 
 @router.post("")
@@ -25,13 +29,8 @@ async def import_traces(request: Request, caller: Writer, services: ServicesDep)
     """Takes all of the body's spans or none. `new_spans` leaves out those already stored,
     and the `deleted_spans`, whose traces were deleted for good."""
     with services.intake.request() as hold:
-        services.intake.require_size(int(request.headers.get("content-length", 0)))
-        body = bytearray()
-        async for chunk in request.stream():
-            services.intake.require_size(len(body) + len(chunk))
-            hold(len(chunk))
-            body += chunk
-        return await run_in_threadpool(_accept, services, caller.project, bytes(body))
+        body = await read_body(request, services.intake, hold)
+        return await run_in_threadpool(_accept, services, caller.project, body)
 
 
 @router.get("")
@@ -44,9 +43,14 @@ def export_traces(
     found = services.traces.select(
         caller.project, "trace_id", "trace_id IN %(ids)s", {"ids": trace_id}
     )
-    rows = read_spans(services.store, caller.project, [visible for (visible,) in found])
-    traces = ([to_span(row) for row in rows[wanted]] for wanted in trace_id if wanted in rows)
-    return Response(b"".join(map(otlp_lines, traces)), media_type="application/jsonl")
+    lines = (
+        otlp_lines([to_span(row) for row in page[wanted]])
+        for page in span_pages(services.store, caller.project, [each for (each,) in found])
+        for wanted in trace_id
+        if wanted in page
+    )
+    # Reading the first page now lets a store that is down be a refusal, not a broken reply.
+    return StreamingResponse(chain([next(lines, b"")], lines), media_type="application/jsonl")
 
 
 def _accept(services: Services, project: str, body: bytes) -> dict[str, int]:

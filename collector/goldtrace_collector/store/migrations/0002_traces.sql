@@ -32,6 +32,7 @@ CREATE TABLE IF NOT EXISTS traces (
     rollout_canary Nullable(String),
     rollout_unit Nullable(String),
     rollout_failed Bool,
+    rollout_finished Bool,
     span_count UInt64
 )
 ENGINE = ReplacingMergeTree(revision)

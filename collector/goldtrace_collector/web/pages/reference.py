@@ -16,10 +16,5 @@ def api_reference(visit: VisitDep) -> Response:
     for path, methods in document["paths"].items():
         for method, operation in methods.items():
             sections[operation.get("tags", ["Other"])[0]].append((method.upper(), path, operation))
-    # FastAPI lists these two, but a refusal here is always `{"error": message}`.
-    schemas = {
-        name: schema
-        for name, schema in document["components"]["schemas"].items()
-        if name not in ("HTTPValidationError", "ValidationError")
-    }
+    schemas = document["components"]["schemas"]
     return visit.render("reference.html", sections=sorted(sections.items()), schemas=schemas)

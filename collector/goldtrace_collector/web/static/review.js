@@ -14,6 +14,24 @@ async function post(path, fields) {
   return api("POST", path, encode({ reviewer: await reviewerName(), ...fields }));
 }
 
+// A review replaces the reviewer's earlier one whole, so the form starts from that.
+function fillFromEarlierReview() {
+  const form = document.getElementById("verdict");
+  const own = [...document.querySelectorAll("[data-typed]")].find((each) => each.dataset.reviewer === savedName()?.trim());
+  if (!own) return false;
+  const { fields, as } = JSON.parse(own.dataset.typed);
+  for (const [name, value] of Object.entries(fields)) {
+    form.elements[name][typeof value === "boolean" ? "checked" : "value"] = value ?? "";
+  }
+  const { dataset } = form.elements.expected;
+  const usually = dataset.as;
+  if ("expected" in fields) dataset.as = as;
+  const notice = document.getElementById("earlier");
+  notice.hidden = false;
+  form.addEventListener("reset", () => ([notice.hidden, dataset.as] = [true, usually]), { once: true });
+  return true;
+}
+
 async function advance(back) {
   const slow = setTimeout(() => (queue.dataset.state = "waiting"), 500);
   offered = null;
@@ -44,8 +62,10 @@ async function show(id, reason, typed) {
 }
 
 async function moveOn(back) {
-  if (!queue) return refresh();
-  await Promise.allSettled([advance(back), showCounts()]);
+  if (queue) return Promise.allSettled([advance(back), showCounts()]);
+  await refresh();
+  document.getElementById("verdict").reset();
+  fillFromEarlierReview();
 }
 
 async function showCounts() {
@@ -58,12 +78,15 @@ async function showCounts() {
 }
 
 async function judge(form, button) {
+  if (!savedName()) {
+    await reviewerName();
+    if (fillFromEarlierReview()) return toast("You have reviewed this trace before. Check the form, and decide again.", "warn");
+  }
   const [{ status }] = await send(form, button);
   if (status === "disputed") toast("Saved, but another reviewer disagrees. It is listed under Disputed.", "warn");
   else toast(`${status[0].toUpperCase()}${status.slice(1)}. Press u to undo.`);
   document.activeElement.blur();
   if (queue) done.push(offered);
-  else form.reset();
   await moveOn();
 }
 
@@ -116,4 +139,6 @@ if (queue) {
   });
   // Not as an action, so that the dialog that asks for a name can switch the project too.
   advance();
+} else {
+  fillFromEarlierReview();
 }

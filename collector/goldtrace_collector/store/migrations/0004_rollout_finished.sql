@@ -1,1 +1,0 @@
-ALTER TABLE traces ADD COLUMN IF NOT EXISTS rollout_finished Bool
