@@ -3,6 +3,9 @@ import os
 import pytest
 from hypothesis import settings
 
+# Else each of the many processes that load numpy starts a pool of spinning threads.
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 

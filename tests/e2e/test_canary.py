@@ -86,20 +86,17 @@ def app(folder, source, server, fails=0):
             process.kill()
 
 
-def until_it_ends(server, send, batch):
-    def ended():
-        send(batch)
-        return server.api.get("/canaries/lead")["state"] != "running"
-
-    wait_until(ended, "the canary to end", timeout=240)
-    return invoke_json("canary", "status", "lead")
-
-
 def test_a_candidate_that_fails_30_percent_is_rolled_back_and_gets_no_more(tmp_path, server):
     with app(tmp_path, EXAMPLE_APP, server, fails=0.3) as send:
         assert send(40) == {"baseline": 40}
         invoke_json("canary", "start", "lead", "--force")
-        status = until_it_ends(server, send, batch=100)
+
+        def ended():
+            send(100)
+            return server.api.get("/canaries/lead")["state"] != "running"
+
+        wait_until(ended, "the canary to end", timeout=240)
+        status = invoke_json("canary", "status", "lead")
         assert (status["state"], status["share"]) == ("rolled_back", 0)
         assert "worse on errors" in invoke("canary", "status", "lead").stdout
         wait_until(lambda: send(150) == {"baseline": 150}, "the app to hear of it")
@@ -119,9 +116,9 @@ def test_stopping_the_collector_in_a_canary_fails_no_request(tmp_path, server):
 def test_an_equal_candidate_reaches_100_percent_and_stays_there_with_no_collector(tmp_path, server):
     with app(tmp_path, INSTANT_APP, server) as send:
         invoke_json("canary", "start", "lead", "--force")
-        status = until_it_ends(server, send, batch=1000)
+        wait_until(lambda: send(500) == {"candidate": 500}, "the promotion", timeout=240)
+        status = invoke_json("canary", "status", "lead")
         assert [each["share"] for each in status["transitions"]] == [0.05, 0.25, 0.5, 1]
-        wait_until(lambda: send(50) == {"candidate": 50}, "the app to hear of it")
     server.kill()
     with app(tmp_path, INSTANT_APP, server) as send:
         assert send(50) == {"candidate": 50}

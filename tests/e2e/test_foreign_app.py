@@ -49,7 +49,7 @@ SUITE = """
     candidate: app:answer
     baseline: recorded
     tools:
-      book_table: {path: "app:book_table"}
+      book_table: {function: "app:book_table"}
     evaluators:
       golden: {type: equals}
     gate:
