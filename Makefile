@@ -7,13 +7,13 @@ unexport PYTHONDONTWRITEBYTECODE
 
 MODEL_ENV := .cache/model-env
 
-.PHONY: demo test test-model lint
+.PHONY: demo test test-model lint docs
 
 demo: $(VENV)/installed
 	$(BIN)/goldtrace demo
 
 test: $(VENV)/installed
-	$(BIN)/pytest
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadgroup --no-loadscope-reorder
 
 # Starts a small real model, unless GOLDTRACE_TEST_MODEL_URL and GOLDTRACE_TEST_MODEL name one.
 test-model: $(VENV)/installed $(if $(GOLDTRACE_TEST_MODEL_URL),,$(MODEL_ENV)/bin/transformers)
@@ -24,6 +24,9 @@ lint: $(VENV)/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(VENV)/installed
+	$(BIN)/python -m tests.docs.command_reference
 
 $(VENV)/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)

@@ -9,6 +9,22 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
+SHARING_SERVERS = ("operations", "web")
+SLOW = (*SHARING_SERVERS, "e2e", "release", "docs")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that share a server go to one worker. The slow start first, so workers end together."""
+
+    def folder(item):
+        return item.nodeid.removeprefix("tests/").partition("/")[0]
+
+    items.sort(key=lambda item: folder(item) not in SLOW)
+    for item in items:
+        group = folder(item) if folder(item) in SHARING_SERVERS else item.module.__name__
+        item.add_marker(pytest.mark.xdist_group(group))
+
 
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
