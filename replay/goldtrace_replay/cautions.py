@@ -17,20 +17,12 @@ from goldtrace_schemas.run import RuleResult
 def candidate_cautions(
     suite: Suite, description: Description, draws: Sequence[Draw]
 ) -> Iterator[RuleResult]:
-    if errors := description.unexplained:
-        yield _warning(
-            "hangs and crashes",
-            "none",
-            f"The candidate hung or crashed {counted(len(errors), 'time')} with no single case to "
-            f"blame, as may happen when cases run side by side: {errors[0]}",
-        )
-    if description.refused and not any(draw.status == "fault" for draw in draws):
-        yield _warning(
-            "faults",
-            "none",
-            "The candidate carried on without something that it would have in production. "
-            + description.refused,
-        )
+    if crashes := unexplained_crashes(description):
+        yield _warning("hangs and crashes", "none", f"The candidate {crashes}")
+    # After a fault the gate warns under this name itself.
+    faulted = any(draw.status == "fault" for draw in draws)
+    if not faulted and (refusal := hidden_refusal(description, draws)):
+        yield _warning("faults", "none", f"The candidate {refusal}")
     if isinstance(suite.entry_point, PromptCandidate) and (names := _about_tool_calls(suite)):
         yield _warning(
             "tool calls",
@@ -38,6 +30,29 @@ def candidate_cautions(
             f"A prompt candidate runs no tool, so {listed(names)} saw production's calls. "
             "`requested: true` checks what the model now asks for.",
         )
+
+
+def degraded_baseline(description: Description, draws: Sequence[Draw]) -> Iterator[RuleResult]:
+    """A baseline that did worse than it does in production would flatter the candidate."""
+    if refusal := hidden_refusal(description, draws):
+        yield _warning("baseline faults", "none", f"The baseline {refusal}")
+
+
+def unexplained_crashes(description: Description) -> str | None:
+    if not (errors := description.unexplained):
+        return None
+    return (
+        f"hung or crashed {counted(len(errors), 'time')} with no single case to blame, "
+        f"as may happen when cases run side by side: {errors[0]}"
+    )
+
+
+def hidden_refusal(description: Description, draws: Sequence[Draw]) -> str | None:
+    """One that left no fault behind, as when the app falls back for good and a retry succeeds."""
+    shown = {draw.recording.error for draw in draws if draw.status == "fault"}
+    if hidden := [reason for reason in description.refused if reason not in shown]:
+        return f"carried on without something that it would have in production. {hidden[0]}"
+    return None
 
 
 def not_exercised(draws: Sequence[Draw]) -> list[str]:

@@ -9,6 +9,7 @@ from goldtrace_replay.baselines.kinds import Baseline
 from goldtrace_replay.calibration.record import note_calibrations
 from goldtrace_replay.cautions import (
     candidate_cautions,
+    degraded_baseline,
     not_exercised,
     stopped_early,
     unread_expectations,
@@ -43,11 +44,12 @@ def replay(suite: Suite, *, resume: bool = False, progress: Progress | None = No
         reruns = ", and reruns of any that fail" if suite.statistics else ""
         bench.progress.say(f"Making {_workload(bench, plan)}{reruns}.")
         decision = decide(plan, sampler, baseline.draws + sampler.score(recorded))
-        described = {arm: executor.description for arm, executor in sampler.executors.items()}
+        described = {arm: sampler.described(arm) for arm in sampler.executors}
     if plan.baseline == "live":
         evaluators = bench.scorer.info
         theirs = [draw for draw in decision.draws if draw.arm == "baseline"]
         baseline = kinds.live_baseline(described["baseline"], theirs, bench.dataset, evaluators)
+        baseline.cautions += degraded_baseline(described["baseline"], theirs)
     run = _assemble(bench, plan, decision, baseline, list(described.values()))
     save_run(run)
     if not bench.budget.exhausted:
@@ -126,6 +128,7 @@ def _assemble(
     notes = [
         *_change_notes(changed),
         *dataset.notes,
+        *baseline.notes,
         *scorer.warnings,
         *scorer.notes(dataset.cases),
         *(note for description in described for note in description.notes),

@@ -8,6 +8,35 @@ import yaml
 from goldtrace_replay import run_suite
 
 GOLDEN = {"golden": {"type": "equals"}}
+CRASHING_ONCE = """
+    import os, threading
+
+    together = threading.Barrier(2)
+
+    def run(number):
+        if not os.path.exists("crashed"):
+            together.wait()
+            open("crashed", "w")
+            os._exit(3)
+        return number
+"""
+FALLING_BACK = """
+    import functools, urllib.request
+
+    @functools.cache
+    def settings():
+        try:
+            return urllib.request.urlopen("URL").read()
+        except OSError:
+            return None
+
+    def run(number):
+        settings()
+        return number
+
+    def echo(number):
+        return number
+"""
 
 
 class Project:

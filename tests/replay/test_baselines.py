@@ -6,7 +6,8 @@ import pytest
 from goldtrace_replay.baselines.freeze import freeze
 from goldtrace_replay.suite import load_suite
 from goldtrace_schemas.errors import GoldtraceError
-from tests.replay.project import Project, numbered, rule
+from tests.replay.execution.harness import listening
+from tests.replay.project import CRASHING_ONCE, FALLING_BACK, Project, numbered, rule
 
 APP = """
     import os
@@ -129,6 +130,21 @@ def test_a_live_baseline_runs_beside_the_candidate(project):
     run = project.replay(candidate="app:worse", baseline="app:echo")
     assert (run.verdict, run.baseline.reference) == ("block", "app:echo")
     assert rule(run, "golden").baseline_rate.passed == 40
+
+
+def test_a_crash_while_freezing_is_told_to_every_later_run(tmp_path):
+    project = Project(tmp_path, CRASHING_ONCE, numbered(2), baseline="base.json", repeats=1)
+    freeze(load_suite(project.suite))
+    assert any("exited with code 3" in note for note in project.replay().notes)
+
+
+def test_a_live_baseline_that_was_refused_something_is_no_measure(tmp_path):
+    with listening() as production:
+        app = FALLING_BACK.replace("URL", production.url)
+        project = Project(tmp_path, app, numbered(2), gate=NO_DROP, repeats=1)
+        run = project.replay(candidate="app:echo", baseline="app:run")
+    assert [each.name for each in run.rules if each.verdict != "pass"] == ["baseline faults"]
+    assert production.hits == []
 
 
 def test_a_version_in_git_can_be_frozen_or_run_beside_the_working_tree(tmp_path):

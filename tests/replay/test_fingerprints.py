@@ -13,7 +13,7 @@ def version(prompt="请分类: {}", model="small", code="abc", inputs=INPUTS, re
         return Recording(output={key: reply}, llm_calls=calls)
 
     recordings = [recording(number, text) for number, text in enumerate(inputs)]
-    description = Description(reference="app:run", fingerprint=code)
+    description = Description(reference="app:run", code=code)
     return describe_version(description, recordings, {}, str(len(inputs)))
 
 

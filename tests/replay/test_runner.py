@@ -4,12 +4,10 @@ import shutil
 import pytest
 
 from goldtrace_replay import run_store, run_suite
-from goldtrace_replay.progress import Progress
 from goldtrace_replay.runner import replay
 from goldtrace_replay.suite import load_suite
 from goldtrace_schemas.errors import GoldtraceError
 from goldtrace_schemas.sign_off import case_fingerprint
-from tests.replay.execution.harness import listening
 from tests.replay.project import Project, numbered, rule
 from tests.support.model_server import ModelServer, RawReply, completion
 
@@ -29,14 +27,6 @@ MODEL_APP = """
         )
         return int(reply.choices[0].message.content)
 """
-COUNTING_APP = """
-    import os
-
-    def run(number):
-        with open(os.environ["CALL_LOG"], "a") as log:
-            log.write("x")
-        return number
-"""
 
 
 @pytest.fixture
@@ -51,16 +41,6 @@ def model(monkeypatch):
         monkeypatch.setenv("OPENAI_BASE_URL", server.base_url)
         monkeypatch.setenv("OPENAI_API_KEY", "not-a-real-key")
         yield server
-
-
-class InterruptAfter(Progress):
-    def __init__(self, draws):
-        self.left = draws
-
-    def advance(self):
-        self.left -= 1
-        if not self.left:
-            raise KeyboardInterrupt
 
 
 def test_run_suite_explains_a_block_and_stores_every_run(tmp_path, home):
@@ -120,26 +100,6 @@ def test_several_changes_at_once_are_named(tmp_path, model):
     assert "prompt and model settings changed at once" in run.notes[0]
 
 
-@pytest.mark.parametrize(
-    "change",
-    [
-        ("app.py", "return number", "return +number"),
-        ("cases.jsonl", '"expected": 19', '"expected": 0'),
-        ("goldtrace.yaml", "type: equals", "{type: equals, tolerance: 0.1}"),
-    ],
-)
-def test_resume_reuses_nothing_after_a_change(tmp_path, monkeypatch, change):
-    log = tmp_path.parent / f"{tmp_path.name}.log"
-    monkeypatch.setenv("CALL_LOG", str(log))
-    project = Project(tmp_path, COUNTING_APP, statistics=False)
-    with pytest.raises(KeyboardInterrupt):
-        replay(load_suite(project.suite), progress=InterruptAfter(10))
-    log.unlink()
-    project.edit(*change)
-    replay(load_suite(project.suite), resume=True)
-    assert len(log.read_text()) == 20
-
-
 def test_a_sign_off_holds_for_the_same_candidate_in_another_checkout(tmp_path):
     (tmp_path / "laptop").mkdir()
     cases = numbered(2, critical=True)
@@ -163,45 +123,6 @@ def test_a_sign_off_holds_for_the_same_candidate_in_another_checkout(tmp_path):
     assert run_suite(tmp_path / "ci" / "goldtrace.yaml").verdict == "pass"
     project.edit("app.py", "return n", "return n + 0")
     assert project.replay().undecided
-
-
-def test_a_crash_that_does_not_recur_is_no_pass(tmp_path):
-    app = """
-        import os, threading
-
-        together = threading.Barrier(2)
-
-        def run(number):
-            if not os.path.exists("crashed"):
-                together.wait()
-                open("crashed", "w")
-                os._exit(3)
-            return number
-    """
-    run = Project(tmp_path, app, numbered(2), repeats=1).replay()
-    assert (run.verdict, rule(run, "golden").verdict) == ("warn", "pass")
-    assert "exited with code 3" in rule(run, "hangs and crashes").explanation
-
-
-def test_a_refused_connection_is_not_forgotten_when_a_retry_gets_through(tmp_path):
-    app = """
-        import functools, urllib.request
-
-        @functools.cache
-        def settings():
-            try:
-                return urllib.request.urlopen("URL").read()
-            except OSError:
-                return None
-
-        def run(number):
-            settings()
-            return number
-    """
-    with listening() as production:
-        run = Project(tmp_path, app.replace("URL", production.url), repeats=1).replay()
-    assert (run.verdict, rule(run, "golden").verdict, production.hits) == ("warn", "pass", [])
-    assert f"localhost:{production.server_port}" in rule(run, "faults").explanation
 
 
 def test_a_prompt_does_not_pass_on_the_tool_calls_of_the_recording(tmp_path):

@@ -177,6 +177,45 @@ def test_it_compares_flags_and_counts_each_trace_once(site, home):
     assert "golden agrees" in invoke("shadow", "--once").stdout
 
 
+def from_rollout(site, text, arm="candidate", canary="c1", version=None):
+    marks = {
+        attributes.ROLLOUT: "r",
+        attributes.ROLLOUT_ARM: arm,
+        attributes.ROLLOUT_SHARE: 0.05 if canary else 1.0,
+        attributes.ROLLOUT_CANARY: canary,
+        attributes.VERSION: version,
+    }
+    spans = site.spans(text, extra=marks)
+    spans[0].attributes = {key: it for key, it in spans[0].attributes.items() if it is not None}
+    return spans
+
+
+def test_a_candidate_with_no_version_is_not_compared_with_its_own_canary(site):
+    (site.folder / "app.py").write_text(APP.replace('(version="v2")', ""))
+    own = from_rollout(site, "own")
+    site.send(
+        own,
+        from_rollout(site, "the other arm", arm="baseline"),
+        from_rollout(site, "promoted long ago", canary=None),
+        from_rollout(site, "another canary's", version="v9"),
+    )
+    summary = site.shadow()
+    assert (summary["traces"], skips(summary)) == (3, {"own_traffic": 1})
+    assert summary["skipped"][0]["example"] == own[0].trace_id
+
+
+def test_an_endpoint_that_tells_its_version_skips_its_own_traffic_and_keeps_its_results(
+    site, monkeypatch
+):
+    monkeypatch.setattr("goldtrace_replay.shadow.follower.TRACES_AT_ONCE", 1)
+    site.send(from_rollout(site, "own", version="v2"))
+    site.send(site.spans("one"), site.spans("two"))
+    with ModelServer(lambda _: RawReply(200, {"output": USUAL, "version": "v2"})) as endpoint:
+        site.configure(candidate={"url": endpoint.base_url}, evaluators=EVALUATORS)
+        summary = site.shadow()
+    assert (summary["traces"], skips(summary)) == (2, {"own_traffic": 1})
+
+
 def test_a_limit_counts_replays_that_diverged_and_progress_shows_within_a_batch(site, monkeypatch):
     monkeypatch.setattr("goldtrace_replay.shadow.follower._SECONDS_BETWEEN_LINES", 0)
     site.send(*(site.spans(f"look {n}") for n in range(5)))

@@ -14,6 +14,8 @@ from goldtrace_replay.baselines.frozen import (
     write_frozen,
 )
 from goldtrace_replay.baselines.kinds import sources_of, version_of
+from goldtrace_replay.cautions import hidden_refusal, unexplained_crashes
+from goldtrace_replay.execution.description import Description
 from goldtrace_replay.gate.evidence import COMPLETED, mark
 from goldtrace_replay.gate.plan import repeats_for
 from goldtrace_replay.gate.procedure import main_pass
@@ -68,8 +70,12 @@ def freeze(
     with bench.sampler({"candidate": suite.candidate}, cases) as sampler:
         bench.progress.say(f"Making {bench.workload(repeats, 1)}.")
         draws = sampler(main_pass(cases, repeats, ["candidate"]))
-        description = sampler.executors["candidate"].description
-    _require_usable(bench, draws)
+        description = sampler.described("candidate")
+    _require_usable(bench, description, draws)
+    notes = []
+    if crashes := unexplained_crashes(description):
+        notes.append(f"While the baseline was being frozen, it {crashes}")
+        bench.progress.say(notes[-1])
     by_case: dict[str, list[Draw]] = {case.id: [] for case in cases}
     for draw in sorted(draws, key=lambda draw: draw.index):
         by_case[draw.case_id].append(draw)
@@ -79,6 +85,7 @@ def freeze(
         dataset=dataset.label,
         evaluators=evaluators,
         sources={name: sorted(sources[name]) for name in sorted(sources)},
+        notes=notes,
         cases={
             case.id: FrozenCase(
                 fingerprint=scored_content(case), draws=list(map(freeze_draw, by_case[case.id]))
@@ -113,7 +120,7 @@ def _record(bench: Workbench) -> dict[str, Recording]:
     with bench.sampler({"candidate": bench.suite.candidate}, bare, record=True) as sampler:
         bench.progress.say(f"Recording the tool results of {counted(len(bare), 'case')}.")
         draws = sampler(main_pass(bare, 1, ["candidate"]))
-    _require_usable(bench, draws)
+        _require_usable(bench, sampler.described("candidate"), draws)
     return {
         fingerprint(cases[draw.case_id].input): _tool_results(draw.recording)
         for draw in draws
@@ -137,7 +144,7 @@ def _tool_results(recording: Recording) -> Recording:
     )
 
 
-def _require_usable(bench: Workbench, draws: Sequence[Draw]) -> None:
+def _require_usable(bench: Workbench, description: Description, draws: Sequence[Draw]) -> None:
     """A baseline full of holes would leave every later run undecided."""
     if bench.budget.exhausted:
         raise GoldtraceError("Nothing was frozen: the cost limit was reached. --resume carries on.")
@@ -155,6 +162,8 @@ def _require_usable(bench: Workbench, draws: Sequence[Draw]) -> None:
                 f"Case {first.case_id}: {one_line(reason, 500)}"
                 + (hint if first.status == "diverged" else "")
             )
+    if refusal := hidden_refusal(description, draws):
+        raise GoldtraceError(f"Nothing was frozen: the workflow {refusal}")
 
 
 def _rate(check: str, by_case: Sequence[Sequence[Draw]]) -> Rate:

@@ -51,6 +51,7 @@ class FrozenBaseline(Model):
     dataset: str
     evaluators: dict[str, EvaluatorInfo]
     sources: dict[str, list[str]] = Field(default_factory=dict)  # tools' source hashes, by name
+    notes: list[str] = Field(default_factory=list)  # for every run that is compared with it
     cases: dict[str, FrozenCase]
     # Tool results for hand-written cases, by the fingerprint of the input that led to them.
     recordings: dict[str, Recording] = Field(default_factory=dict)

@@ -27,6 +27,7 @@ class Baseline:
     draws: list[Draw] = field(default_factory=list)  # those that exist before the run
     sources: dict[str, set[str]] = field(default_factory=dict)  # tools' source hashes, by name
     cautions: list[RuleResult] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
 
 def recorded_outcomes(cases: Sequence[Case]) -> list[tuple[Request, Outcome]]:
@@ -122,4 +123,4 @@ def frozen_baseline(
     ]
     version = frozen.candidate.model_copy(update={"reference": reference})
     sources = {name: set(hashes) for name, hashes in frozen.sources.items()}
-    return Baseline(version, draws, sources, cautions)
+    return Baseline(version, draws, sources, cautions, frozen.notes)

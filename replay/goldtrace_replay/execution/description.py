@@ -1,10 +1,14 @@
 """What an executor says about the version that it runs."""
 
-from typing import Literal
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Literal, Self
 
 from pydantic import Field
 
+from goldtrace_replay.execution.digests import FileDigests, digest_of
 from goldtrace_replay.execution.settings import Policy
+from goldtrace_schemas.canonical import fingerprint
 from goldtrace_schemas.model import Model
 
 
@@ -17,12 +21,49 @@ class StepInfo(Model):
     source_hash: str | None = None  # comparable with a recorded call's
 
 
-class Description(Model):
-    reference: str  # as the suite names it
+class News(Model):
+    """What is learnt about a version as its cases run, and no single outcome shows."""
+
     version: str | None = None  # as the workflow names itself
-    fingerprint: str | None = None  # of the project's code; the same on every machine
     steps: dict[str, StepInfo] = Field(default_factory=dict)
+    files: FileDigests = Field(default_factory=dict)
     notes: list[str] = Field(default_factory=list)  # sentences for the report
-    refused: str | None = None  # the first connection or call that replay stopped
-    # The errors of hangs and crashes that no case was charged with.
-    unexplained: list[str] = Field(default_factory=list)
+    refused: list[str] = Field(default_factory=list)  # connections and calls that replay stopped
+    # The errors of hangs and crashes, by an id. None once a case has been charged with it.
+    crashes: dict[str, str | None] = Field(default_factory=dict)
+
+
+class Description(News):
+    reference: str  # as the suite names it
+    code: str | None = None  # a fingerprint of it; None where it cannot be seen
+    folder: Path = Field(Path(), exclude=True)  # where `files` start
+
+    @property
+    def fingerprint(self) -> str | None:
+        """The same on every machine."""
+        only_read = {path: digest for path, digest in self.files.items() if digest}
+        return self.code and fingerprint([self.code, only_read])
+
+    @property
+    def unexplained(self) -> list[str]:
+        return list(filter(None, self.crashes.values()))
+
+    def after(self, news: Iterable[News]) -> Self:
+        known = self.model_copy(deep=True)
+        for each in news:
+            known.version = known.version or each.version
+            known.steps |= each.steps
+            known.files |= each.files
+            known.notes += each.notes
+            known.refused += each.refused
+            known.crashes |= each.crashes
+        return known
+
+    def has_edited_files(self) -> bool:
+        try:
+            return any(
+                digest and digest != digest_of(self.folder / path)
+                for path, digest in self.files.items()
+            )
+        except OSError:
+            return True

@@ -13,7 +13,8 @@ from typing import Any
 import httpx2
 
 from goldtrace_replay.execution import http_reply, outcomes
-from goldtrace_replay.execution.description import Description
+from goldtrace_replay.execution.description import Description, News
+from goldtrace_replay.execution.executor import Executor
 from goldtrace_replay.execution.pacing import Pacers
 from goldtrace_replay.execution.settings import ExecutionSettings, HttpCandidate
 from goldtrace_schemas.case import Case
@@ -60,12 +61,12 @@ def _secret_headers(spec: HttpCandidate) -> dict[str, str]:
     return headers
 
 
-class HttpExecutor:
+class HttpExecutor(Executor):
     def __init__(
         self, spec: HttpCandidate, settings: ExecutionSettings, secrets: dict[str, str]
     ) -> None:
         note = f"Replay cannot intercept the tools behind {spec.url}, or see its code change."
-        self.description = Description(reference=spec.url, notes=[note])
+        super().__init__(Description(reference=spec.url, notes=[note]))
         self._spec = spec
         self._timeout = settings.timeout
         self._secrets = [value.split()[-1].encode() for value in secrets.values()]
@@ -126,7 +127,8 @@ class HttpExecutor:
             if response.status_code != 429:
                 self._pacer.accepted()
                 outcome = http_reply.outcome_of(response, latency_ms, case.recorded)
-                self.description.version = self.description.version or outcome.recording.version
+                if outcome.recording.version and not self.news:
+                    self.news.append(News(version=outcome.recording.version))
                 return outcome
             refusal = response.headers
         return outcomes.failure("fault", f"{self._spec.url} kept answering 429 Too Many Requests.")

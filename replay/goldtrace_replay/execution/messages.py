@@ -3,12 +3,10 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
+from goldtrace_replay.execution.digests import FileDigests
 from goldtrace_schemas.span import Span
 
 Status = Literal["ok", "error", "timeout", "crash", "diverged", "fault"]
-
-# The project's files that the workflow reads, by relative path. None for one that it also writes.
-FileDigests = dict[str, str | None]
 
 HEARTBEAT_SECONDS = 0.5
 IMPORT_LIMIT_SECONDS = 300
@@ -101,6 +99,7 @@ class Finished(NamedTuple):
     output: Any
     error: str | None
     latency_ms: float
+    workflow: str | None
     version: str | None
     answered_ms: list[float]  # the recorded time of each call answered from the recording
     spans: list[Span]

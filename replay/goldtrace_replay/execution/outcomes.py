@@ -57,6 +57,7 @@ def frozen(timeout: float) -> Outcome:
 
 def outcome_of(finished: Finished, case: Case) -> Outcome:
     recording = Recording(
+        workflow=finished.workflow,
         version=finished.version,
         output=finished.output,
         error=finished.error,

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from goldtrace_replay.execution import outcomes
 from goldtrace_replay.execution.description import Description, StepInfo
+from goldtrace_replay.execution.executor import Executor
 from goldtrace_replay.execution.prompt_request import INSTRUCTION_ROLES, chat_request, output_of
 from goldtrace_replay.execution.python_candidate import open_python
 from goldtrace_replay.execution.settings import ExecutionSettings, PromptCandidate
@@ -40,14 +41,15 @@ def open_prompt(
     with open_python(_WORKFLOW, without_tools, base_dir, [], reference) as workers:
         description = Description(
             reference=reference,
-            fingerprint=fingerprint([prompt, spec.model, spec.call]),
+            folder=base_dir,
+            code=fingerprint([prompt, spec.model, spec.call]),
             steps=_recorded_steps(cases),
             notes=list(_notes(spec, cases, chosen)),
         )
         yield PromptExecutor(spec, prompt, workers, description)
 
 
-class PromptExecutor:
+class PromptExecutor(Executor):
     def __init__(
         self,
         spec: PromptCandidate,
@@ -55,10 +57,11 @@ class PromptExecutor:
         workers: Supervisor,
         description: Description,
     ) -> None:
+        super().__init__(description)
+        self.news = workers.news
         self._spec = spec
         self._prompt = prompt
         self._workers = workers
-        self.description = description
 
     def submit(self, case: Case) -> Future[Outcome]:
         future: Future[Outcome] = Future()

@@ -11,14 +11,16 @@ from collections import deque
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 from goldtrace_replay.execution import outcomes
-from goldtrace_replay.execution.description import Description, StepInfo
+from goldtrace_replay.execution.description import Description, News, StepInfo
+from goldtrace_replay.execution.executor import Executor
 from goldtrace_replay.execution.link import Ended, Link
 from goldtrace_replay.execution.messages import (
     CannotLoad,
-    FileDigests,
     Finished,
     NeedsSharedLoop,
     Note,
@@ -27,7 +29,6 @@ from goldtrace_replay.execution.messages import (
     Refused,
 )
 from goldtrace_replay.execution.pacing import Pacers
-from goldtrace_schemas.canonical import fingerprint
 from goldtrace_schemas.case import Case
 from goldtrace_schemas.draw import Outcome
 from goldtrace_schemas.errors import GoldtraceError
@@ -58,23 +59,22 @@ class _Worker:
     timed_out: list[tuple[_Job, Outcome]] = field(default_factory=list)
 
 
-class Supervisor:
+class Supervisor(Executor):
     def __init__(self, plan: Plan, pacers: Pacers, reference: str) -> None:
+        super().__init__(Description(reference=reference, folder=Path(plan.base_dir)))
         self._plan = plan
         self._pacers = pacers
-        self._description = Description(reference=reference)
         self._lock = threading.Lock()
         self._numbers = itertools.count()
         self._workers: dict[Link, _Worker] = {}
         self._waiting: deque[_Job] = deque()
         self._waiting_alone: deque[_Job] = deque()
         self._culprits: set[str] = set()
-        # Hangs and crashes that no case is charged with yet: the error, and the suspects' numbers.
-        self._unexplained: list[tuple[str, set[int]]] = []
+        # Hangs and crashes that no case is charged with yet, each with its suspects' numbers.
+        self._unexplained: dict[str, set[int]] = {}
+        self._told: set[str] = set()
         self._settled: list[tuple[_Job, Outcome]] = []
         self._first_load: Future[None] = Future()
-        self._code_fingerprint = ""
-        self._files: FileDigests = {}
         self._closed = False
 
     def open(self) -> None:
@@ -94,14 +94,6 @@ class Supervisor:
         for worker in workers:
             worker.link.join()
         self._pacers.release()
-
-    @property
-    def description(self) -> Description:
-        with self._lock:
-            only_read = {path: digest for path, digest in self._files.items() if digest}
-            self._description.fingerprint = fingerprint([self._code_fingerprint, only_read])
-            self._description.unexplained = [error for error, _ in self._unexplained]
-            return self._description.model_copy(deep=True)
 
     def submit(self, case: Case) -> Future[Outcome]:
         future: Future[Outcome] = Future()
@@ -179,7 +171,7 @@ class Supervisor:
             case Note(text):
                 self._note(text)
             case Refused(reason):
-                self._description.refused = self._description.refused or reason
+                self._tell_once(reason, News(refused=[reason]))
             case NeedsSharedLoop():
                 self._plan.shared_loop = True
                 self._note(_SHARED_LOOP_NOTE)
@@ -188,13 +180,16 @@ class Supervisor:
     def _loaded(self, worker: _Worker, ready: Ready) -> None:
         worker.loaded = True
         if not self._first_load.done():
-            self._description.version = ready.version
-            self._code_fingerprint = ready.code_fingerprint
-            self._files |= ready.files
-            self._description.notes += ready.notes
-            self._learn_steps(ready.steps)
+            found = News(
+                version=ready.version,
+                steps=_steps(ready.steps),
+                files=ready.files,
+                notes=ready.notes,
+            )
+            self.as_opened = self.as_opened.after([found])
+            self.as_opened.code = ready.code_fingerprint
             self._first_load.set_result(None)
-        elif ready.code_fingerprint != self._code_fingerprint:
+        elif ready.code_fingerprint != self.as_opened.code:
             self._cannot_load(worker, "The code was edited during the run. Run it again.")
 
     def _cannot_load(self, worker: _Worker, reason: str) -> None:
@@ -204,10 +199,10 @@ class Supervisor:
 
     def _finished(self, worker: _Worker, finished: Finished) -> None:
         job = worker.jobs.pop(finished.number)
-        self._learn_steps(finished.new_steps)
-        self._files |= finished.new_files
-        if finished.version and not self._description.version:
-            self._description.version = finished.version
+        if finished.new_steps or finished.new_files:
+            self.news.append(News(steps=_steps(finished.new_steps), files=finished.new_files))
+        if finished.version and finished.version != self.as_opened.version:
+            self._tell_once(finished.version, News(version=finished.version))
         try:
             outcome = outcomes.outcome_of(finished, job.case)
         except Exception as error:  # the future must end, whatever the app put in its spans
@@ -231,18 +226,25 @@ class Supervisor:
             [job] = suspects
             self._culprits.add(job.case.id)
             self._settled.append((job, outcome))
-            self._unexplained = [each for each in self._unexplained if job.number not in each[1]]
+            for crash in [key for key, among in self._unexplained.items() if job.number in among]:
+                del self._unexplained[crash]
+                self.news.append(News(crashes={crash: None}))
             return
-        error = outcome.recording.error or outcome.status
-        self._unexplained.append((error, {job.number for job in suspects}))
+        crash = uuid4().hex
+        self._unexplained[crash] = {job.number for job in suspects}
+        self.news.append(News(crashes={crash: outcome.recording.error or outcome.status}))
         if suspects:
             self._note(_RERUN_NOTE)
             self._waiting_alone += suspects
 
-    def _learn_steps(self, steps: dict[str, dict[str, Any]]) -> None:
-        for name, step in steps.items():
-            self._description.steps[name] = StepInfo(**step)
-
     def _note(self, text: str) -> None:
-        if text not in self._description.notes:
-            self._description.notes.append(text)
+        self._tell_once(text, News(notes=[text]))
+
+    def _tell_once(self, text: str, news: News) -> None:
+        if text not in self._told:
+            self._told.add(text)
+            self.news.append(news)
+
+
+def _steps(described: dict[str, dict[str, Any]]) -> dict[str, StepInfo]:
+    return {name: StepInfo(**step) for name, step in described.items()}

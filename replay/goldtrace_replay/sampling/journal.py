@@ -2,9 +2,11 @@
 
 import json
 import time
-from collections.abc import Iterator
+from collections import defaultdict
+from contextlib import suppress
 from pathlib import Path
 
+from goldtrace_replay.execution.description import News
 from goldtrace_schemas.draw import Arm, Outcome
 from goldtrace_schemas.errors import GoldtraceError
 from goldtrace_schemas.home import home_path
@@ -23,12 +25,15 @@ class Journal:
     def __init__(self, key: str, run_id: str, *, resume: bool) -> None:
         folder = home_path() / "journals"
         self.path = folder / f"{key}.{run_id}.jsonl"
+        # Both are the interrupted run's, and take in nothing that is added.
+        self.finished: dict[DrawKey, Outcome] = {}
+        self.news: defaultdict[Arm, list[News]] = defaultdict(list)
         try:
             folder.mkdir(parents=True, exist_ok=True)
             _remove_stale(folder)
             earlier = sorted(folder.glob(f"{key}.*.jsonl")) if resume else []
-            self.finished = dict(_entries(earlier[-1])) if earlier else {}
             if earlier:
+                self._read(earlier[-1])
                 earlier[-1].replace(self.path)
             self._file = self.path.open("ab", buffering=0)
         except OSError as error:
@@ -38,7 +43,21 @@ class Journal:
             ) from error
 
     def add(self, key: DrawKey, outcome: Outcome) -> None:
-        entry = [*key, outcome.model_dump(mode="json")]
+        self._write([*key, outcome.model_dump(mode="json")])
+
+    def add_news(self, arm: Arm, news: News) -> None:
+        self._write([arm, news.model_dump(mode="json")])
+
+    def _read(self, path: Path) -> None:
+        for line in path.read_bytes().splitlines():
+            with suppress(ValueError):  # cut short: that draw is made again
+                match json.loads(line):
+                    case [case_id, arm, index, outcome]:
+                        self.finished[case_id, arm, index] = Outcome.model_validate(outcome)
+                    case [arm, news]:
+                        self.news[arm].append(News.model_validate(news))
+
+    def _write(self, entry: list[object]) -> None:
         try:
             # The line break comes first, to end any line that a crash cut short.
             self._file.write(b"\n" + json.dumps(entry).encode())
@@ -49,6 +68,7 @@ class Journal:
 
     def forget(self) -> None:
         self.finished = {}
+        self.news.clear()
         self._file.truncate(0)
 
     def close(self) -> None:
@@ -56,15 +76,6 @@ class Journal:
 
     def remove(self) -> None:
         self.path.unlink(missing_ok=True)
-
-
-def _entries(path: Path) -> Iterator[tuple[DrawKey, Outcome]]:
-    for line in path.read_bytes().splitlines():
-        try:
-            case_id, arm, index, outcome = json.loads(line)
-            yield (case_id, arm, index), Outcome.model_validate(outcome)
-        except (ValueError, TypeError):
-            continue  # cut short: that draw is made again
 
 
 def _remove_stale(folder: Path) -> None:

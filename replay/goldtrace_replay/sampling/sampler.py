@@ -8,6 +8,7 @@ from queue import SimpleQueue
 from typing import Any
 
 from goldtrace_evaluators.scorer import Scorer
+from goldtrace_replay.execution.description import Description
 from goldtrace_replay.execution.executor import Executor
 from goldtrace_replay.fingerprints import visibly_differ
 from goldtrace_replay.gate.evidence import UNKNOWN_STATUSES
@@ -83,6 +84,12 @@ class LiveSampler:
         self._window = max(4 * concurrency, 64) if may_queue else concurrency
         self._scores_inline = all(info.type in _QUICK_TYPES for info in scorer.info.values())
         self._futile = 0
+        self._news_noted = dict.fromkeys(executors, 0)
+
+    def described(self, arm: Arm) -> Description:
+        """With what the interrupted run had learnt, which its kept outcomes do not show."""
+        executor = self.executors[arm]
+        return executor.as_opened.after([*self.journal.news[arm], *executor.news])
 
     def __call__(self, requests: Sequence[Request]) -> list[Draw]:
         self.progress.expect(len(requests))
@@ -90,11 +97,13 @@ class LiveSampler:
         draws = self._work(_Job(each) for each in requests if _key(each) not in finished)
         if finished and self._journal_is_stale(draws):
             self.journal.forget()
+            self._news_noted = dict.fromkeys(self.executors, 0)
             if requests[0].rerun:  # the gate has seen the kept runs already
                 raise GoldtraceError(
                     "The model or prompt has changed since the interrupted run. Run it afresh."
                 )
             self.progress.say("The model or prompt has changed, so the kept runs are made again.")
+            self._note_news()
             for draw in draws:
                 if draw.status != "fault":
                     outcome = Outcome(status=draw.status, recording=draw.recording)
@@ -129,6 +138,7 @@ class LiveSampler:
                 self._finish(batch, *batch.done.get())
         finally:
             batch.judges.shutdown(wait=False, cancel_futures=True)
+            self._note_news()
             while not batch.done.empty():  # after Ctrl-C: these are paid for
                 job, future = batch.done.get()
                 if job.outcome is None and not future.cancelled() and not future.exception():
@@ -173,8 +183,15 @@ class LiveSampler:
         self.budget.charge_scores(draw)
         self.progress.advance()
 
+    def _note_news(self) -> None:
+        for arm, executor in self.executors.items():
+            for news in executor.news[self._news_noted[arm] :]:
+                self.journal.add_news(arm, news)
+                self._news_noted[arm] += 1
+
     def _settle(self, job: _Job, outcome: Outcome) -> None:
         """Leaves the job without an outcome if it should run again."""
+        self._note_news()
         was_priced = not self.budget.unpriced
         self.budget.charge_run(outcome.recording)
         if was_priced and self.budget.unpriced and self.budget.limit:

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from goldtrace_curation.source import load_dataset
-from goldtrace_replay.execution.executor import Executor, open_executor
+from goldtrace_replay.execution.executor import Executor
+from goldtrace_replay.execution.opening import open_executor
 from goldtrace_replay.execution.settings import CandidateSpec
 from goldtrace_replay.progress import Progress
 from goldtrace_replay.reports.wording import counted
@@ -90,13 +91,18 @@ class Workbench:
                 JOURNAL_FORMAT,
                 record,
                 suite.model_dump(mode="json", include=_SHAPES_OUTCOMES),
-                {arm: executor.description.model_dump() for arm, executor in executors.items()},
+                {arm: executor.as_opened.model_dump() for arm, executor in executors.items()},
                 self.dataset.hash,
                 [given.model_dump() for given in tool_results if given and not given.has_outcome],
                 {name: info.version for name, info in self.scorer.info.items()},
             ]
             journal = Journal(fingerprint(depends_on), self.run_id, resume=self.resume)
             self._journals.append(stack.enter_context(closing(journal)))
+            if any(
+                executors[arm].as_opened.after(news).has_edited_files()
+                for arm, news in journal.news.items()
+            ):
+                journal.forget()
             if journal.finished:
                 self.progress.say(f"Resuming with {counted(len(journal.finished), 'run')} kept.")
             elif self.resume:

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from contextlib import ExitStack
 
-from goldtrace_replay.execution.description import Description
-from goldtrace_replay.execution.executor import Executor, open_executor
+from goldtrace_replay.execution.executor import Executor
+from goldtrace_replay.execution.opening import open_executor
 from goldtrace_replay.execution.outcomes import recorded_calls
 from goldtrace_replay.execution.settings import PromptCandidate
 from goldtrace_replay.suite import Suite
 from goldtrace_schemas.case import Case
+from goldtrace_schemas.trace import Trace
 
 _Tool = tuple[str, str, bool]  # its name, its kind, and whether it writes
 
@@ -39,6 +40,19 @@ class Candidate:
             self.close()
             self._open([*self._examples.values(), *cases])
 
+    def served(self, trace: Trace) -> bool:
+        """Whether this is the candidate's own traffic, a comparison with which would flatter it."""
+        mark = trace.rollout
+        if (
+            not mark
+            or mark.arm != "candidate"
+            or isinstance(self._suite.entry_point, PromptCandidate)
+        ):
+            return False
+        # With no version to tell by, it is taken to be the one whose canary is running.
+        may_be_ours = trace.version is not None or mark.canary is not None
+        return may_be_ours and trace.version == self.executor.description.version
+
     def close(self) -> None:
         self._stack.close()
 
@@ -49,5 +63,3 @@ class Candidate:
                 suite.candidate, suite, suite.base_dir, cases, candidate=suite.entry_point
             )
         )
-        # Taken now, since the fingerprint goes on to take in the files that cases read.
-        self.as_opened: Description = self.executor.description

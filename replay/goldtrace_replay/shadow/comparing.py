@@ -5,11 +5,11 @@ from typing import Literal
 
 from goldtrace_evaluators.scorer import Scorer
 from goldtrace_evaluators.settings import EqualsSettings
-from goldtrace_replay.execution.executor import Executor
 from goldtrace_replay.gate.evidence import COMPLETED, UNKNOWN_STATUSES, mark
 from goldtrace_replay.gate.procedure import Request
 from goldtrace_replay.sampling.sampler import FAULT_RETRIES, score_outcome
 from goldtrace_replay.sampling.scoring import outcome_of, scorer_of
+from goldtrace_replay.shadow.candidate import Candidate
 from goldtrace_replay.suite import Suite
 from goldtrace_replay.traffic import as_case
 from goldtrace_schemas.canonical import canonical_json
@@ -80,28 +80,31 @@ class Comparer:
         )
         self.agreements = list(self._golden.info)
 
-    def compare(self, trace: Trace, executor: Executor | None, version: str | None) -> Compared:
-        """`version` is the candidate's. Production is scored even where no replay is possible."""
+    def compare(self, trace: Trace, candidate: Candidate | None) -> Compared:
+        """Production is scored even where no replay is possible."""
         case = as_case(trace)
         result = Compared(case.id)
         if _is_scorable(trace):
             request = Request(case, "baseline", 0)
             result.production = score_outcome(self._scorer, request, outcome_of(trace.recording()))
-        if result.production is None or (executor and not trace.replayable):
+        if result.production is None or (candidate and not trace.replayable):
             result.skip = "not_recorded" if trace.complete else "incomplete"
             result.skip_detail = trace.not_replayable_reason
-        elif executor and _served_by(trace, version):
+        elif candidate and candidate.served(trace):
             result.skip = "own_traffic"
-        elif executor:
-            self._replay(case, trace, executor, result)
+        elif candidate:
+            self._replay(case, trace, candidate, result)
         return result
 
-    def _replay(self, case: Case, trace: Trace, executor: Executor, result: Compared) -> None:
+    def _replay(self, case: Case, trace: Trace, candidate: Candidate, result: Compared) -> None:
         for _ in range(1 + FAULT_RETRIES):
-            outcome = executor.submit(case).result()
+            outcome = candidate.executor.submit(case).result()
             result.attempts.append(outcome.recording)
             if outcome.status != "fault":
                 break
+        if candidate.served(trace):  # an adapter or an endpoint tells its version only by running
+            result.skip = "own_traffic"
+            return
         if outcome.status in UNKNOWN_STATUSES:
             result.skip = "fault" if outcome.status == "fault" else "diverged"
             result.skip_detail = outcome.recording.error
@@ -138,9 +141,3 @@ def _is_scorable(trace: Trace) -> bool:
         return True
     has_result = trace.output is not None or trace.error is not None
     return trace.complete and trace.input is not None and has_result
-
-
-def _served_by(trace: Trace, version: str | None) -> bool:
-    """Comparing the candidate with itself would flatter it."""
-    in_canary = trace.rollout is not None and trace.rollout.arm == "candidate"
-    return in_canary and version is not None and trace.version == version

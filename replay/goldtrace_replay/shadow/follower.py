@@ -162,13 +162,11 @@ class Follower:
     def _start(self, pool: ThreadPoolExecutor, trace: Trace) -> None:
         """The likely cost is stored first, so that being killed again and again is not free."""
         budget, candidate = self._budget, self._candidate
-        executor = candidate.executor if candidate else None
         first_guess = (trace.cost_usd or 0) if candidate else 0
         estimate = budget.spent / budget.runs if budget.runs else first_guess
         self._note_spending(estimate)
         self._state.save()
-        version = candidate.as_opened.version if candidate else None
-        self._reserved[pool.submit(self._comparer.compare, trace, executor, version)] = estimate
+        self._reserved[pool.submit(self._comparer.compare, trace, candidate)] = estimate
 
     def _note_spending(self, *starting: float) -> None:
         standing, estimates = self._state.standing, [*self._reserved.values(), *starting]
@@ -195,7 +193,9 @@ class Follower:
 
     def _bind_setup(self) -> None:
         """Results of different code or evaluators are never added together."""
-        standing, opened = self._state.standing, self._candidate and self._candidate.as_opened
+        standing = self._state.standing
+        # As opened, since the fingerprint goes on to take in the files that cases read.
+        opened = self._candidate.executor.as_opened if self._candidate else None
         used = {*self._comparer.checks, *(self._comparer.agreements if opened else ())}
         versions = {
             name: each.version for name, each in self._comparer.evaluators.items() if name in used
@@ -225,6 +225,6 @@ class Follower:
             self._last_sending = time.monotonic()
 
     def _summary(self) -> Summary:
-        name = self._candidate.as_opened.reference if self._candidate else None
+        name = self._candidate.executor.as_opened.reference if self._candidate else None
         sample_rate = self._options.sample_rate
         return summarize(self._state, self._comparer, name, self._calibrations, sample_rate)

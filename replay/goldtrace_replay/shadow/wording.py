@@ -65,7 +65,7 @@ def notes_of(
             yield f"Not exercised (answered from the recording or a stub): {', '.join(answered)}."
         yield from candidate.notes
         if any(each.reason == "fault" for each in summary.skipped):  # which tells of the refusal
-            candidate = candidate.model_copy(update={"refused": None})
+            candidate = candidate.model_copy(update={"refused": []})
         yield from (rule.explanation for rule in candidate_cautions(suite, candidate, []))
     if budget.unpriced:
         yield "A model's price or usage is unknown, so the amount spent leaves it out."

@@ -5,7 +5,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from pydantic import TypeAdapter
 
-from goldtrace_replay.execution.executor import open_executor
+from goldtrace_replay.execution.opening import open_executor
 from goldtrace_replay.execution.settings import CandidateSpec, ExecutionSettings
 from goldtrace_schemas.case import Case
 

@@ -88,6 +88,7 @@ def test_models_and_dataclasses_are_restored(executor):
     outcome = run_one(executor, given)
     assert output(outcome) == {"name": "An of Huế"}
     assert outcome.recording.version == executor.description.version == "v7"
+    assert outcome.recording.workflow == "run"
     assert outcome.recording.cost_usd == 0
 
 

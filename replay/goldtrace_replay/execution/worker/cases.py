@@ -20,6 +20,7 @@ class CaseRun:
         self.over = False
         self.overran = False
         self.reached_out = False  # to somewhere that may have charged for it
+        self.workflow: str | None = None
         self.version: str | None = None
         self.spans: list[Span] = []
         self.foreign_spans: dict[str, Span] = {}

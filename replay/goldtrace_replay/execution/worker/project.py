@@ -2,7 +2,6 @@
 
 import ast
 import functools
-import hashlib
 import os
 import re
 import sys
@@ -11,7 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from goldtrace_replay.execution.messages import FileDigests, Plan
+from goldtrace_replay.execution.digests import FileDigests, digest_of
+from goldtrace_replay.execution.messages import Plan
 from goldtrace_replay.execution.worker import audit, imports
 from goldtrace_schemas.canonical import fingerprint
 
@@ -63,8 +63,10 @@ class Project:
 
     def code_fingerprint(self, entry_file: str | None, entry_name: str) -> str:
         code = [path for path in self._modules if path.is_relative_to(self._root)]
-        entry = _digest(Path(entry_file)) if entry_file and Path(entry_file).is_file() else None
-        return fingerprint([entry_name, entry, {self._name(path): _digest(path) for path in code}])
+        entry = digest_of(Path(entry_file)) if entry_file and Path(entry_file).is_file() else None
+        return fingerprint(
+            [entry_name, entry, {self._name(path): digest_of(path) for path in code}]
+        )
 
     def prompt_files(self) -> FileDigests:
         """Those that the code names, which it may not read until a case runs."""
@@ -76,7 +78,7 @@ class Project:
             for folder in {module.parent, self._base_dir}
         ]
         files = [file for path in named for file in (path.iterdir() if path.is_dir() else [path])]
-        return {self._name(file): _digest(file) for file in files if self._is_data(file)}
+        return {self._name(file): digest_of(file) for file in files if self._is_data(file)}
 
     def newly_opened_files(self) -> FileDigests:
         """A prompt or a setting in a file is as much the workflow as its code."""
@@ -85,7 +87,7 @@ class Project:
             opened = self._unreported.pop()
             if self._is_data(path := self._base_dir / opened):
                 with suppress(OSError):
-                    digests[self._name(path)] = None if self._opened[opened] else _digest(path)
+                    digests[self._name(path)] = None if self._opened[opened] else digest_of(path)
         return digests
 
     def _is_data(self, path: Path) -> bool:
@@ -115,10 +117,6 @@ class Project:
                     if name or node.name not in found:
                         found[name or node.name] = definition
         return found
-
-
-def _digest(path: Path) -> str:
-    return hashlib.sha256(path.read_bytes().replace(b"\r\n", b"\n")).hexdigest()
 
 
 def _parse(path: Path) -> ast.Module:

@@ -172,6 +172,7 @@ class Runner:
             output,
             error,
             run.seconds() * 1000,
+            run.workflow,
             run.version,
             run.answered_ms,
             run.spans,

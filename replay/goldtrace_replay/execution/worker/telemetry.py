@@ -12,6 +12,7 @@ def keep_span(span: Span) -> None:
     if (run := cases.find()) is None:
         return
     if span.attributes.get(attributes.KIND) == "workflow":
+        run.workflow = span.name  # the outermost ends last
         run.version = span.attributes.get(attributes.VERSION, run.version)
         return
     answered = attributes.ANSWERED_FROM in span.attributes
