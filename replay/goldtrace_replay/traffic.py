@@ -6,7 +6,6 @@ from goldtrace._api import Api, connect
 from goldtrace_curation.source import load_dataset
 from goldtrace_replay.reports.wording import listed
 from goldtrace_replay.suite import Suite
-from goldtrace_replay.suite import load_live_suite as load_live_suite
 from goldtrace_schemas.case import Case
 from goldtrace_schemas.errors import GoldtraceError, UnavailableError
 from goldtrace_schemas.trace import Trace

@@ -43,10 +43,6 @@ class Freeze:
     recorded: int  # inputs whose tool results the file holds
     rates: dict[str, Rate]
 
-    @property
-    def version(self) -> VersionInfo:
-        return self.candidate
-
 
 def freeze(
     suite: Suite,

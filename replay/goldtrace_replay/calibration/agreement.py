@@ -25,10 +25,6 @@ class Agreement(Model):
     false_flags: NonNegativeInt = 0  # people passed it, and the judge failed it
 
     @property
-    def missed(self) -> int:
-        return self.missed_flags
-
-    @property
     def total(self) -> int:
         return self.both_pass + self.both_fail + self.missed_flags + self.false_flags
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
-from goldtrace_replay.reports.wording import counted as counted
 from goldtrace_schemas.run import RuleResult, Verdict
 
 

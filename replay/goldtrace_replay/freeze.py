@@ -1,1 +1,0 @@
-from goldtrace_replay.baselines.freeze import freeze as freeze
