@@ -77,6 +77,7 @@ class Check(ABC, Generic[S]):
 
     layer: Layer = "rules"
     needs_expected = False
+    may_read_expected = False  # though it does not need it
 
     def __init__(self, settings: S, context: Context) -> None:
         self.settings = settings

@@ -1,4 +1,4 @@
-"""Finding email addresses, phone numbers, URLs and ids in text, however they are formatted."""
+"""Finding contact details, URLs, ids and numbers in text, however they are formatted."""
 
 import re
 import unicodedata
@@ -30,6 +30,8 @@ _ID = (
     r"|(?:[a-z]+_)+(?=[a-z]*\d)[a-z0-9]{6,}"  # cus_9s6XKz
     r"|(?=.{8})\d*(?:[a-z]+\d+){3,}[a-z]*"  # 4f9a2c1e
 )
+_NUMBER = r"\d{1,3}(?:[.,]\d{3}(?!\d))+(?:[.,]\d+)?|\d+(?:[.,]\d+)?"
+_LIST_MARKER = r"(?m)^[ \t]*+\d\d?[.)] "
 _WORD_AND_YEAR = r"[a-z-]+(?:19|20)\d\d"
 _SHORTEST_PHONE, _LONGEST_PHONE = 7, 15
 _DASHES = dict.fromkeys(range(0x2010, 0x2016), "-")
@@ -41,7 +43,7 @@ def normalized(text: str) -> str:
     return text.lower()
 
 
-def find_entities(text: str) -> list[tuple[Kind, str]]:
+def find_entities(text: str, *, numbers: bool = False) -> list[tuple[Kind, str]]:
     """Each is found once, as its most specific kind: digits in a URL are no phone number."""
     found: list[tuple[Kind, str]] = []
 
@@ -59,9 +61,26 @@ def find_entities(text: str) -> list[tuple[Kind, str]]:
     if "@" in rest:
         rest = re.sub(_EMAIL, lambda match: take("email", match), rest)
     if re.search(r"\d", rest):
-        rest = re.sub(_NOT_PHONES, "\n", re.sub(_TOKEN, take_id, rest))
-        found += [("phone", run) for run in re.findall(_DIGIT_RUN, rest) if _is_phone(run)]
+        rest = re.sub(_TOKEN, take_id, rest)
+        phones = list(filter(_is_phone, re.findall(_DIGIT_RUN, re.sub(_NOT_PHONES, "\n", rest))))
+        found += [("phone", run) for run in phones]
+        if numbers:
+            found += [("number", each) for each in _numbers_beside(set(phones), rest)]
     return found
+
+
+def _numbers_beside(phones: set[str], text: str) -> list[str]:
+    rest = re.sub(_DIGIT_RUN, lambda run: " " if run.group() in phones else run.group(), text)
+    return re.findall(_NUMBER, re.sub(_LIST_MARKER, "", rest))
+
+
+def _readings(number: str) -> set[str]:
+    """1.500 is fifteen hundred or one and a half, depending on the language. 40.00 is 40."""
+    readings = set()
+    for spelt in (number, re.sub(r"[.,](?=\d{3}(?!\d))", "", number)):
+        whole, _, fraction = spelt.replace(",", ".").partition(".")
+        readings.add(f"{whole.lstrip('0')}.{fraction.rstrip('0')}")
+    return readings
 
 
 def _digits(text: str) -> str:
@@ -85,6 +104,8 @@ class Sources:
     def has(self, kind: Kind, entity: str) -> bool:
         if kind == "phone":
             return self._has_phone(entity)
+        if kind == "number":
+            return not self._amounts.isdisjoint(_readings(entity))
         if kind == "url":
             return _occurs(_bare_url(entity), self._unquoted, r"[a-z0-9-]", r"\.?[a-z0-9-]")
         if kind == "email":
@@ -119,6 +140,10 @@ class Sources:
     @cached_property
     def _unquoted(self) -> str:
         return unquote(self._text)
+
+    @cached_property
+    def _amounts(self) -> set[str]:
+        return {each for number in re.findall(_NUMBER, self._text) for each in _readings(number)}
 
     @cached_property
     def _words(self) -> str:

@@ -61,10 +61,12 @@ JmesPaths = Annotated[
 ]
 ImportPath = Annotated[str, AfterValidator(_valid_import)]
 Text = Annotated[str, Field(min_length=1)]
-Kind = Literal["email", "phone", "url", "id"]
+Kind = Literal["email", "phone", "url", "id", "number"]
 Match = Literal["exact", "text", "starts_with", "contains", "fuzzy", "loose_json"]
 Kinds = Annotated[list[Kind], BeforeValidator(_listed, json_schema_input_type=Kind | list[Kind])]
-Criterion = Literal["helpfulness", "tone", "instruction_following", "hallucination", "clarity"]
+Criterion = Literal[
+    "correctness", "helpfulness", "tone", "instruction_following", "hallucination", "clarity"
+]
 Pattern = Annotated[Text, AfterValidator(_valid_pattern)]
 Url = Annotated[str, AfterValidator(_valid_url)]
 VariableName = Annotated[str, AfterValidator(_valid_variable)]

@@ -83,6 +83,8 @@ class Scorer:
             if found and kind not in self._types
         ]
         warnings += self._passed_over(cases)
+        if written := [c for c in self._uncompared(cases) if not _expects_its_recording(c)]:
+            warnings.append(_nothing_compares("the corrected or hand-written answers", written))
         lost = list(filter(None, map(lost_checks, cases)))
         if lost:
             warnings.append(
@@ -92,10 +94,21 @@ class Scorer:
         return warnings
 
     def notes(self, cases: Sequence[Case]) -> list[str]:
-        """Beside an answer that is compared, `expected_behavior` may be there for people alone."""
+        """What no evaluator reads, where that may well be meant."""
+        notes = []
+        # Beside an answer that is compared, `expected_behavior` may be there for people alone.
         count = sum(1 for case in cases if case.expected_behavior and self._golden(case))
-        unread = count and "expected_behavior" not in self._types
-        return [_nothing_reads("expected_behavior", count)] if unread else []
+        if count and "expected_behavior" not in self._types:
+            notes.append(_nothing_reads("expected_behavior", count))
+        if approved := list(filter(_expects_its_recording, self._uncompared(cases))):
+            notes.append(_nothing_compares("the approved answers", approved))
+        return notes
+
+    def _uncompared(self, cases: Sequence[Case]) -> list[Case]:
+        """Where there is an `equals`, its own reason for passing over a case is given instead."""
+        if "equals" in self._types or any(each.may_read_expected for each in self._checks.values()):
+            return []
+        return [case for case in cases if expected_answers(case) and not self._golden(case)]
 
     def _golden(self, case: Case) -> bool:
         return bool(expected_answers(case)) and any(
@@ -130,6 +143,18 @@ def _nothing_reads(kind: str, count: int) -> str:
     return (
         f"Nothing reads `{kind.removeprefix('case_')}`, which {count} of the cases set: "
         f"add an evaluator with `type: {kind}`."
+    )
+
+
+def _expects_its_recording(case: Case) -> bool:
+    """Approving a trace sets `expected` whether or not anyone means to compare with it."""
+    return case.recorded is not None and expected_answers(case) == [case.recorded.output]
+
+
+def _nothing_compares(answers: str, cases: Sequence[Case]) -> str:
+    return (
+        f"Nothing compares the output with {answers} of {len(cases)} of the cases, such as "
+        f"{cases[0].id}: add `equals`, or for free text a judge with `criterion: correctness`."
     )
 
 

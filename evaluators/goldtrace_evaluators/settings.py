@@ -169,7 +169,7 @@ class LanguageSettings(OnValue):
 
 
 class MentionsSettings(OnValue):
-    """The text holds an email address, phone number, URL or id."""
+    """The text holds an email address, phone number, URL, id or number."""
 
     type: Literal["mentions"]
     kinds: Kinds = Field(min_length=1, description="Any one of these is enough.")

@@ -109,6 +109,7 @@ def rescore(run: Run, suite: Suite, progress: Progress) -> Rescore:
         "notes": [
             *_frozen_note(run, changed),
             *scorer.warnings,
+            *scorer.notes(cases),
             *unpriced_judge_notes(suite, changed),
             *plan_notes(plan),
         ],

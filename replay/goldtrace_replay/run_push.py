@@ -52,7 +52,7 @@ def all_runs(limit: int) -> list[RunListing]:
     listings = {run.id: run.listing() for run in run_store.list_runs(limit)}
     if _is_served():
         with connect() as api:
-            served = api.get("/runs", limit=limit)
+            served = api.get("/runs", limit=limit)["runs"]
         listings |= {each["id"]: RunListing.model_validate(each, extra="ignore") for each in served}
     return sorted(listings.values(), key=lambda each: each.started_at, reverse=True)[:limit]
 

@@ -42,7 +42,7 @@ def replay(suite: Suite, *, resume: bool = False, progress: Progress | None = No
     recorded = _recorded(plan)
     with bench.sampler(_versions(suite), plan.cases) as sampler:
         reruns = ", and reruns of any that fail" if suite.statistics else ""
-        bench.progress.say(f"Making {_workload(bench, plan)}{reruns}.")
+        bench.announce(_workload(bench, plan), reruns)
         decision = decide(plan, sampler, baseline.draws + sampler.score(recorded))
         described = {arm: sampler.described(arm) for arm in sampler.executors}
     if plan.baseline == "live":

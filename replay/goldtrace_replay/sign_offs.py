@@ -34,7 +34,7 @@ def _from_server(fingerprint: str) -> list[SignOff]:
     from goldtrace._api import connect  # the HTTP client would slow every replay's start
 
     with connect() as api:
-        rows = api.get("/sign-offs", fingerprint=fingerprint)
+        rows = api.get("/sign-offs", fingerprint=fingerprint)["sign_offs"]
     return [SignOff.model_validate(row) for row in rows]
 
 

@@ -83,6 +83,26 @@ def test_tool_results_and_documents_are_sources_but_tool_arguments_are_not():
     assert result.reason.endswith('text: email "c@example.com"')
 
 
+@pytest.mark.parametrize(
+    ("source", "output", "status"),
+    [
+        ("It costs $40.", "$40.00, or 40 dollars.", "pass"),
+        ("It costs $40.", "$10.", "fail"),
+        ("It costs $140 or $4.05", "$40 or $4.5", "fail"),
+        ("Version 3.15", "15 of them", "fail"),
+        ("1,500,000 đồng, 2.5 kg", "1.500.000đ or 1500000, for 2,5 kg", "pass"),
+        ({"total": 1500.5, "at": "2026-03-04"}, "1,500.50 on March 4, 2026", "pass"),
+        ("保修期为６年", "6年", "pass"),
+        ("Unplug it, then wait", "1. Unplug it\n2) Wait", "pass"),
+        ("Unplug it, then wait", "Wait 2. Then go on", "fail"),
+        ("0901234567", "Call +84 90 123 4567", "pass"),
+    ],
+)
+def test_numbers_need_a_source_when_asked_for(source, output, status):
+    assert score("{type: grounded, kinds: [number, phone]}", output, input=source).status == status
+    assert score(GROUNDED, output, input=source).status == "pass"
+
+
 def test_chosen_fields_need_a_source():
     settings = "{type: grounded, fields: [company, seats]}"
     source = "We are ACME, Inc. with 1,200 seats"
@@ -100,4 +120,6 @@ def test_chosen_fields_need_a_source():
 def test_a_long_repetitive_output_is_scanned(unit):
     # A quadratic pattern would outlast the test's time limit.
     text = unit * 100_000 + " made.up@example.com"
-    assert score(GROUNDED, text, input="0901234567").status == "fail"
+    assert (
+        score("{type: grounded, kinds: [email, number]}", text, input="0901234567").status == "fail"
+    )

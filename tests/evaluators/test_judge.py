@@ -178,6 +178,34 @@ def test_expected_behavior_and_instructions_reach_the_judge(server):
     assert following["instructions"] == ["Be brief."]
 
 
+def test_correctness_is_judged_against_the_accepted_answers(server):
+    ask = judge(server, criterion="correctness", path="text")
+    assert ask({"text": "x"}).status == "skipped"
+    assert ask({"text": "x"}, expected={"text": "a", "id": 1}, expected_any=["b"]).status == "pass"
+    assert [shown(request)["expected"] for request in server.requests] == [["a", "b"]]
+
+
+def test_the_judge_sees_the_turns_that_the_input_lacks(server):
+    def calls(*said):
+        roles = ("system", "user", "assistant", "user")[: len(said) - 1]
+        return [{"messages": [*map(message, roles, said), message("user", said[-1])]}]
+
+    def message(role, content):
+        return {"role": role, "content": content}
+
+    chat = calls("Be brief.", "How long is shipping?", "4 days.", "And express?")
+    forgetful = {"llm_calls": calls("Be brief.", "And express?")}
+    ask = judge(server)
+    ask("1 day.", forgetful, input="And express?", recorded={"llm_calls": chat})
+    ask("1 day.", {"llm_calls": chat}, input=chat[0]["messages"])
+    ask("1 day.", {"llm_calls": calls("Be brief.", "Some notes", "And express?")})
+    assert [shown(request).get("earlier_turns") for request in server.requests] == [
+        [{"user": "How long is shipping?"}, {"assistant": "4 days."}],
+        None,
+        None,
+    ]
+
+
 @pytest.mark.parametrize(
     ("option", "refusal"),
     [

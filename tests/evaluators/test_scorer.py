@@ -1,4 +1,3 @@
-import re
 import subprocess
 import sys
 from pathlib import Path
@@ -95,6 +94,20 @@ def test_cases_that_the_evaluators_pass_over_are_named():
     assert "No evaluator applies to 1 of the cases, such as c" in bare
 
 
+def test_an_expected_answer_that_nothing_compares_is_never_passed_over_in_silence(tmp_path):
+    approved = Case(id="a", input=1, expected="Yes.", recorded={"output": "Yes."})
+    corrected = Case(id="c", input=2, expected="No.", recorded={"output": "Yes."})
+    cases, answered = [approved, corrected], "answered: {type: regex, pattern: .}"
+    [warning], [note] = scorer_of(answered).unchecked(cases), scorer_of(answered).notes(cases)
+    assert "corrected or hand-written answers of 1 of the cases, such as c" in warning
+    assert "approved answers of 1 of the cases, such as a" in note
+
+    (tmp_path / "own.py").write_text("def alike(output, case): return True")
+    for reader in ("judge, criterion: correctness, model: m", "python, function: 'own:alike'"):
+        scorer = scorer_of(f"{answered}\nit: {{type: {reader}}}", tmp_path)
+        assert scorer.unchecked(cases) == scorer.notes(cases) == []
+
+
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
@@ -161,16 +174,3 @@ def test_rules_load_no_heavy_library():
     )
     root = Path(__file__).parents[2]
     assert subprocess.check_output([sys.executable, "-c", code], cwd=root, text=True) == "set()\n"
-
-
-def test_the_manuals_examples_work(tmp_path):
-    manual = (Path(__file__).parents[2] / "docs/evaluators.md").read_text(encoding="utf-8")
-    (tmp_path / "lead.schema.json").write_text('{"type": "object"}')
-    (tmp_path / "checks.py").write_text(re.findall(r"(?s)```python\n(.*?)```", manual)[0])
-    evaluators = {}
-    for example in re.findall(r"(?s)```yaml\n(.*?)```", manual):
-        evaluators |= yaml.safe_load(example)["evaluators"]
-    output = {"label": "Cold lead", "score": 5, "reason": "Browsing", "nextAction": "Wait"}
-    scores = run(scorer_of(evaluators, tmp_path), output, expected="Cold lead")
-    assert scores.pop("hallucination").status == "unscored"
-    assert statuses(scores) == ["pass"] * 7

@@ -54,7 +54,7 @@ def test_an_unchanged_suite_flips_nothing_and_a_pass_is_never_stored(project):
     assert same["flipped_rules"] == same["flipped_cases"] == []
 
     stored = run_path(run.id).read_bytes()
-    change(project, evaluators={"small": {"type": "range", "max": 9}})
+    change(project, evaluators={"golden": {"type": "equals", "tolerance": 10}})
     result = invoke_json("rescore")
     assert (result["before"]["verdict"], result["verdict"]) == ("block", "pass")
     assert [each.id for each in list_runs()] == [run.id]

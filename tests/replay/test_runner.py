@@ -130,7 +130,7 @@ def test_a_prompt_does_not_pass_on_the_tool_calls_of_the_recording(tmp_path):
     refunds = {"refunds": {"type": "tool_called", "name": "refund"}}
     with ModelServer(lambda _: completion("No.")) as server:
         prompt = {"model": "small", "base_url": server.base_url}
-        cases = numbered(1, recorded=recorded)
+        cases = numbered(1, recorded=recorded, expected=None)
         project = Project(tmp_path, "", cases, candidate=prompt, evaluators=refunds, repeats=1)
         run = project.replay()
     assert [each.name for each in run.rules if each.verdict != "pass"] == ["tool calls"]

@@ -11,7 +11,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from goldtrace_evaluators.check import Check, Context, Subject, UndecidedError, scored
-from goldtrace_evaluators.checks.golden import expected_answers
+from goldtrace_evaluators.checks.golden import NO_EXPECTED, expected_answers
 from goldtrace_evaluators.settings import PythonSettings
 from goldtrace_evaluators.untraced import untraced
 from goldtrace_evaluators.user_code import load_object, source_fingerprint
@@ -39,6 +39,7 @@ class Python(Check[PythonSettings]):
         self._function = load_object(settings.function, context.base_dir)
         self._names, required = _parameters(self._function, settings.function)
         self.needs_expected = "expected" in required
+        self.may_read_expected = not {"expected", "case"}.isdisjoint(self._names)
         self.layer = "golden" if self.needs_expected else "rules"
         declared = settings.version or getattr(self._function, "version", None)
         self._version = (
@@ -52,7 +53,7 @@ class Python(Check[PythonSettings]):
 
     def skip_reason(self, case: Case) -> str | None:
         if self.needs_expected and not expected_answers(case):
-            return "the case has no expected answer"
+            return NO_EXPECTED
         return None
 
     def score(self, subject: Subject) -> Score:

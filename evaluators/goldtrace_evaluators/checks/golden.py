@@ -10,6 +10,8 @@ from goldtrace_evaluators.values import MISSING, same, show, structured
 from goldtrace_schemas.case import Case
 from goldtrace_schemas.score import Score
 
+NO_EXPECTED = "the case has no expected answer"
+
 Answer = dict[str | None, Any]  # the value wanted at each path; None is the whole output
 
 
@@ -23,7 +25,7 @@ class Equals(Check[EqualsSettings]):
 
     def skip_reason(self, case: Case) -> str | None:
         if not expected_answers(case):
-            return "the case has no expected answer"
+            return NO_EXPECTED
         if not self._answers(case):
             return f"the case's expected answer has no {' or '.join(self.settings.path or [])}"
         return None

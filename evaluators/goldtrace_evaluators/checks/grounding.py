@@ -1,9 +1,10 @@
-"""Contact details and ids: whether a text has them, and whether the run made them up."""
+"""Contact details, ids and numbers: whether a text has them, and whether the run made them up."""
 
 from typing import Any
 
 from goldtrace_evaluators.check import Check, Finding, NoValueError, Subject, ValueRule, scored
 from goldtrace_evaluators.entities import Sources, find_entities
+from goldtrace_evaluators.fields import Kind
 from goldtrace_evaluators.settings import GroundedSettings, MentionsSettings
 from goldtrace_evaluators.values import is_number, leaves, prose, show, structured
 from goldtrace_schemas.score import Score
@@ -22,11 +23,14 @@ def _facts(value: Any) -> list[str]:
     return facts
 
 
+def _of_kinds(text: str, kinds: list[Kind]) -> list[tuple[Kind, str]]:
+    return [each for each in find_entities(text, numbers="number" in kinds) if each[0] in kinds]
+
+
 class Mentions(ValueRule[MentionsSettings]):
     def test(self, value: Any) -> Finding:
-        for kind, text in find_entities("\n".join(_facts(value))):
-            if kind in self.settings.kinds:
-                return Finding(True, f"{self.label} has the {kind} {show(text)}")
+        for kind, text in _of_kinds("\n".join(_facts(value)), self.settings.kinds):
+            return Finding(True, f"{self.label} has the {kind} {show(text)}")
         return Finding(False, f"{self.label} has no {' or '.join(self.settings.kinds)}")
 
 
@@ -38,7 +42,7 @@ class Grounded(Check[GroundedSettings]):
             fields = [(path, subject.read("output", path)) for path in settings.fields]
         except NoValueError as absent:
             return scored("fail", str(absent))
-        entities = [entity for entity in find_entities(text) if entity[0] in settings.kinds]
+        entities = _of_kinds(text, settings.kinds)
         claims = [(path, fact) for path, value in fields for fact in _facts(value) if fact.strip()]
         if not entities and not claims:
             return scored("pass")

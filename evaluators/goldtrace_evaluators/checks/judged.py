@@ -3,14 +3,17 @@
 from typing import Any
 
 from goldtrace_evaluators.check import Check, Context, NoValueError, Subject, scored
+from goldtrace_evaluators.checks.golden import NO_EXPECTED, expected_answers
+from goldtrace_evaluators.conversation import earlier_turns
 from goldtrace_evaluators.judging.verdict import (
     CASE_RUBRIC,
     CRITERIA,
     EXPECTED_BEHAVIOR,
     instructions,
 )
+from goldtrace_evaluators.paths import compile_path
 from goldtrace_evaluators.settings import Endpoint, ExpectedBehaviorSettings, JudgeSettings
-from goldtrace_evaluators.values import as_text
+from goldtrace_evaluators.values import MISSING, as_text, structured
 from goldtrace_schemas.case import Case
 from goldtrace_schemas.score import Score
 from goldtrace_schemas.trace import Trace
@@ -31,6 +34,7 @@ class Judge(Check[JudgeSettings]):
     def __init__(self, settings: JudgeSettings, context: Context) -> None:
         super().__init__(settings, context)
         self._judges = context.judges
+        self.needs_expected = settings.criterion == "correctness"
         # A rubric from a data file is shown as material, never as the judge's instructions.
         self._case_rubric = settings.rubric if context.from_case else None
         rubric = CASE_RUBRIC if self._case_rubric else settings.rubric
@@ -43,18 +47,20 @@ class Judge(Check[JudgeSettings]):
             "not": settings.negated,
         }
 
+    def skip_reason(self, case: Case) -> str | None:
+        return NO_EXPECTED if self.needs_expected and not expected_answers(case) else None
+
     def judge_calls(self, case: Case) -> int:
-        return 1
+        return 0 if self.skip_reason(case) else 1
 
     def score(self, subject: Subject) -> Score:
         settings, trace = self.settings, subject.trace
         try:
-            material = {
-                "input": subject.case.input,
-                "output": subject.read("output", settings.path),
-            }
+            material = _asked(subject) | {"output": subject.read("output", settings.path)}
         except NoValueError as absent:
             return scored("fail", str(absent))
+        if self.needs_expected:
+            material["expected"] = [self._part(each) for each in expected_answers(subject.case)]
         if settings.criterion == "hallucination":
             material["context"] = _context(trace, as_text(subject.case.input))
         if settings.criterion == "instruction_following":
@@ -65,6 +71,12 @@ class Judge(Check[JudgeSettings]):
         if settings.negated and score.status != "unscored":
             return score.model_copy(update={"status": "fail" if score.status == "pass" else "pass"})
         return score
+
+    def _part(self, expected: Any) -> Any:
+        """As for `equals`, an answer that has nothing at `path` is itself the value there."""
+        path = self.settings.path
+        found = compile_path(path)(structured(expected)) if path else MISSING
+        return expected if found is MISSING else found
 
 
 class ExpectedBehavior(Check[ExpectedBehaviorSettings]):
@@ -86,8 +98,7 @@ class ExpectedBehavior(Check[ExpectedBehaviorSettings]):
 
     def score(self, subject: Subject) -> Score:
         trace = subject.trace
-        material = {
-            "input": subject.case.input,
+        material = _asked(subject) | {
             "output": trace.output,
             "expected_behavior": subject.case.expected_behavior,
             "tool_calls": [
@@ -95,6 +106,14 @@ class ExpectedBehavior(Check[ExpectedBehaviorSettings]):
             ],
         }
         return self._judges.ask(self.settings, EXPECTED_BEHAVIOR, material)
+
+
+def _asked(subject: Subject) -> dict[str, Any]:
+    """The recording comes first, or a version that loses the history would be judged without it."""
+    case = subject.case
+    recorded = case.recorded if case.recorded and case.recorded.llm_calls else subject.trace
+    turns = [{each.role: each.content} for each in earlier_turns(recorded, case.input)]
+    return {"input": case.input} | ({"earlier_turns": turns} if turns else {})
 
 
 def _said_by(trace: Trace, *roles: str) -> list[str]:

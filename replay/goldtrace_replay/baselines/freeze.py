@@ -64,7 +64,7 @@ def freeze(
     cases = with_recordings(dataset.cases, recordings)
     repeats = repeats_for(suite, len(cases))
     with bench.sampler({"candidate": suite.candidate}, cases) as sampler:
-        bench.progress.say(f"Making {bench.workload(repeats, 1)}.")
+        bench.announce(bench.workload(repeats, 1))
         draws = sampler(main_pass(cases, repeats, ["candidate"]))
         description = sampler.described("candidate")
     _require_usable(bench, description, draws)

@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import count
 from typing import Any
 
 from goldtrace._api import Api
@@ -54,15 +53,16 @@ def read_labels(
 
 def _reviews(api: Api, workflow: str | None, tag: str | None) -> Iterator[Label | str]:
     """Each a label, or the reason that it is none."""
-    for offset in count(0, _PAGE):
-        page = api.get("/reviews", limit=_PAGE, offset=offset)["traces"]
-        traces = fetch_traces(api, [each["trace_id"] for each in page])
-        for reviewed in page:
+    cursor = None
+    while True:
+        page = api.get("/reviews", limit=_PAGE, cursor=cursor)
+        traces = fetch_traces(api, [each["trace_id"] for each in page["traces"]])
+        for reviewed in page["traces"]:
             if (trace := traces.get(reviewed["trace_id"])) is None:
                 yield "the trace is no longer stored"
             elif trace.workflow == workflow:
                 yield _review_label(reviewed, as_case(trace), trace.recording(), tag)
-        if len(page) < _PAGE:
+        if not (cursor := page["next_cursor"]):
             return
 
 
@@ -85,7 +85,7 @@ def _review_label(
 
 def _grades(api: Api, suite: Suite, workflow: str | None, tag: str | None) -> Iterator[Label | str]:
     by_run: dict[str, dict[str, list[SignOff]]] = defaultdict(lambda: defaultdict(list))
-    for grade in map(SignOff.model_validate, api.get("/sign-offs")):
+    for grade in map(SignOff.model_validate, api.get("/sign-offs")["sign_offs"]):
         if grade.run_id:
             by_run[grade.run_id][grade.case_id].append(grade)
     for run_id, graded in sorted(by_run.items(), reverse=True):

@@ -118,6 +118,11 @@ class Workbench:
         for journal in self._journals:
             journal.remove()
 
+    def announce(self, workload: Workload, more: str = "") -> None:
+        self.progress.say(f"Making {workload}{more}.")
+        if workload.repeats > 1 and self.suite.repeats is None:
+            self.progress.say("Repeats tell noise from change; --repeats N makes fewer.")
+
     def workload(self, repeats: int, versions: int, recorded: Sequence[Case] = ()) -> Workload:
         cases = self.dataset.cases
         judge_calls = repeats * versions * sum(map(self.scorer.judge_calls, cases))

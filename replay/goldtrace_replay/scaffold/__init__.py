@@ -10,8 +10,10 @@ import jinja2
 from goldtrace_curation.formats import write_cases
 from goldtrace_curation.source import load_dataset
 from goldtrace_replay.execution.settings import IMPORT_PATH
+from goldtrace_replay.progress import Progress
 from goldtrace_replay.scaffold.proposal import Proposal, propose
 from goldtrace_replay.suite import DEFAULT_SUITE, Suite
+from goldtrace_schemas.case import Case
 from goldtrace_schemas.errors import GoldtraceError
 
 _STARTER = files("goldtrace_replay.scaffold") / "starter"
@@ -20,13 +22,17 @@ _CASES = "golden/cases.jsonl"
 _WORKFLOW = ".github/workflows/goldtrace.yml"
 
 
-def write_project(folder: Path, candidate: str | None, dataset: str | None) -> list[Path]:
+def write_project(
+    folder: Path, candidate: str | None, dataset: str | None, progress: Progress | None = None
+) -> list[Path]:
     """Writes all of the files or none, and never over one of the user's."""
     if dataset and not candidate:
         raise GoldtraceError("--dataset needs --candidate: the function to run on those cases.")
     if candidate is not None and not IMPORT_PATH.fullmatch(candidate):
         raise GoldtraceError(f"--candidate {candidate} must name a function, as in app:qualify.")
-    planned = _plan(folder, candidate, dataset)
+    cases = load_dataset(dataset or str(_STARTER / "cases.jsonl"), Path.cwd()).cases
+    proposal = propose(cases)
+    planned = _plan(folder, candidate, dataset, cases, proposal)
     if taken := [str(path) for path in planned if path.exists()]:
         raise GoldtraceError(
             f"Nothing was written, because these exist: {', '.join(taken)}. "
@@ -38,11 +44,18 @@ def write_project(folder: Path, candidate: str | None, dataset: str | None) -> l
             path.write_bytes(content)
     except OSError as error:
         raise GoldtraceError(f"Cannot write {error.filename}: {error.strerror}.") from error
+    if progress and not (proposal.label_paths or proposal.has_checks):
+        progress.say(
+            "These cases have no label to compare, so the suite cannot yet tell a wrong answer "
+            f"from a right one. Switch on the judge `correct` in {folder / DEFAULT_SUITE}, "
+            "or add rules."
+        )
     return list(planned)
 
 
-def _plan(folder: Path, candidate: str | None, dataset: str | None) -> dict[Path, bytes]:
-    cases = load_dataset(dataset or str(_STARTER / "cases.jsonl"), Path.cwd()).cases
+def _plan(
+    folder: Path, candidate: str | None, dataset: str | None, cases: list[Case], proposal: Proposal
+) -> dict[Path, bytes]:
     planned = {}
     if dataset and Path(dataset).is_file():
         cases_file = Path(os.path.relpath(dataset, folder)).as_posix()
@@ -53,7 +66,6 @@ def _plan(folder: Path, candidate: str | None, dataset: str | None) -> dict[Path
     if candidate is None:
         candidate = "starter_app:classify"
         planned[folder / _STARTER_APP] = (_STARTER / _STARTER_APP).read_bytes()
-    proposal = propose(cases)
     if proposal.schema:
         planned[folder / "output.schema.json"] = _json(proposal.schema)
     planned[folder / DEFAULT_SUITE] = _suite(candidate, cases_file, proposal)

@@ -2,12 +2,18 @@
 
 import json
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
+from typing import Any, get_args
 
+from goldtrace_evaluators.fields import Kind
+from goldtrace_evaluators.scorer import Scorer
+from goldtrace_evaluators.settings import GroundedSettings
 from goldtrace_schemas.case import Case
+from goldtrace_schemas.trace import Trace
 
 _MAX_LABEL_WORDS = 3
 _MAX_LABEL_CHARS = 40
+_GROUNDED_SHARE = 0.9
 _JSON_TYPES = {
     str: "string",
     int: "number",
@@ -25,13 +31,15 @@ class Proposal:
     # What `equals` can compare, as JMESPath. Never free text, which is worded anew in each run.
     label_paths: list[str]
     has_checks: bool
+    is_grounded: bool  # the answers keep to what was looked up, numbers included
 
 
 def propose(cases: list[Case]) -> Proposal:
     answers = [case.expected for case in cases if case.expected is not None]
     has_checks = any(case.checks for case in cases)
+    is_grounded = _are_grounded(cases)
     if not answers or not all(isinstance(answer, dict) for answer in answers):
-        return Proposal(None, ["@"] if _are_labels(answers) else [], has_checks)
+        return Proposal(None, ["@"] if _are_labels(answers) else [], has_checks, is_grounded)
     shared = [key for key in answers[0] if all(key in answer for answer in answers)]
     columns = {key: [answer[key] for answer in answers] for key in shared}
     schema = {
@@ -40,7 +48,21 @@ def propose(cases: list[Case]) -> Proposal:
         "properties": {key: {"type": _types(values)} for key, values in columns.items()},
     }
     labels = [key for key, values in columns.items() if _are_labels(values)]
-    return Proposal(schema, [_path(key) for key in labels], has_checks)
+    return Proposal(schema, [_path(key) for key in labels], has_checks, is_grounded)
+
+
+def _are_grounded(cases: list[Case]) -> bool:
+    """Tried on the expected answers, since an app may as well take its figures from its prompt."""
+    settings = GroundedSettings(type="grounded", kinds=list(get_args(Kind)))
+    scorer = Scorer({"grounded": settings}, Path())
+    answered = [(case, case.recorded) for case in cases if case.recorded and case.expected]
+    scores = [
+        scorer.score(case, Trace(**dict(recorded) | {"output": case.expected, "error": None}))
+        for case, recorded in answered
+    ]
+    passed = sum(score["grounded"].status == "pass" for score in scores)
+    looks_up = any(recorded.retrievals or recorded.tool_calls for _, recorded in answered)
+    return looks_up and passed >= _GROUNDED_SHARE * len(scores)
 
 
 def _are_labels(values: list[Any]) -> bool:
