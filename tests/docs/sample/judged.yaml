@@ -1,0 +1,3 @@
+dataset: golden/leads.jsonl
+evaluators:
+  hallucination: {type: judge, criterion: hallucination, model: gpt-4o-mini}
