@@ -92,7 +92,7 @@ class ReviewFlow:
     def _advance(self, path: str | None = None, body: dict[str, Any] | None = None) -> None:
         with connect() as api:
             if path and body and self._offer:
-                reply = api.post(path, self._who | body)
+                reply = api.post(path, self._who | body).get("traces")
                 outcome = reply[0]["status"] if reply else "skipped"
                 self._done.append((self._offer["trace"]["trace_id"], outcome))
                 console().print(plain(outcome.capitalize(), "bold"))

@@ -2,6 +2,7 @@
 
 import json
 import os
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import quote
@@ -23,6 +24,12 @@ def _is_served() -> bool:
     from goldtrace._api import server_url
 
     return server_url() is not None
+
+
+def _has_log() -> bool:
+    """A server that is not running may have been sent runs, or been restored with them."""
+    is_kept = os.environ.get("GOLDTRACE_KAFKA") or (home_path() / "log.sqlite").exists()
+    return bool(is_kept and find_spec("chdb"))
 
 
 def push_run(run: Run) -> None:
@@ -50,7 +57,7 @@ def all_runs(limit: int) -> list[RunListing]:
     from goldtrace._api import connect
 
     listings = {run.id: run.listing() for run in run_store.list_runs(limit)}
-    if _is_served():
+    if _has_log() or _is_served():
         with connect() as api:
             served = api.get("/runs", limit=limit)["runs"]
         listings |= {each["id"]: RunListing.model_validate(each, extra="ignore") for each in served}
@@ -66,7 +73,7 @@ def find_run(reference: str) -> Run:
     try:
         return run_store.load_run(reference)
     except NotFoundError:
-        if not _is_served():
+        if not (_has_log() or _is_served()):
             raise
     with connect() as api:
         return fetch_run(api, reference)

@@ -126,7 +126,7 @@ def test_counts_searches_and_a_shared_trace_id(pair):
     assert mine.api.get("/status") == {"traces": count, "spans": count, "lag": 0}
     assert mine.api.get(f"/traces/{SHARED_ID}")["input"] == mine.word
     assert mine.api.get("/traces", search=theirs.word)["traces"] == []
-    assert [run["id"] for run in mine.api.get("/runs")] == [mine.run.id]
+    assert [run["id"] for run in mine.api.get("/runs")["runs"]] == [mine.run.id]
 
 
 def test_the_queue_offers_only_its_own(pair):
@@ -153,7 +153,7 @@ def test_a_run_file_in_the_home_is_not_taken_for_the_default_projects(tenants, c
     adopt_local_runs(
         replace(services, settings=services.settings.model_copy(update={"home": home}))
     )
-    assert [run["id"] for run in tenants[0].api.get("/runs")] == [tenants[0].run.id]
+    assert [run["id"] for run in tenants[0].api.get("/runs")["runs"]] == [tenants[0].run.id]
 
 
 def test_no_write_changes_the_other_project(tenants):

@@ -56,7 +56,7 @@ def test_a_stored_run_never_changes_and_a_newer_format_is_refused(tmp_path, home
             collector.api.post("/runs", body | {"verdict": "pass"})
         with pytest.raises(GoldtraceError, match="upgrade"):
             collector.api.post("/runs", body | {"format": 99})
-        assert [each["verdict"] for each in collector.api.get("/runs")] == ["block"]
+        assert [each["verdict"] for each in collector.api.get("/runs")["runs"]] == ["block"]
 
 
 def test_a_server_takes_in_the_runs_made_in_its_home_unless_it_has_other_projects(tmp_path, home):
@@ -66,4 +66,4 @@ def test_a_server_takes_in_the_runs_made_in_its_home_unless_it_has_other_project
         RunService(collector.services, Caller("other", "test")).push(first)
         make_run(tmp_path, ["fine"])
         adopt_local_runs(collector.services)
-        assert [each["id"] for each in collector.api.get("/runs")] == [first.id]
+        assert [each["id"] for each in collector.api.get("/runs")["runs"]] == [first.id]

@@ -1,6 +1,8 @@
+import gc
 import itertools
 import threading
 import time
+import weakref
 from dataclasses import replace
 
 import pytest
@@ -170,7 +172,7 @@ def test_tables_sync_what_the_log_is_trimmed_behind(collector):
 
 def test_a_store_from_a_newer_release_is_refused(collector):
     collector.services.store.insert("migrations", {"number": "UInt32"}, [[9999]])
-    with pytest.raises(GoldtraceError, match="newer Goldtrace"):
+    with pytest.raises(GoldtraceError, match="store has format 9999.*Upgrade"):
         migrate(collector.services.store)
 
 
@@ -256,3 +258,18 @@ def test_the_feed_waits_for_a_slow_insert_that_a_quicker_projector_overtook(coll
     )
     collector.add(trace_spans(1))
     assert seen + arrived() == [trace_id(1), trace_id(2)]
+
+
+def test_an_inserted_batch_is_freed_without_the_garbage_collector(collector):
+    class Column(list):
+        pass
+
+    column = Column([7])
+    watched = weakref.ref(column)
+    gc.disable()
+    try:
+        collector.services.store.insert("migrations", {"number": "UInt32"}, [column])
+        del column
+        assert watched() is None
+    finally:
+        gc.enable()

@@ -40,7 +40,7 @@ class Project:
 
     def review(self, verdict, *trace_ids, reviewer="first", **remarks):
         body = {"verdict": verdict, "trace_ids": trace_ids, "reviewer": reviewer, **remarks}
-        return self.post("/reviews", body)
+        return self.post("/reviews", body)["traces"]
 
     def approved(self, *arguments, **options):
         trace_id = self.trace(*arguments, **options)
@@ -54,7 +54,9 @@ class Project:
         return self.http.post(f"/api/v1/datasets/{name}/import", content=lines, params=params)
 
     def cases(self, reference="golden"):
-        return [item["case"] for item in self.get(f"/datasets/{reference}/cases")["cases"]]
+        return [
+            item["case"] for item in self.get(f"/datasets/{reference}/cases", limit=100)["cases"]
+        ]
 
     def inputs(self, reference="golden"):
         return [case and case["input"] for case in self.cases(reference)]

@@ -41,7 +41,7 @@ def test_one_bad_line_and_nothing_is_imported(project):
     refusal = project.put(lines({"input": "Fine"}, {"input": "Bad", "critical": "very"}))
     assert refusal.status_code == 400
     assert "line 2: critical" in refusal.json()["error"]
-    assert project.get("/datasets") == []
+    assert project.get("/datasets")["datasets"] == []
 
 
 def test_any_two_versions_can_be_compared(project):
@@ -56,7 +56,7 @@ def test_any_two_versions_can_be_compared(project):
         ("a", "removed", []),
     ]
     assert project.get("/datasets/golden@2/diff")["added"] == 1
-    newest = project.get("/datasets/golden/versions")[0]
+    newest = project.get("/datasets/golden/versions")["versions"][0]
     assert (newest["version"], newest["action"], newest["author"]) == (4, "remove", "second")
 
 

@@ -25,7 +25,7 @@ def test_nothing_reviewed_makes_no_dataset(project):
     project.trace("Unreviewed")
     with pytest.raises(GoldtraceError, match="Approve or correct traces first"):
         project.promote()
-    assert project.get("/datasets") == []
+    assert project.get("/datasets")["datasets"] == []
 
 
 def test_unchanged_content_makes_no_version(project):

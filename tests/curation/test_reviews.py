@@ -67,8 +67,13 @@ def test_undo_steps_back_through_one_reviewers_own_commands(project):
     project.review("rejected", one)
     project.review("approved", two, reviewer="second")
     undo = {"reviewer": "first"}
-    assert [shown["status"] for shown in project.post("/reviews/undo", undo)] == ["approved"]
-    assert [s["status"] for s in project.post("/reviews/undo", undo)] == ["unreviewed", "approved"]
+    assert [shown["status"] for shown in project.post("/reviews/undo", undo)["traces"]] == [
+        "approved"
+    ]
+    assert [s["status"] for s in project.post("/reviews/undo", undo)["traces"]] == [
+        "unreviewed",
+        "approved",
+    ]
     with pytest.raises(NotFoundError, match="no review to undo"):
         project.post("/reviews/undo", undo)
 

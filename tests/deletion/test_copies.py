@@ -91,7 +91,7 @@ def test_copies_are_named_then_erased_and_a_push_restores_nothing(home, tmp_path
     assert invoke("traces", "delete", "--deleted", "--erase-copies", stdin="n\n").exit_code == 2
     later = invoke_json("traces", "delete", "--deleted", "--erase-copies", "--yes")
 
-    assert later["copies"] == {"datasets": {}, "runs": {}, "dead_letters": [], "files": []}
+    assert later["copies"] == {"datasets": {}, "runs": {}, "files": []}
     assert files_holding(home, GONE) == []
     assert KEPT in run_store.run_path(run.id).read_text()
     assert gaps.ERASED in invoke("runs", "show", run.id).stdout
@@ -106,7 +106,7 @@ def test_copies_are_named_then_erased_and_a_push_restores_nothing(home, tmp_path
             assert {case["id"]: case["reason"] for case in stored["cases"]}[case_id] == gaps.ERASED
             assert stored["verdict"] == run.verdict
         assert api.get("/datasets/leads@1")["erased"] == 1
-        assert [given["note"] for given in api.get("/sign-offs")] == [None]
+        assert [given["note"] for given in api.get("/sign-offs")["sign_offs"]] == [None]
         assert files_holding(home, GONE) == []
 
 

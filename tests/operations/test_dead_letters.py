@@ -13,7 +13,7 @@ from tests.support.server import local
 
 @pytest.fixture(params=["embedded", pytest.param("kafka", marks=pytest.mark.kafka)])
 def letters(request, home, monkeypatch):
-    """Two dead letters: junk, and a trace that only a later version could read."""
+    """Two dead letters: junk, and a trace that a faulty reader took for damaged."""
     if request.param == "kafka":
         for name, value in as_env(request.getfixturevalue("kafka_settings")).items():
             monkeypatch.setenv(name, value)
@@ -21,13 +21,14 @@ def letters(request, home, monkeypatch):
     spans = [
         span for body in bodies for span in decode_traces(body, "application/x-protobuf").spans
     ]
-    known = events.schema_versions
+
+    def faulty(name, event):
+        raise events.UnreadableEventError("It seems damaged.")
+
     with local(home) as collector, monkeypatch.context() as older:
         records = [Record(b"junk"), *encode_spans("default", spans, 1)]
         collector.services.log.append(Stream.SPANS, records)
-        older.setattr(
-            events, "schema_versions", lambda name: [] if name == "spans" else known(name)
-        )
+        older.setattr("goldtrace_collector.span_events.decode_event", faulty)
         collector.services.projector.catch_up()
     junk, trace = sorted(invoke_json("dead-letters", "list"), key=lambda letter: letter["bytes"])
     return junk, trace
@@ -35,7 +36,7 @@ def letters(request, home, monkeypatch):
 
 def test_a_retry_projects_what_can_now_be_read_and_keeps_the_rest(letters):
     junk, trace = letters
-    assert "unknown schema" in trace["reason"]
+    assert "seems damaged" in trace["reason"]
     assert invoke_json("traces", "list") == []
     assert "2 could not be read" in invoke("doctor").stdout
 

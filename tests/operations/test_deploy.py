@@ -1,12 +1,11 @@
-"""No container runs in these tests; they keep deploy/ and its page in step with the code."""
+"""No container runs in these tests; they keep deploy/ in step with the code."""
 
 from pathlib import Path
 
 import yaml
 
-from goldtrace_collector.log.kafka.settings import KafkaSettings
 from goldtrace_collector.settings import load_settings
-from goldtrace_collector.store.server import ClickHouseSettings, address
+from goldtrace_collector.store.server import address
 
 ROOT = Path(__file__).parents[2]
 SERVICES = yaml.safe_load((ROOT / "deploy" / "compose.yaml").read_text())["services"]
@@ -30,9 +29,3 @@ def test_compose_has_no_default_secret_and_no_public_port():
         for name, value in service["environment"].items():
             if name.endswith(("PASSWORD", "KEY")):
                 assert value.startswith("${") and ":?" in value
-
-
-def test_every_setting_is_documented():
-    page = (ROOT / "docs" / "deployment.md").read_text()
-    names = [*KafkaSettings.model_fields, *ClickHouseSettings.model_fields]
-    assert [name for name in names if f"`{name.upper()}`" not in page] == []

@@ -163,7 +163,7 @@ def test_a_foreign_message_is_passed_on_and_a_newer_format_is_refused(log, raw):
     assert values(log.read(Stream.DECISIONS)) == [b"foreign"]
     raw.send(Stream.DECISIONS, (None, b"", [("goldtrace", b"\x02")]))
     for _ in range(2):
-        with pytest.raises(GoldtraceError, match="A newer Goldtrace wrote offset 1"):
+        with pytest.raises(GoldtraceError, match=r"Offset 1 of \S+ has format 2.*Upgrade"):
             log.read(Stream.DECISIONS)
 
 

@@ -81,7 +81,7 @@ def test_from_trace_to_verdict(servers, tmp_path, monkeypatch):
     assert (good.returncode, "PASS" in good.stdout) == (0, True), good
     assert (bad.returncode, "BLOCK" in bad.stdout) == (1, True), bad
     assert len((tmp_path / "crm.txt").read_text().splitlines()) == 20
-    assert len(other_api.api.get("/runs")) == 2
+    assert len(other_api.api.get("/runs")["runs"]) == 2
 
     report = invoke_json("doctor")
     assert {check["status"] for check in report["checks"]} == {"ok"}
@@ -112,5 +112,5 @@ def test_promotions_at_once_never_give_one_version_two_contents(servers):
     promised = sorted((reply["version"], reply["hash"]) for reply in replies)
     assert [version for version, _ in promised] == list(range(1, 2 * rounds + 1))
     for server in apis:
-        held = server.api.get("/datasets/race/versions")
+        held = server.api.get("/datasets/race/versions")["versions"]
         assert sorted((version["version"], version["hash"]) for version in held) == promised

@@ -63,7 +63,7 @@ def status(name: str, as_json: bool) -> None:
 def list_canaries(as_json: bool) -> None:
     """List the newest canary of each name."""
     with connect() as api:
-        found = api.get("/canaries")
+        found = api.get("/canaries")["canaries"]
     if as_json:
         print_json(found)
     elif found:

@@ -104,7 +104,11 @@ def export(reference: Reference, file_format: str) -> None:
 def list_datasets(name: str | None, as_json: bool) -> None:
     """List the datasets, or the versions of one."""
     with connect() as api:
-        versions = api.get(f"/datasets/{name}/versions" if name else "/datasets")
+        versions = (
+            api.get(f"/datasets/{name}/versions")["versions"]
+            if name
+            else api.get("/datasets")["datasets"]
+        )
     (print_json if as_json else dataset_tables.print_versions)(versions)
 
 

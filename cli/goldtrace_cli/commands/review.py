@@ -90,7 +90,7 @@ def reject(as_json: bool, **given: Any) -> None:
 def undo(as_json: bool, **given: Any) -> None:
     """Take back your last review command, or your last review of one trace."""
     with connect() as api:
-        traces = api.post("/reviews/undo", given)
+        traces = api.post("/reviews/undo", given)["traces"]
     _print_outcome(traces, as_json)
 
 
@@ -99,7 +99,6 @@ def undo(as_json: bool, **given: Any) -> None:
     "--status", type=click.Choice([s for s in get_args(ReviewStatus) if s != "unreviewed"])
 )
 @click.option("--limit", type=click.IntRange(0, 1000), default=50, show_default=True)
-@click.option("--offset", type=click.IntRange(0), default=0, help="How many to pass over.")
 @json_option
 def list_reviews(as_json: bool, **wanted: Any) -> None:
     """List reviewed traces, the last reviewed first."""
@@ -125,7 +124,7 @@ def list_reviews(as_json: bool, **wanted: Any) -> None:
 
 def _give(request: dict[str, Any], as_json: bool) -> None:
     with connect() as api:
-        traces = api.post("/reviews", request)
+        traces = api.post("/reviews", request)["traces"]
     _print_outcome(traces, as_json)
 
 

@@ -89,7 +89,7 @@ def sign_off(reference: str, as_json: bool, **request: Any) -> None:
     run = find_run(reference)
     push_run(run)
     with connect() as api:
-        given = api.post(f"/runs/{run.id}/sign-offs", request)
+        given = api.post(f"/runs/{run.id}/sign-offs", request)["sign_offs"]
     if as_json:
         print_json(given)
     else:
@@ -101,4 +101,4 @@ def sign_off(reference: str, as_json: bool, **request: Any) -> None:
 def export_sign_offs() -> None:
     """Print the sign-offs as the file that a suite's `sign_off` names in a job with no server."""
     with connect() as api:
-        print_json(SignOffFile(sign_offs=api.get("/sign-offs")).model_dump(mode="json"))
+        print_json(SignOffFile(**api.get("/sign-offs")).model_dump(mode="json"))

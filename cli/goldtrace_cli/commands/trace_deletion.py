@@ -158,9 +158,6 @@ def _report(reply: dict[str, Any], as_json: bool, summary: str) -> None:
         if "erased_copies" in reply:
             which = reply["trace_ids"][0] if len(reply["trace_ids"]) == 1 else "--deleted"
             lines[-1] = f"To erase them: goldtrace traces delete {which} --erase-copies"
-    if letters := reply["copies"]["dead_letters"]:
-        lines.append(f"Dead letters hold spans too: {', '.join(letters)}. Retry or discard them,")
-        lines.append(f"then run {_RESUME}.")
     console().print(plain("\n".join(lines)), soft_wrap=True)
 
 

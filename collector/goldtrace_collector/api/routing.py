@@ -32,7 +32,8 @@ def internal_router(prefix: str = "", **options: Any) -> APIRouter:
 class Paging:
     limit: Annotated[int, Query(ge=0, le=1_000_000)] = 50
     cursor: Annotated[
-        str | None, Query(pattern="^[0-9]{1,9}$", description="The last page's `next_cursor`.")
+        str | None,
+        Query(pattern="^[0-9]{1,9}$", description="The `next_cursor` of the page before."),
     ] = None
 
     @property

@@ -10,7 +10,7 @@ from typing import Any, cast
 import fastavro
 
 from goldtrace_collector.log.base import Record, Stream
-from goldtrace_schemas.errors import GoldtraceError
+from goldtrace_schemas.errors import GoldtraceError, refuse_newer
 from goldtrace_schemas.events import schema_versions
 
 Item = tuple[Stream, Record]
@@ -48,8 +48,7 @@ def read_archive(path: Path) -> Iterator[Item]:
     try:
         with path.open("rb") as file:
             reader = fastavro.reader(file)
-            if int(reader.metadata[_VERSION_KEY]) > _VERSION:
-                raise GoldtraceError(f"A newer Goldtrace wrote {path}. Upgrade this one.")
+            refuse_newer(str(path), int(reader.metadata[_VERSION_KEY]), _VERSION)
             for row in cast(Iterator[dict[str, Any]], reader):
                 if row["stream"] == _END and row["value"] == checksum.digest():
                     return

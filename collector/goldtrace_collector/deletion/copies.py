@@ -4,12 +4,10 @@ from collections.abc import Set
 
 from pydantic import Field
 
-from goldtrace_collector import dead_letters
 from goldtrace_collector.curation import erasure
 from goldtrace_collector.deletion import home_files
 from goldtrace_collector.deletion.deletion_ledger import Deletions, StageReached
 from goldtrace_collector.keys.callers import DEFAULT_PROJECT, Caller
-from goldtrace_collector.runs.gaps import mentions
 from goldtrace_collector.runs.stored_runs import RunService
 from goldtrace_collector.services import Services
 from goldtrace_schemas.model import Model
@@ -18,17 +16,14 @@ from goldtrace_schemas.model import Model
 class Copies(Model):
     datasets: dict[str, list[str]] = Field(description="The ids of the cases, by `name@version`.")
     runs: dict[str, list[str]] = Field(description="The ids of the cases, by run.")
-    dead_letters: list[str] = Field(description="Never erased: they hold other traces too.")
 
 
 def find_copies(services: Services, caller: Caller, trace_ids: Set[str]) -> Copies:
     if not trace_ids:
-        return Copies(datasets={}, runs={}, dead_letters=[])
-    letters = dead_letters.waiting(services.log)
+        return Copies(datasets={}, runs={})
     return Copies(
         datasets=erasure.find_copies(services, caller.project, trace_ids).versions,
         runs=RunService(services, caller).holding(trace_ids),
-        dead_letters=[key.decode() for key in letters if mentions(letters[key], trace_ids)],
     )
 
 

@@ -4,11 +4,11 @@ import shutil
 import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 from goldtrace_collector.log.base import Entry, Record, Stream
-from goldtrace_schemas.errors import GoldtraceError, UnavailableError
+from goldtrace_schemas.errors import UnavailableError, refuse_newer
 
 _FORMAT = 1
 # Appends stop short of a full disk, so that the projector still has room to drain the log.
@@ -48,10 +48,11 @@ class SqliteLog:
 
     def _open(self) -> sqlite3.Connection:
         connection = sqlite3.connect(self._path, check_same_thread=False)
-        (found,) = connection.execute("PRAGMA user_version").fetchone()
-        if found > _FORMAT:
-            connection.close()
-            raise GoldtraceError(f"A newer Goldtrace wrote {self._path}. Upgrade this one.")
+        with ExitStack() as on_refusal:
+            on_refusal.callback(connection.close)
+            (found,) = connection.execute("PRAGMA user_version").fetchone()
+            refuse_newer(str(self._path), found, _FORMAT)
+            on_refusal.pop_all()
         connection.execute("PRAGMA synchronous = FULL")
         connection.execute("PRAGMA fullfsync = ON")
         connection.execute("PRAGMA secure_delete = FAST")

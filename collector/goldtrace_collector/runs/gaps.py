@@ -10,16 +10,13 @@ from goldtrace_schemas.run import Run
 ERASED = "Erased along with its trace."
 
 _NOTE = "Some cases were erased along with their traces. The verdict and figures still count them."
-_TRACE_ID = re.compile(rb'(?:"trace_id": ?"|@)([0-9a-f]{32})')
+_TRACE_ID = re.compile(rb'"trace_id": ?"([0-9a-f]{32})')
 # A rule quotes the start of a reason, shortened as it sees fit.
 _QUOTE_CHARACTERS = 24
 
 
 def mentions(encoded: bytes, trace_ids: Set[str]) -> bool:
-    """Whether JSON or Avro names one of the traces, found without decoding it.
-
-    In Avro, `@` is the length that comes before 32 digits.
-    """
+    """Whether the JSON names one of the traces, found without decoding it."""
     return any(match[1].decode() in trace_ids for match in _TRACE_ID.finditer(encoded))
 
 

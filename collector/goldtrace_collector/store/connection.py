@@ -2,7 +2,7 @@
 
 import queue
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -60,10 +60,14 @@ class Store:
 
     def insert(self, table: str, types: Mapping[str, str], columns: Sequence[list[Any]]) -> None:
         """Returns once the rows are on disk. `types` names each column, in order."""
-        with self.client() as client:
+        # The client leaves this list in a reference cycle, where each batch would wait for the
+        # garbage collector: a gigabyte of them under load. So it gets a copy, emptied afterwards.
+        lent = list(columns)
+        with self.client() as client, ExitStack() as afterwards:
+            afterwards.callback(lent.clear)
             client.insert(
                 table,
-                columns,
+                lent,
                 column_names=list(types),
                 column_type_names=list(types.values()),
                 column_oriented=True,

@@ -3,7 +3,7 @@
 import json
 from typing import Self
 
-from goldtrace_schemas.errors import GoldtraceError
+from goldtrace_schemas.errors import refuse_newer
 from goldtrace_schemas.model import Model
 
 _FORMAT = 1
@@ -19,9 +19,5 @@ class Document(Model):
     @classmethod
     def decode(cls, body: bytes) -> Self:
         fields = json.loads(body)
-        if fields["format"] > _FORMAT:
-            raise GoldtraceError(
-                f"A newer Goldtrace wrote a review, flag or note (format {fields['format']}). "
-                "Upgrade this one."
-            )
+        refuse_newer("A stored review, flag or note", fields["format"], _FORMAT)
         return cls.model_validate(fields)

@@ -6,7 +6,7 @@ Each statement can be repeated, so processes that start together need no lock.
 from importlib.resources import files
 
 from goldtrace_collector.store.connection import Store
-from goldtrace_schemas.errors import GoldtraceError, UnavailableError
+from goldtrace_schemas.errors import UnavailableError, refuse_newer
 
 _APPLIED_TABLE = """
 CREATE TABLE IF NOT EXISTS migrations (number UInt32, applied_at DateTime('UTC') DEFAULT now())
@@ -20,11 +20,7 @@ def migrate(store: Store, *, repeat: bool = False) -> None:
     known = {int(file.name.split("_")[0]): file for file in folder.iterdir()}
     store.command(_APPLIED_TABLE)
     applied = {number for (number,) in store.query("SELECT number FROM migrations")}
-    if newer := applied - known.keys():
-        raise GoldtraceError(
-            f"A newer Goldtrace has migrated this store (to {max(newer)}; this one knows "
-            f"{max(known)}). Upgrade this one."
-        )
+    refuse_newer("The store", max(applied, default=0), max(known))
     pending = sorted(known if repeat else known.keys() - applied)
     for number in pending:
         try:

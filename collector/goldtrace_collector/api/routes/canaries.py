@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from fastapi import Path
-from pydantic import AliasChoices, Field, StringConstraints
+from pydantic import Field, StringConstraints
 
 from goldtrace_collector.api.access import Ingester, Reader, Writer
 from goldtrace_collector.api.dependencies import ServicesDep
@@ -13,6 +13,7 @@ from goldtrace_collector.canaries.service import CanaryService, Route, StartRequ
 from goldtrace_collector.request_model import RequestModel
 from goldtrace_schemas.attributes import ROLLOUT_NAME_PATTERN
 from goldtrace_schemas.canary import CanaryStatus
+from goldtrace_schemas.model import Model
 
 router = public_router("Canaries")
 
@@ -20,12 +21,7 @@ Name = Annotated[str, Path(pattern=f"^{ROLLOUT_NAME_PATTERN}$")]
 
 
 class RouteRequest(RequestModel):
-    version: str = Field(
-        min_length=1,
-        max_length=200,
-        description="The candidate's.",
-        validation_alias=AliasChoices("version", "candidate"),
-    )
+    version: str = Field(min_length=1, max_length=200, description="The candidate's.")
     workflow: str | None = Field(
         default=None,
         max_length=200,
@@ -35,6 +31,10 @@ class RouteRequest(RequestModel):
 
 class EndRequest(RequestModel):
     reason: str = Field(default="By hand.", min_length=1, max_length=500)
+
+
+class CanaryList(Model):
+    canaries: list[CanaryStatus] = Field(description="The newest of each name, newest first.")
 
 
 class FailedChecks(RequestModel):
@@ -51,9 +51,8 @@ def get_route(name: Name, body: RouteRequest, services: ServicesDep, caller: Ing
 
 
 @router.get("/canaries")
-def list_canaries(services: ServicesDep, caller: Reader) -> list[CanaryStatus]:
-    """The newest canary of each name."""
-    return CanaryService(services, caller).statuses()
+def list_canaries(services: ServicesDep, caller: Reader) -> CanaryList:
+    return CanaryList(canaries=CanaryService(services, caller).statuses())
 
 
 @router.get("/canaries/{name}")

@@ -9,7 +9,7 @@ from pydantic import Field
 from goldtrace_collector.api.access import Reader, Writer
 from goldtrace_collector.api.dependencies import ServicesDep
 from goldtrace_collector.api.responses import AsciiJsonResponse
-from goldtrace_collector.api.routing import public_router
+from goldtrace_collector.api.routing import Page, PagingDep, public_router
 from goldtrace_collector.curation.coverage import Coverage, coverage_of
 from goldtrace_collector.curation.dataset_writer import DatasetChange, DatasetWriter
 from goldtrace_collector.curation.datasets import (
@@ -31,9 +31,6 @@ router = public_router("Datasets", "/datasets", default_response_class=AsciiJson
 
 _JSON_LINES = "application/jsonl"
 _JSON_LINES_BODY: dict[str, Any] = {"content": {_JSON_LINES: {"schema": {"type": "string"}}}}
-
-Limit = Annotated[int, Query(ge=0, le=1_000_000)]
-Offset = Annotated[int, Query(ge=0)]
 
 
 class Authored(RequestModel):
@@ -66,10 +63,22 @@ class RemoveRequest(Authored):
     ids: list[str] = Field(min_length=1)
 
 
+class DatasetList(Model):
+    datasets: list[DatasetVersion] = Field(description="The newest version of each, by name.")
+
+
+class VersionList(Model):
+    versions: list[DatasetVersion] = Field(description="Newest first.")
+
+
+class CaseList(CasePage, Page):
+    pass
+
+
 @router.get("")
-def list_datasets(services: ServicesDep, caller: Reader) -> list[DatasetVersion]:
-    """The newest version of each."""
-    return [describe(version) for version in DatasetReader(services, caller.project).newest()]
+def list_datasets(services: ServicesDep, caller: Reader) -> DatasetList:
+    newest = DatasetReader(services, caller.project).newest()
+    return DatasetList(datasets=[describe(version) for version in newest])
 
 
 @router.get("/{reference}")
@@ -78,10 +87,10 @@ def get_dataset(reference: str, services: ServicesDep, caller: Reader) -> Datase
 
 
 @router.get("/{name}/versions")
-def list_versions(name: str, services: ServicesDep, caller: Reader) -> list[DatasetVersion]:
-    """Newest first."""
+def list_versions(name: str, services: ServicesDep, caller: Reader) -> VersionList:
     reader = DatasetReader(services, caller.project)
-    return [describe(each) for each in reversed(reader.versions(reader.find(name).added.name))]
+    versions = reader.versions(reader.find(name).added.name)
+    return VersionList(versions=[describe(each) for each in reversed(versions)])
 
 
 @router.get("/{reference}/cases")
@@ -89,11 +98,12 @@ def list_cases(
     reference: str,
     services: ServicesDep,
     caller: Reader,
+    paging: PagingDep,
     case_id: Annotated[str | None, Query(alias="id")] = None,
-    limit: Limit = 100,
-    offset: Offset = 0,
-) -> CasePage:
-    return DatasetReader(services, caller.project).page(reference, case_id, limit, offset)
+) -> CaseList:
+    reader = DatasetReader(services, caller.project)
+    page = reader.page(reference, case_id, paging.limit, paging.offset)
+    return CaseList(**dict(page), next_cursor=paging.next_cursor(page.total))
 
 
 @router.get("/{reference}/coverage", include_in_schema=False)
@@ -107,12 +117,12 @@ def diff_versions(
     reference: str,
     services: ServicesDep,
     caller: Reader,
+    paging: PagingDep,
     against: Annotated[str | None, Query(description="By default, the version before.")] = None,
-    limit: Limit = 100,
-    offset: Offset = 0,
 ) -> DatasetDiff:
     """What changed on the way from `against` to this version."""
-    return DatasetReader(services, caller.project).diff(reference, against, limit, offset)
+    reader = DatasetReader(services, caller.project)
+    return reader.diff(reference, against, paging.limit, paging.offset)
 
 
 @router.get("/{reference}/export", response_class=Response, responses={200: _JSON_LINES_BODY})

@@ -1,14 +1,11 @@
 """Approving, correcting and rejecting traces."""
 
-from typing import Annotated
-
-from fastapi import Query
 from pydantic import Field
 
 from goldtrace_collector.api.access import Reader, Writer
 from goldtrace_collector.api.dependencies import ServicesDep
 from goldtrace_collector.api.responses import AsciiJsonResponse
-from goldtrace_collector.api.routing import public_router
+from goldtrace_collector.api.routing import Page, PagingDep, public_router
 from goldtrace_collector.curation.reviews import (
     Reviewer,
     ReviewPage,
@@ -18,6 +15,7 @@ from goldtrace_collector.curation.reviews import (
 )
 from goldtrace_collector.request_model import RequestModel
 from goldtrace_curation.reviews import ReviewStatus
+from goldtrace_schemas.model import Model
 
 router = public_router("Reviews", "/reviews", default_response_class=AsciiJsonResponse)
 
@@ -27,27 +25,33 @@ class UndoRequest(RequestModel):
     trace_id: str | None = Field(default=None, description="Without it, the last request's traces.")
 
 
+class Reviewed(Model):
+    traces: list[TraceReviews]
+
+
+class ReviewList(ReviewPage, Page):
+    pass
+
+
 @router.post("")
-def review_traces(body: ReviewRequest, services: ServicesDep, caller: Writer) -> list[TraceReviews]:
+def review_traces(body: ReviewRequest, services: ServicesDep, caller: Writer) -> Reviewed:
     """Replaces the reviewer's own earlier review. If another's differs, the trace is disputed."""
-    return ReviewService(services, caller).give(body)
+    return Reviewed(traces=ReviewService(services, caller).give(body))
 
 
 @router.post("/undo")
-def undo_review(body: UndoRequest, services: ServicesDep, caller: Writer) -> list[TraceReviews]:
+def undo_review(body: UndoRequest, services: ServicesDep, caller: Writer) -> Reviewed:
     """Takes back the reviewer's last review. Whatever it had replaced counts again."""
-    return ReviewService(services, caller).undo(body.reviewer, body.trace_id)
+    return Reviewed(traces=ReviewService(services, caller).undo(body.reviewer, body.trace_id))
 
 
 @router.get("")
 def list_reviews(
-    services: ServicesDep,
-    caller: Reader,
-    status: ReviewStatus | None = None,
-    limit: Annotated[int, Query(ge=0, le=1000)] = 50,
-    offset: Annotated[int, Query(ge=0)] = 0,
-) -> ReviewPage:
-    return ReviewService(services, caller).page(status, limit, offset)
+    services: ServicesDep, caller: Reader, paging: PagingDep, status: ReviewStatus | None = None
+) -> ReviewList:
+    page = ReviewService(services, caller).page(status, paging.limit, paging.offset)
+    total = sum(count for each, count in page.counts.items() if status in (None, each))
+    return ReviewList(**dict(page), next_cursor=paging.next_cursor(total))
 
 
 @router.get("/{trace_id}")

@@ -1,16 +1,15 @@
 """Stored runs and sign-offs."""
 
-from typing import Annotated
-
-from fastapi import Query
+from pydantic import Field
 
 from goldtrace_collector.api.access import Reader, Writer
 from goldtrace_collector.api.dependencies import ServicesDep
 from goldtrace_collector.api.responses import AsciiJsonResponse
-from goldtrace_collector.api.routing import public_router
+from goldtrace_collector.api.routing import Page, PagingDep, public_router
 from goldtrace_collector.request_model import RequestModel
 from goldtrace_collector.runs.sign_offs import SignOffRequest, SignOffService
 from goldtrace_collector.runs.stored_runs import RunService
+from goldtrace_schemas.model import Model
 from goldtrace_schemas.run import Run, RunListing
 from goldtrace_schemas.sign_off import SignOff
 
@@ -21,6 +20,14 @@ class PushedRun(Run, RequestModel):
     """As `goldtrace replay` stores it."""
 
 
+class RunList(Page):
+    runs: list[RunListing] = Field(description="Newest first.")
+
+
+class SignOffList(Model):
+    sign_offs: list[SignOff]
+
+
 @router.post("/runs")
 def push_run(run: PushedRun, services: ServicesDep, caller: Writer) -> RunListing:
     """Stores a run for good. Pushing it again changes nothing."""
@@ -28,14 +35,10 @@ def push_run(run: PushedRun, services: ServicesDep, caller: Writer) -> RunListin
 
 
 @router.get("/runs")
-def list_runs(
-    services: ServicesDep,
-    caller: Reader,
-    limit: Annotated[int, Query(ge=1)] = 50,
-    offset: Annotated[int, Query(ge=0)] = 0,
-) -> list[RunListing]:
-    """Newest first."""
-    return RunService(services, caller).listings()[offset : offset + limit]
+def list_runs(services: ServicesDep, caller: Reader, paging: PagingDep) -> RunList:
+    listings = RunService(services, caller).listings()
+    shown = listings[paging.offset :][: paging.limit]
+    return RunList(runs=shown, next_cursor=paging.next_cursor(len(listings)))
 
 
 @router.get("/runs/{run_id}")
@@ -47,14 +50,14 @@ def get_run(run_id: str, services: ServicesDep, caller: Reader) -> Run:
 @router.post("/runs/{run_id}/sign-offs")
 def sign_off(
     run_id: str, body: SignOffRequest, services: ServicesDep, caller: Writer
-) -> list[SignOff]:
+) -> SignOffList:
     """Grades the run's outputs. It holds for any run of the same candidate on the same cases."""
-    return SignOffService(services, caller).give(run_id, body)
+    return SignOffList(sign_offs=SignOffService(services, caller).give(run_id, body))
 
 
 @router.get("/sign-offs")
 def list_sign_offs(
     services: ServicesDep, caller: Reader, fingerprint: str | None = None
-) -> list[SignOff]:
+) -> SignOffList:
     """Each reviewer's latest decision on each case, for one candidate or for all."""
-    return SignOffService(services, caller).current(fingerprint)
+    return SignOffList(sign_offs=SignOffService(services, caller).current(fingerprint))

@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from goldtrace_collector.log.base import Entry, Record
-from goldtrace_schemas.errors import GoldtraceError
+from goldtrace_schemas.errors import refuse_newer
 
 PIECE_BYTES = 960_000
 # No writer acknowledges a record whose pieces reached the log this far apart.
@@ -118,10 +118,8 @@ class Assembler:
 
 def _read_header(message: Any) -> tuple[bytes, int, int, int]:
     header = dict(message.headers).get(_HEADER_NAME) or b""
-    if header[:1] > bytes([_VERSION]):
-        raise GoldtraceError(
-            f"A newer Goldtrace wrote offset {message.offset} of {message.topic}. Upgrade this one."
-        )
+    if header:
+        refuse_newer(f"Offset {message.offset} of {message.topic}", header[0], _VERSION)
     if len(header) != _HEADER.size:
         # Not ours. It is passed on whole, for the projector to set aside as unreadable.
         return b"", 0, 1, 1

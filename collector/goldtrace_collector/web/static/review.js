@@ -82,7 +82,7 @@ async function judge(form, button) {
     await reviewerName();
     if (fillFromEarlierReview()) return toast("You have reviewed this trace before. Check the form, and decide again.", "warn");
   }
-  const [{ status }] = await send(form, button);
+  const [{ status }] = (await send(form, button)).traces;
   if (status === "disputed") toast("Saved, but another reviewer disagrees. It is listed under Disputed.", "warn");
   else toast(`${status[0].toUpperCase()}${status.slice(1)}. Press u to undo.`);
   document.activeElement.blur();
