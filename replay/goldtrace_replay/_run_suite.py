@@ -36,7 +36,8 @@ def run_suite(
 def _explain(run: Run) -> str:
     lines = [f"{verdict_word(run)}: {run.candidate.reference} on {run.dataset}"]
     for row in (rule_row(rule) for rule in run.rules if rule.verdict != "pass"):
-        lines.append(f"  {row.verdict} {row.name}, {row.limit}: {row.explanation}")
+        named = ", ".join(filter(None, (row.name, row.limit)))
+        lines.append(f"  {row.verdict} {named}: {row.explanation}")
     for case in needing_attention(run)[:_CASES_SHOWN]:
         lines.append(f"  case {case.id}: {one_line(case.reason, 200)}")
     lines.append(f"For the whole report: goldtrace runs show {run.id}")

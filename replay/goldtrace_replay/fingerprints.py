@@ -14,6 +14,7 @@ from goldtrace_schemas.trace import LlmCall, Recording
 
 # A run of Latin letters or any one other sign, as Chinese has no spaces between words.
 _WORD = re.compile(r"[A-Za-z0-9]+|\S")
+_SHORTEST_DOCUMENT = 20  # a shorter one may be words of the prompt too
 _OUTPUT_FORMAT_SETTINGS = ("response_format", "text")
 _DELIVERY_SETTINGS = ("stream", "stream_options", "user", "metadata", "timeout")
 
@@ -72,12 +73,22 @@ def _template(recordings: Iterable[Recording]) -> set[str]:
     """The word pairs sent to a model in every run: the prompt without what each case fills in."""
     shared: set[str] | None = None
     for recording in recordings:
-        texts = {text for call in recording.llm_calls for text in _texts(call)}
+        texts = _without_retrieved(recording)
         if not texts:
             continue
         found = map(_word_pairs, texts)
         shared = set().union(*(found if shared is None else map(shared.intersection, found)))
     return shared or set()
+
+
+def _without_retrieved(recording: Recording) -> set[str]:
+    """Every case may be given the same document, which is still no part of the prompt."""
+    texts = {text for call in recording.llm_calls for text in _texts(call)}
+    for retrieval in recording.retrievals:
+        for document in retrieval.documents:
+            if len(document.content) >= _SHORTEST_DOCUMENT:
+                texts = {text.replace(document.content, " ") for text in texts}
+    return texts
 
 
 def _texts(call: LlmCall) -> list[str]:

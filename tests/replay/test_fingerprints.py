@@ -35,3 +35,20 @@ def test_changed_parts_are_named():
 
 def test_a_version_that_nothing_identifies_has_no_fingerprint():
     assert version(code=None).fingerprint is None
+
+
+def test_other_documents_are_not_another_prompt():
+    def prompt(found, template="Answer from these notes: {} Be brief."):
+        recordings = [
+            Recording(
+                llm_calls=[{"messages": [{"role": "system", "content": template.format(text)}]}],
+                retrievals=[{"name": "search", "documents": [{"content": text}]}],
+            )
+            for text in found
+        ]
+        return describe_version(Description(reference=""), recordings, {}, "").fingerprints[
+            "prompt"
+        ]
+
+    varied = ["Shipping takes four days", "The warranty lasts two years"]
+    assert prompt(varied) == prompt(varied[:1] * 2) != prompt(varied, "Guess from: {}")

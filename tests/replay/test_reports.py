@@ -12,6 +12,7 @@ from goldtrace_replay.reports.junit import render_junit
 from goldtrace_replay.reports.markdown import render_markdown
 from goldtrace_replay.reports.wording import amount
 from goldtrace_schemas.errors import GoldtraceError
+from goldtrace_schemas.trace import Recording, Retrieval
 from tests.support.runs import make_run
 
 HOSTILE = "wrong <script>x()</script> <img src=x> a|b \\| `c` [l](u) **d** \x1b[2J\x00 [red]你好"
@@ -49,11 +50,27 @@ def test_the_html_is_self_contained_plots_both_arms_and_puts_the_worst_case_firs
     assert {"curve baseline", "curve candidate"} <= curves
 
 
+def test_a_failing_turn_is_shown_with_what_it_takes_to_judge_it(blocked):
+    said = [("user", "How long is shipping?"), ("assistant", "Four days."), ("user", "Express?")]
+    messages = [{"role": role, "content": content} for role, content in said]
+    case = blocked.dataset_cases[1]
+    case.input = {"session_id": "chat-1", "question": "Express?"}
+    case.recorded = Recording(llm_calls=[{"messages": messages}])
+    for draw in blocked.draws:
+        draw.recording.output = "Ten days."
+        draw.recording.retrievals = [Retrieval(name="search", documents=[{"content": "One day."}])]
+    assert "| ` chat-1 · Express? ` | ` Ten days. ` |" in render_markdown(blocked)
+    text = Page(render_html(blocked)).text
+    assert all(part in text for part in ("Earlier, assistantFour days.", "RetrievedOne day."))
+    blocked.cases[0].change = "same"
+    assert "fails, as in the baseline" in render_markdown(blocked)
+
+
 def test_users_text_stays_text_in_markdown(blocked):
     page = Page(MarkdownIt().enable("table").render(render_markdown(blocked)))
     assert page.named("script", "img", "a", "strong") == []
     assert "<script>x()</script> <img src=x> a|b" in page.text
-    assert len(page.named("td")) == 6 * len(blocked.rules) + 4
+    assert len(page.named("td")) == 6 * len(blocked.rules) + 5
 
 
 def test_users_text_cannot_drive_the_terminal(blocked, capsys):

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -44,8 +45,9 @@ def test_the_suite_for_answers_from_retrieved_text_blocks_invented_numbers(tmp_p
     with pytest.raises(AssertionError, match="BLOCK grounded"):
         run_suite(suite, candidate="app:guess")
 
-    suite.write_text(suite.read_text().replace("# correct:", "correct:"))
+    suite.write_text(re.sub("# (correct:|tools:)", r"\1", suite.read_text()))
     assert load_suite(suite).evaluators["correct"].criterion == "correctness"
+    assert load_suite(suite).tools["search"].policy == "live"
 
 
 def test_grounding_is_not_proposed_where_the_answers_have_another_source():

@@ -16,13 +16,13 @@ from goldtrace_replay.baselines.frozen import (
 from goldtrace_replay.baselines.kinds import sources_of, version_of
 from goldtrace_replay.cautions import hidden_refusal, unexplained_crashes
 from goldtrace_replay.execution.description import Description
-from goldtrace_replay.gate.evidence import COMPLETED, mark
+from goldtrace_replay.gate.evidence import COMPLETED, mark, overall_mark
 from goldtrace_replay.gate.plan import repeats_for
 from goldtrace_replay.gate.procedure import main_pass
 from goldtrace_replay.gate.statistics import MAX_UNKNOWN_SHARE
 from goldtrace_replay.gate.tally import Counts
 from goldtrace_replay.progress import Progress
-from goldtrace_replay.reports.wording import counted, one_line
+from goldtrace_replay.reports.wording import counted, listed, one_line
 from goldtrace_replay.sampling.workbench import Workbench
 from goldtrace_replay.suite import FROZEN_SUFFIX, Suite
 from goldtrace_schemas.canonical import fingerprint
@@ -92,6 +92,10 @@ def freeze(
     )
     write_frozen(path, baseline)
     bench.remove_journals()
+    if failing := sorted({d.case_id for d in draws if overall_mark(d, evaluators) == "fail"}):
+        bench.progress.say(
+            f"The baseline fails {counted(len(failing), 'case')}: {listed(failing, 10)}."
+        )
     in_use = path.resolve() == (suite.base_dir / (suite.frozen_file or "")).resolve()
     rates = {name: _rate(name, list(by_case.values())) for name in evaluators}
     return Freeze(path, in_use, baseline.candidate, len(cases), len(recordings), rates)

@@ -19,6 +19,7 @@ from goldtrace_replay.gate.statistics import (
     sign_test,
 )
 from goldtrace_replay.gate.verdicts import Finding, unchecked
+from goldtrace_replay.reports.wording import counted
 from goldtrace_schemas.run import RuleResult
 
 TAIL_PAIRS = 200  # with fewer, a 95th percentile is mostly noise
@@ -86,5 +87,7 @@ def _tail_latency(plan: Plan, rule: Rule, measured: Measured, pairs: list[Pair])
         p = sign_test(sum(c > slow >= b for c, b in both), sum(b > slow >= c for c, b in both))
     finding = conclude(plan, fact, missed, lambda: p)
     if finding.verdict == "warn" and len(pairs) < TAIL_PAIRS and p > SUGGESTIVE:
-        finding = Finding("pass", f"{fact}, which chance explains in {len(pairs)} runs.")
+        finding = Finding(
+            "pass", f"{fact}, but {counted(len(pairs), 'run')} cannot tell that from chance."
+        )
     return result_of(rule, "latency p95", "ms", measured, finding, shown)

@@ -6,12 +6,14 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import zip_longest
+from itertools import islice, zip_longest
 
+from goldtrace_evaluators.conversation import earlier_turns
 from goldtrace_replay.reports.wording import as_text
 from goldtrace_schemas.case import Case
 from goldtrace_schemas.draw import Arm, Draw
 from goldtrace_schemas.run import CaseResult, Run
+from goldtrace_schemas.trace import Message
 
 # difflib is quadratic, so longer texts are set side by side without marks.
 MAX_DIFFED_ITEMS = 400
@@ -36,6 +38,22 @@ class Comparison:
     draws: int
     failed_draws: int
 
+    @property
+    def input_line(self) -> str:
+        """An object's values without its keys, which would take up most of a line."""
+        given = self.case.input if self.case else ""
+        return " · ".join(map(as_text, given.values() if isinstance(given, dict) else [given]))
+
+    @property
+    def output_line(self) -> str:
+        """Empty for a run that did not end well, whose error is the case's reason."""
+        draw = self.candidate
+        return as_text(draw.recording.output) if draw and draw.status == "ok" else ""
+
+    def earlier_turns(self) -> list[Message]:
+        case = self.case
+        return earlier_turns(case.recorded, case.input) if case and case.recorded else []
+
     def rows(self) -> list[DiffRow]:
         return side_by_side(output_text(self.baseline), output_text(self.candidate))
 
@@ -57,6 +75,10 @@ def comparisons(run: Run) -> Iterator[Comparison]:
             draws=len(candidates),
             failed_draws=sum(_badness(draw)[0] > 0 for draw in candidates),
         )
+
+
+def worst_cases(run: Run, most: int) -> list[Comparison]:
+    return list(islice((each for each in comparisons(run) if each.result.status != "pass"), most))
 
 
 def output_text(draw: Draw | None) -> str:

@@ -28,7 +28,7 @@ def _rule_test(rule: RuleResult, run: Run) -> _Test:
         element = "failure"
     elif not rule.checked:
         element = "error" if rule.blocking and run.undecided else "skipped"
-    return f"{row.name} {row.limit}", element, f"{row.verdict}: {row.explanation}"
+    return f"{row.name} {row.limit}".rstrip(), element, f"{row.verdict}: {row.explanation}"
 
 
 def _case_test(case: CaseResult, run: Run) -> _Test:

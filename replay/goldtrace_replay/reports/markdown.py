@@ -3,6 +3,7 @@
 import re
 
 from goldtrace_replay.reports import wording
+from goldtrace_replay.reports.comparison import worst_cases
 from goldtrace_schemas.run import Run
 
 # With these, a comment stays far below GitHub's 65,536 characters.
@@ -34,11 +35,11 @@ def _cases(run: Run) -> list[str]:
     cases = wording.needing_attention(run)
     if not cases:
         return []
-    inputs = {case.id: case.input for case in run.dataset_cases}
-    lines = ["", "| Case | Result | Input | Why |", "|---|---|---|---|"]
-    for case in cases[:MAX_CASES_SHOWN]:
-        cells = (_code(case.id), wording.case_label(case), _code(inputs.get(case.id, "")))
-        lines.append(f"| {' | '.join(cells)} | {_code(case.reason or '')} |")
+    lines = ["", "| Case | Result | Input | Output | Why |", "|---|---|---|---|---|"]
+    for shown in worst_cases(run, MAX_CASES_SHOWN):
+        case = shown.result
+        texts = map(_code, (shown.input_line, shown.output_line, case.reason or ""))
+        lines.append(f"| {' | '.join([_code(case.id), wording.case_label(case), *texts])} |")
     if len(cases) > MAX_CASES_SHOWN:
         lines += ["", f"And {len(cases) - MAX_CASES_SHOWN} more."]
     return lines

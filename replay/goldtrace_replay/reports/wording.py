@@ -66,10 +66,11 @@ def facts(run: Run) -> list[str]:
 
 
 def rule_row(rule: RuleResult) -> RuleRow:
+    limit = "" if rule.kind == "coverage" else rule.limit  # its explanation says all
     return RuleRow(
         verdict=rule.verdict.upper() if rule.checked else "UNCHECKED",
         name=rule.name + (f" [{rule.tag}]" if rule.tag else ""),
-        limit=rule.limit + ("" if rule.blocking else " (warn only)"),
+        limit=limit if rule.blocking else f"{limit} (warn only)".lstrip(),
         candidate=measure_text(rule.candidate, rule.candidate_rate, rule.unit),
         baseline=measure_text(rule.baseline, rule.baseline_rate, rule.unit),
         explanation=" ".join(filter(None, (rule.explanation, rule.calibration))),
@@ -78,7 +79,10 @@ def rule_row(rule: RuleResult) -> RuleRow:
 
 def case_label(case: CaseResult) -> str:
     words = ["critical"] if case.critical else []
-    words.append("broken" if case.broken else case.status)
+    if case.status == "fail" and case.change == "same":
+        words.append("fails, as in the baseline")
+    else:
+        words.append("broken" if case.broken else case.status)
     if case.change in ("worse", "better"):
         words.append(case.change)
     return ", ".join(words)

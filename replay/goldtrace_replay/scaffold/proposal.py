@@ -31,15 +31,20 @@ class Proposal:
     # What `equals` can compare, as JMESPath. Never free text, which is worded anew in each run.
     label_paths: list[str]
     has_checks: bool
+    retrievers: list[str]
     is_grounded: bool  # the answers keep to what was looked up, numbers included
 
 
 def propose(cases: list[Case]) -> Proposal:
     answers = [case.expected for case in cases if case.expected is not None]
     has_checks = any(case.checks for case in cases)
+    recordings = (case.recorded for case in cases if case.recorded)
+    retrievers = sorted({call.name for recorded in recordings for call in recorded.retrievals})
     is_grounded = _are_grounded(cases)
     if not answers or not all(isinstance(answer, dict) for answer in answers):
-        return Proposal(None, ["@"] if _are_labels(answers) else [], has_checks, is_grounded)
+        return Proposal(
+            None, ["@"] if _are_labels(answers) else [], has_checks, retrievers, is_grounded
+        )
     shared = [key for key in answers[0] if all(key in answer for answer in answers)]
     columns = {key: [answer[key] for answer in answers] for key in shared}
     schema = {
@@ -48,7 +53,7 @@ def propose(cases: list[Case]) -> Proposal:
         "properties": {key: {"type": _types(values)} for key, values in columns.items()},
     }
     labels = [key for key, values in columns.items() if _are_labels(values)]
-    return Proposal(schema, [_path(key) for key in labels], has_checks, is_grounded)
+    return Proposal(schema, [_path(key) for key in labels], has_checks, retrievers, is_grounded)
 
 
 def _are_grounded(cases: list[Case]) -> bool:
