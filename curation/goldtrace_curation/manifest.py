@@ -1,20 +1,22 @@
 """A dataset version as a list of hashes, and the drafting of the next one."""
 
 import hashlib
+import json
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any
 
 from pydantic import Field, ValidationError
 
 from goldtrace_curation.formats.jsonl import encode_case
-from goldtrace_curation.formats.rows import check_nesting
 from goldtrace_curation.hashing import case_fields, case_hash, combine_hashes
 from goldtrace_schemas.canonical import fingerprint
 from goldtrace_schemas.case import Case
-from goldtrace_schemas.errors import GoldtraceError, NotFoundError, describe_invalid
+from goldtrace_schemas.errors import GoldtraceError, NotFoundError, describe_invalid, refuse_newer
+from goldtrace_schemas.json_reader import check_nesting
 from goldtrace_schemas.model import Model
 
+MANIFEST_FORMAT = 1  # also that of the cases which a manifest names
 ANY_WORKFLOW = "*"
 
 
@@ -46,7 +48,7 @@ class Selection(Model):
 
 
 class Manifest(Model):
-    format: Literal[1] = 1
+    format: int = Field(MANIFEST_FORMAT, le=MANIFEST_FORMAT)
     entries: list[Entry] = Field(default_factory=list)
     removed: list[Entry] = Field(default_factory=list)  # so that promotion leaves them out
     selection: Selection = Field(default_factory=Selection)
@@ -59,9 +61,8 @@ def read_manifest(body: bytes, label: str) -> Manifest:
     try:
         return Manifest.model_validate_json(body)
     except ValidationError as error:
-        raise GoldtraceError(
-            f"{label} is stored in a form that this Goldtrace does not know. Upgrade it."
-        ) from error
+        refuse_newer(label, json.loads(body).get("format"), MANIFEST_FORMAT)
+        raise GoldtraceError(f"{label} is damaged ({describe_invalid(error)[:500]}).") from error
 
 
 def situation_of(case: Case) -> str:

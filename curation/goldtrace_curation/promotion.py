@@ -40,7 +40,7 @@ class Promotion:
         for trace_id, standing in self._standings.items():
             if standing.status == "disputed":
                 self._problems[
-                    "Reviewers disagree, so nothing changes until one adds --resolve to a review"
+                    "Reviewers disagree, so nothing changes until one of them overrules the others"
                 ].append(trace_id)
             elif standing.accepted and trace_id not in self._draft.erased_traces:
                 entry = self._by_trace.get(trace_id)
@@ -143,14 +143,14 @@ def _next_selection(kept: Selection, asked: Selection, reviewed: Iterable[Review
     if ANY_WORKFLOW not in [*workflows, *kept.workflows] and set(kept.workflows) - set(workflows):
         raise GoldtraceError(
             f"This dataset holds traces of {_name_workflows(kept.workflows)}. Promote into another "
-            "name, or give --workflow once for each workflow, the old ones too, to mix them."
+            "name, or choose every workflow, the old ones too, to mix them."
         )
     if not workflows:
         workflows = sorted({each.workflow for each in reviewed if not tag or tag in each.tags})
         if len(workflows) > 1:
             raise GoldtraceError(
                 f"The reviewed traces come from {_name_workflows(workflows)}. "
-                "Choose with --workflow NAME, or take them all with --workflow '*'."
+                "Choose the workflow to promote, or '*' for all."
             )
     return Selection(workflows=workflows, tag=tag)
 

@@ -7,10 +7,10 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from goldtrace_curation.formats.rows import check_nesting
 from goldtrace_schemas.canonical import fingerprint
 from goldtrace_schemas.case import Case, CaseReview, ReviewVerdict
 from goldtrace_schemas.errors import GoldtraceError
+from goldtrace_schemas.json_reader import check_nesting
 from goldtrace_schemas.model import Model
 from goldtrace_schemas.trace import Trace
 

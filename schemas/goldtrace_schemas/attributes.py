@@ -1,5 +1,10 @@
 """The span attributes that Goldtrace's own SDK writes and its dialect reads."""
 
+# The version of what these attributes mean, left out while it is 1. A span of a newer one is
+# stored like any other, but is not replayed.
+FORMAT = "goldtrace.format"
+NEWEST_FORMAT = 1
+
 # "workflow", "tool" or "retriever". The span's name is the function's.
 KIND = "goldtrace.kind"
 # JSON text. A workflow's input; a tool's or retriever's arguments, as an object by name.
@@ -8,6 +13,9 @@ INPUT = "goldtrace.input"
 OUTPUT = "goldtrace.output"
 # Why the input or output was not captured whole: "input: why", "output: why", or both.
 CAPTURE_PROBLEM = "goldtrace.capture_problem"
+# Marks a run imported from a line of a log, which need not tell of its duration or its calls.
+FROM_LOG = "goldtrace.from_log"
+
 VERSION = "goldtrace.version"
 TAGS = "goldtrace.tags"
 USER = "user.id"
@@ -26,7 +34,7 @@ REQUEST_SETTINGS = "goldtrace.request.settings"
 # Fingerprints of the user's redaction patterns that have already been run on this span.
 REDACTED_PATTERNS = "goldtrace.redacted_patterns"
 
-ROLLOUT = "goldtrace.rollout"
+ROLLOUT = "goldtrace.rollout.name"
 ROLLOUT_NAME_PATTERN = r"\w[\w.-]{0,99}"
 ROLLOUT_ARM = "goldtrace.rollout.arm"
 ROLLOUT_SHARE = "goldtrace.rollout.share"

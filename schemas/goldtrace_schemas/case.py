@@ -8,6 +8,9 @@ from goldtrace_schemas.canonical import fingerprint
 from goldtrace_schemas.model import Model
 from goldtrace_schemas.trace import Recording, Trace
 
+# A line of a dataset file says so under `format`, which is left out while it is 1.
+CASE_FORMAT = 1
+
 ReviewVerdict = Literal["approved", "rejected", "corrected"]
 
 

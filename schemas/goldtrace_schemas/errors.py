@@ -46,3 +46,12 @@ def describe_invalid(error: "ValidationError") -> str:
             problem = "unknown key; check its spelling or remove it"
         clauses.append(f"{where}: {problem}" if where else problem)
     return "; ".join(clauses)
+
+
+def refuse_newer(subject: str, version: object, newest: int) -> None:
+    """Call it before validating: a newer format's keys would only be reported as unknown."""
+    if type(version) is int and version > newest:
+        raise GoldtraceError(
+            f"{subject} has format {version}, and this Goldtrace reads up to {newest}. "
+            "Upgrade Goldtrace."
+        )

@@ -14,7 +14,7 @@ import fastavro
 from fastavro.schema import fingerprint, to_parsing_canonical_form
 from fastavro.types import Schema
 
-from goldtrace_schemas.errors import GoldtraceError
+from goldtrace_schemas.errors import GoldtraceError, UnavailableError
 
 _MARKER = b"\xc3\x01"
 _HEADER_BYTES = 10
@@ -22,6 +22,10 @@ _HEADER_BYTES = 10
 
 class UnreadableEventError(GoldtraceError):
     pass
+
+
+class NewerEventError(UnavailableError):
+    """The event may be sound, so it is to be waited at and never set aside."""
 
 
 @dataclass(frozen=True)
@@ -57,9 +61,11 @@ def decode_event(event: str, encoded: bytes) -> dict[str, Any]:
     header = buffer.read(_HEADER_BYTES)
     writer = next((version for version in versions if version.header == header), None)
     if writer is None:
-        raise UnreadableEventError(
-            f"A {event} event has the unknown schema {header.hex()}. "
-            "If a newer Goldtrace wrote it, upgrade this one."
+        if len(header) < _HEADER_BYTES or not header.startswith(_MARKER):
+            raise UnreadableEventError(f"A {event} event is damaged: it starts {header.hex()}.")
+        raise NewerEventError(
+            f"A newer Goldtrace wrote a {event} event (schema {header[2:].hex()}). "
+            "Upgrade this one."
         )
     reader = None if writer is versions[-1] else versions[-1].schema
     try:

@@ -28,6 +28,7 @@ class Message(Model):
     content: str | None = None
     tool_calls: list[ToolRequest] = Field(default_factory=list)
     tool_call_id: str | None = None
+    is_error: bool = False  # a tool's result that tells the model of its failure
 
 
 class ToolDefinition(Model):

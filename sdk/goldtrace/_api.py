@@ -83,12 +83,12 @@ def _refusal(response: httpx2.Response) -> str:
         return f"{response.request.url} answered {response.status_code} {response.reason_phrase}."
 
 
-def credentials() -> dict[str, str]:
+def credentials(api_key: str | None = None, project: str | None = None) -> dict[str, str]:
     """The request headers that say who is calling."""
     headers = {}
-    if key := os.environ.get("GOLDTRACE_API_KEY", "").strip():
+    if key := (api_key or os.environ.get("GOLDTRACE_API_KEY", "")).strip():
         headers["Authorization"] = f"Bearer {key}"
-    if project := os.environ.get("GOLDTRACE_PROJECT", "").strip():
+    if project := (project or os.environ.get("GOLDTRACE_PROJECT", "")).strip():
         headers[PROJECT_HEADER] = project
     return headers
 

@@ -15,6 +15,8 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 # Set on a workflow that declares a version, so that replay can name it before any call.
 VERSION = "_goldtrace_version"
+# Set on every decorated function: the name that its spans carry.
+NAME = "_goldtrace_name"
 
 
 @overload
@@ -105,6 +107,7 @@ def _decorate(
             attributes[names.SOURCE_HASH] = step.source_hash
     wrapper = wrap(Traced(function, name, parameters, attributes, step))
     functools.update_wrapper(wrapper, function)
+    setattr(wrapper, NAME, name)
     setattr(wrapper, IGNORED, parameters.ignored)
     if names.VERSION in marks:
         setattr(wrapper, VERSION, marks[names.VERSION])

@@ -1,4 +1,4 @@
-"""Spans and feedback as OTLP protobuf."""
+"""Spans and log records as OTLP protobuf."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -51,7 +51,7 @@ def _add_span(target: Any, span: Span) -> None:
         _fill(added.attributes, link["attributes"])
 
 
-def encode_feedback(records: list[Span]) -> bytes:
+def encode_logs(records: list[Span]) -> bytes:
     request = ExportLogsServiceRequest()
     scope = request.resource_logs.add().scope_logs.add(scope={"name": SCOPE})
     for record in records:

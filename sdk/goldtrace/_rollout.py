@@ -9,8 +9,8 @@ from types import MethodType
 from typing import Any, Generic, ParamSpec, TypeVar, cast
 
 from goldtrace._assignment import Assignment
-from goldtrace._decorators import VERSION, workflow
-from goldtrace._parameters import IGNORED, name_of
+from goldtrace._decorators import NAME, VERSION, workflow
+from goldtrace._parameters import name_of
 from goldtrace._rollout_state import RolloutState, Routing
 from goldtrace._spans import logger, warn_once
 from goldtrace_schemas.attributes import ROLLOUT_NAME_PATTERN
@@ -30,9 +30,9 @@ class Rollout(Generic[P, R]):
     def __init__(
         self,
         name: str,
+        *,
         baseline: Callable[P, R],
         candidate: Callable[P, R],
-        *,
         key: str | Callable[P, object] | None = None,
         fallback: bool = False,
     ) -> None:
@@ -46,12 +46,12 @@ class Rollout(Generic[P, R]):
         self.__class__ = _kind(baseline)
         self._name = name
         self._baseline, self._candidate = (
-            arm if hasattr(arm, IGNORED) else workflow(arm, name=name)
+            arm if hasattr(arm, NAME) else workflow(arm, name=name)
             for arm in cast(list[Callable[..., Any]], [baseline, candidate])
         )
         self._key = _by_parameter(baseline, key) if isinstance(key, str) else key
         self._fallback = fallback
-        self._state = RolloutState(name, _identity(candidate))
+        self._state = RolloutState(name, getattr(self._candidate, NAME), _identity(candidate))
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         assignment, arm = self._assign(args, kwargs)

@@ -11,7 +11,7 @@ from urllib.parse import quote
 
 from goldtrace import _setup
 from goldtrace._spans import warn_once
-from goldtrace_schemas.home import home_path
+from goldtrace_schemas.home import home_path, make_home
 
 if TYPE_CHECKING:
     from goldtrace._transport import Collector
@@ -31,11 +31,12 @@ class Routing:
 
 
 class RolloutState:
-    def __init__(self, name: str, candidate: str) -> None:
+    def __init__(self, name: str, workflow: str, version: str) -> None:
         self._name = name
-        self._candidate = candidate
+        self._workflow = workflow
+        self._version = version
         # The file is there while the candidate is promoted, which outlasts outages and restarts.
-        digest = hashlib.sha256(f"{name}\n{candidate}".encode()).hexdigest()[:16]
+        digest = hashlib.sha256(f"{name}\n{version}".encode()).hexdigest()[:16]
         self._promotion = home_path() / "promoted" / digest
         self._routing = Routing(share=1.0 if os.path.exists(self._promotion) else 0.0)  # noqa: PTH110
         self._destination: object = None
@@ -63,7 +64,8 @@ class RolloutState:
 
             self._collector, self._destination = Collector(*destination), destination
         path = f"/api/v1/rollouts/{quote(self._name, safe='')}"
-        reply = self._collector.ask(path, {"candidate": self._candidate}, REFRESH_SECONDS)
+        candidate = {"workflow": self._workflow, "version": self._version}
+        reply = self._collector.ask(path, candidate, REFRESH_SECONDS)
         canary = str(reply["canary"]) if reply["state"] == "running" else None
         self._routing = Routing(float(reply["share"]), canary, time.monotonic())
         self._remember(promoted=reply["state"] == "promoted")
@@ -71,8 +73,9 @@ class RolloutState:
     def _remember(self, promoted: bool) -> None:
         try:
             if promoted and not self._promotion.exists():
-                self._promotion.parent.mkdir(parents=True, exist_ok=True)
-                self._promotion.write_text(f"{self._name}\n{self._candidate}\n", encoding="utf-8")
+                make_home(self._promotion.parents[1])
+                self._promotion.parent.mkdir(exist_ok=True)
+                self._promotion.write_text(f"{self._name}\n{self._version}\n", encoding="utf-8")
             elif not promoted and self._promotion.exists():
                 self._promotion.unlink(missing_ok=True)
         except OSError as fault:

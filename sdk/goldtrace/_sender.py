@@ -14,7 +14,7 @@ from weakref import WeakSet
 from opentelemetry import context
 from opentelemetry.sdk.trace import ReadableSpan
 
-from goldtrace._encoding import encode_feedback, encode_spans
+from goldtrace._encoding import encode_logs, encode_spans
 from goldtrace._provider import to_span
 from goldtrace._spans import logger, warn_once
 from goldtrace._transport import THREAD_NAME, Collector, Reply
@@ -154,7 +154,7 @@ class Sender:
         if not spans:
             return 0
         if spans[0].kind == "log":
-            reply = self._post_until_answered("/v1/logs", encode_feedback(spans))
+            reply = self._post_until_answered("/v1/logs", encode_logs(spans))
         else:
             reply = self._post_until_answered("/v1/traces", encode_spans(spans))
         if reply.status == 413 and len(spans) > 1:

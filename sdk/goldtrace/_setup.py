@@ -46,7 +46,7 @@ def init(
     """Start sending traces. A setting that cannot be used is logged, and tracing stays off.
 
     `url`, `api_key` and `project` default to GOLDTRACE_URL, GOLDTRACE_API_KEY and
-    GOLDTRACE_PROJECT. `redact` is True for the rules in the GOLDTRACE_REDACT* variables, or rules
+    GOLDTRACE_PROJECT. `redact` is True for the rules in the GOLDTRACE_REDACT_* variables, or rules
     such as `{"emails": True}`. `tracer_provider` shares spans with the app's own tracing.
     """
     # GOLDTRACE_REPLAY also reaches the processes that a replayed candidate starts.
@@ -77,11 +77,7 @@ def _connect(
 
     global _sender, _settings
     url = url or os.environ.get("GOLDTRACE_URL") or DEFAULT_URL
-    headers = credentials()
-    if api_key:
-        headers["Authorization"] = f"Bearer {api_key}"
-    if project:
-        headers["Goldtrace-Project"] = project
+    headers = credentials(api_key, project)
     settings = (url, headers, redact, provider)
     if settings == _settings:
         return

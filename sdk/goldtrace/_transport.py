@@ -11,6 +11,8 @@ import httpx2
 from google.protobuf.message import DecodeError
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
+from goldtrace._api import is_loopback
+
 THREAD_NAME = "goldtrace-sender"
 TIMEOUT = httpx2.Timeout(30, connect=3)
 
@@ -45,14 +47,13 @@ class Collector:
         if self._url.scheme not in ("http", "https") or not self._url.host:
             raise ValueError("GOLDTRACE_URL must look like http://127.0.0.1:4318.")
         self._shown = str(self._url.copy_with(userinfo=b""))
-        self._headers = {name: value.strip() for name, value in headers.items()}
-        self._headers["Content-Type"] = "application/x-protobuf"
+        self._headers = headers | {"Content-Type": "application/x-protobuf"}
         # Made now, so that its lazy imports never run on the sender's thread during a fork.
         self._http: httpx2.Client | None = self._client()
 
     def _client(self) -> httpx2.Client:
         # A proxy named in the environment cannot reach this machine's loopback.
-        local = self._url.host in ("127.0.0.1", "localhost", "::1") and self._url.scheme == "http"
+        local = is_loopback(self._url.host) and self._url.scheme == "http"
         return httpx2.Client(
             base_url=self._url, headers=self._headers, timeout=TIMEOUT, trust_env=not local
         )

@@ -41,8 +41,9 @@ def test_values_are_kept_exactly(read):
         CLEAN.replace("\n", "\r\n"),
         "\n" + CLEAN.replace("\n", "\n \n"),
         CLEAN[:-1],
+        CLEAN.replace('{"input', '{"format": 1, "input'),
     ],
-    ids=["bom", "crlf", "blank lines", "no last newline"],
+    ids=["bom", "crlf", "blank lines", "no last newline", "with its format"],
 )
 def test_the_way_a_file_was_saved_changes_nothing(read, saved):
     assert read(saved) == read(CLEAN)
@@ -52,6 +53,10 @@ def test_the_way_a_file_was_saved_changes_nothing(read, saved):
     ("line", "cause"),
     [
         (b'{"input": "a",}', "not valid JSON"),
+        (b'{"format": 2, "ask": "a", "new": 1}', "format 2.*Upgrade Goldtrace"),
+        (b'{"input": "a", "expected": NaN}', "NaN is not a number.*null"),
+        (b'{"input": 1e999}', "1e999 is not a number"),
+        (b'{"input": "cut"\n{"input": 1}', "\\)"),
         (b'"just text"', "must be an object"),
         (b'{"question": "a"}', "--column input="),
         (b'{"input": "a", "expectd": 1}', "expectd: unknown key"),
@@ -85,7 +90,11 @@ def test_columns_are_mapped_and_the_rest_is_reported(read):
 
 texts = st.text() | st.sampled_from(["\u2028", "\x85", "\x00", "\ud83d", "\\\ud83d", "007"])
 values = st.recursive(
-    st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | texts,
+    st.none()
+    | st.booleans()
+    | st.integers()
+    | st.floats(allow_nan=False, allow_infinity=False)
+    | texts,
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(), inner, max_size=3),
     max_leaves=8,
 )
@@ -98,6 +107,11 @@ def test_export_then_import_changes_nothing(given_input, expected):
     assert len(exported.decode().splitlines()) == 1
     assert decode_cases(exported, "export") == cases
     assert write_cases(decode_cases(exported, "export")) == exported
+
+
+def test_an_export_is_json_whatever_a_case_holds():
+    exported = write_cases([Case(input=[float("nan"), float("-inf")])])
+    assert decode_cases(exported, "export")[0].input == ["NaN", "-Infinity"]
 
 
 def test_the_hash_follows_content_and_not_order(tmp_path):

@@ -24,7 +24,7 @@ def test_goldtraces_own_spans():
         "goldtrace.version": "v2",
         "user.id": "u1",
         "gen_ai.conversation.id": "c1",
-        "goldtrace.rollout": "lead",
+        "goldtrace.rollout.name": "lead",
         "goldtrace.rollout.arm": "candidate",
         "goldtrace.rollout.share": 0.05,
     }
@@ -219,3 +219,10 @@ def test_reading_loads_neither_protobuf_nor_prices_until_a_model_is_called():
         "print([name for name in ('google.protobuf', 'genai_prices') if name in sys.modules])"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "[]"
+
+
+def test_a_trace_from_a_newer_sdk_is_read_but_not_replayed():
+    attributes = {"goldtrace.kind": "workflow", "goldtrace.input": "1", "goldtrace.format": 2}
+    trace = read_trace([span(1, None, attributes)])
+    assert (trace.input, trace.replayable) == (1, False)
+    assert "Upgrade Goldtrace" in trace.not_replayable_reason

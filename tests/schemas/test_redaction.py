@@ -40,6 +40,7 @@ SECRETS = [
     ("{'client_secret': 'opensesame'}", "opensesame"),
     ("https://example.com/?access_token=abc123xyz&page=2", "abc123xyz"),
     ("DB_PASSWORD=hunter22", "hunter22"),
+    ('{"password": 48151623}', "48151623"),
     ("password   = hunter22", "hunter22"),
     (f"https://example.com/a?page=2&token={NOISE}", NOISE),
     (f"AccountName=crm;AccountKey={NOISE}==;EndpointSuffix=x", NOISE),
@@ -309,10 +310,19 @@ def test_a_bad_setting_is_named(monkeypatch, name, value, message):
 def test_the_key_is_made_once_unless_it_is_set(home, monkeypatch):
     with ThreadPoolExecutor(8) as pool:
         assert len(set(pool.map(load_key, [home] * 8))) == 1
-    (kept,) = home.iterdir()
+    (kept,) = home.glob("[!.]*")
     assert kept.stat().st_mode & 0o777 == 0o600
     monkeypatch.setenv("GOLDTRACE_REDACT_KEY", "sixteen letters!")
     assert load_key(home) == load_key(None) == b"sixteen letters!"
     monkeypatch.setenv("GOLDTRACE_REDACT_KEY", "short")
     with pytest.raises(GoldtraceError, match="at least 16"):
         load_key(home)
+
+
+def test_a_secret_that_is_a_number_stays_a_number():
+    given = {"password": 48151623, "secret": 1, "max_tokens": 4096}
+    as_value = DEFAULT.redact_value(given)
+    assert json.loads(DEFAULT.redact_text(json.dumps(given))) == as_value
+    assert as_value == given | {"password": as_value["password"]}
+    assert re.fullmatch(r"99990000\d{7}", repr(as_value["password"]))
+    assert OTHER_KEY.redact_value(as_value) == as_value

@@ -130,3 +130,22 @@ def test_results_sent_alone_find_their_request_past_a_tools_own_model_call():
     results = chat(messages=[tool_says("b", "hot"), tool_says("a", "cold")])
     spans = [span(2, 1, chat(reply=ASKED)), span(3, 1, embedding), span(4, 1, results)]
     assert calls(*spans) == [(OSLO, "cold"), (HUE, "hot")]
+
+
+@pytest.mark.parametrize(
+    "part",
+    [
+        {"type": "tool_result", "tool_use_id": "a", "content": "Timed out", "is_error": True},
+        {
+            "type": "tool-result",
+            "toolCallId": "a",
+            "output": {"type": "error-text", "value": "Timed out"},
+        },
+    ],
+    ids=["Anthropic", "Vercel"],
+)
+def test_a_result_marked_as_an_error_is_a_failed_call(part):
+    spans = conversation({"role": "user", "content": [part]}, tool_says("b", "hot"))
+    failed, done = read_trace([span(1, None, chain()), *spans]).tool_calls
+    assert (failed.arguments, failed.result, failed.error) == (OSLO, None, "Timed out")
+    assert (done.result, done.error) == ("hot", None)

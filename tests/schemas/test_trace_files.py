@@ -51,13 +51,12 @@ def test_a_plain_log_line_is_a_replayable_trace_of_unknown_cost_and_duration():
     "saved",
     [
         lines(LOG, "\r\n").encode("utf-8-sig"),
-        lines(LOG).encode("utf-16"),
         "\n \n" + lines(LOG, "\n\n").rstrip(),
         json.dumps(LOG),
         "\n" + json.dumps(LOG, indent=2),
         "\n".join(json.dumps(each, indent=2, sort_keys=True) for each in LOG),
     ],
-    ids=["Notepad", "PowerShell", "empty lines", "array", "indented array", "jq"],
+    ids=["Notepad", "empty lines", "array", "indented array", "jq"],
 )
 def test_a_file_saved_another_way_gives_the_same_traces(saved):
     assert imported(saved) == imported(lines(LOG))
@@ -111,7 +110,9 @@ def test_equal_lines_are_separate_runs_and_keep_their_ids_as_the_log_grows():
 @pytest.mark.parametrize(
     ("bad", "cause"),
     [
-        (b'{"input": "cut', "not JSON"),
+        (b'{"input": "cut', "not valid JSON"),
+        (b'{"resourceSpans": [], "goldtraceFormat": 2}', "format 2.*Upgrade Goldtrace"),
+        ('{"input": 1, "output": 2}'.encode("utf-16"), "not UTF-8"),
         (b"42", "JSON object"),
         (b'{"text": "q", "output": 1}', '"text".*--input-key'),
         (b'{"input": "q"}', "--output-key"),
@@ -124,12 +125,12 @@ def test_equal_lines_are_separate_runs_and_keep_their_ids_as_the_log_grows():
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_bad_line_is_named(bad, cause):
-    with pytest.raises(GoldtraceError, match=f"runs.jsonl, line 3: .*{cause}"):
+    with pytest.raises(GoldtraceError, match=f"runs.jsonl, line 3[:, ].*{cause}"):
         imported(lines(LOG).encode() + bad + b"\n" + lines(LOG).encode())
 
 
 def test_only_a_single_json_text_has_a_size_limit(monkeypatch):
-    monkeypatch.setattr(records, "MAX_JSON_CHARS", 200)
+    monkeypatch.setattr(records, "MAX_JSON_BYTES", 200)
     assert len(imported(lines(LOG * 50))) == 100
     with pytest.raises(GoldtraceError, match="JSON Lines"):
         imported(json.dumps(LOG * 50, indent=2))

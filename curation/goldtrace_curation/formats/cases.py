@@ -7,8 +7,8 @@ from pydantic import ValidationError
 
 from goldtrace_curation.formats.mapping import ColumnMap
 from goldtrace_curation.formats.rows import Columns, Notes, Row
-from goldtrace_schemas.case import Case
-from goldtrace_schemas.errors import describe_invalid
+from goldtrace_schemas.case import CASE_FORMAT, Case
+from goldtrace_schemas.errors import describe_invalid, refuse_newer
 
 
 def build_cases(rows: Iterable[Row], columns: Columns, notes: Notes) -> list[Case]:
@@ -18,7 +18,7 @@ def build_cases(rows: Iterable[Row], columns: Columns, notes: Notes) -> list[Cas
     repeats: dict[str, int] = {}
     row = None
     for row in rows:
-        fields = mapping.fields_of(row.require_object())
+        fields = mapping.fields_of(row.require_object() if columns else _without_format(row))
         if "input" not in fields:
             mapping.require_all_seen(row.source, row)
         case = _to_case(fields, row)
@@ -38,6 +38,15 @@ def build_cases(rows: Iterable[Row], columns: Columns, notes: Notes) -> list[Cas
     if row:
         mapping.require_all_seen(row.source, row)
     return cases
+
+
+def _without_format(row: Row) -> Row:
+    """Only in Goldtrace's own JSON and YAML is `format` a version; elsewhere it is the user's."""
+    version = row.require_object().value.get("format")
+    if type(version) is not int or version < 1 or row.headers or row.converted is not None:
+        return row
+    refuse_newer(f"{row.source}, {row.where}: this case", version, CASE_FORMAT)
+    return row._replace(value={key: item for key, item in row.value.items() if key != "format"})
 
 
 def _to_case(fields: dict[str, Any], row: Row) -> Case:

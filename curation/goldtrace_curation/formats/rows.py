@@ -9,9 +9,9 @@ from typing import Any, NamedTuple, Self
 
 from goldtrace_schemas.case import Case
 from goldtrace_schemas.errors import GoldtraceError, TooLargeError
+from goldtrace_schemas.json_reader import decode
 
 MAX_FILE_BYTES = 512 * 2**20
-MAX_NESTING = 100
 
 _PLACES_NAMED = 5
 _LFS_POINTER = "version https://git-lfs."
@@ -87,37 +87,8 @@ def read_text(path: Path) -> str:
     return text
 
 
-def decode(content: bytes, source: str) -> str:
-    try:
-        return content.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise GoldtraceError(
-            f"{source}, line {line}: not UTF-8 text. Save the file as UTF-8; "
-            'in a spreadsheet, choose "CSV UTF-8".'
-        ) from error
-
-
 def check_size(size: int, source: str) -> None:
     if size > MAX_FILE_BYTES:
         raise TooLargeError(
             f"{source} is larger than the limit of {MAX_FILE_BYTES // 2**20} MiB. Split it."
         )
-
-
-def too_deep(where: str) -> TooLargeError:
-    return TooLargeError(f"{where}: nested deeper than the limit of {MAX_NESTING} levels.")
-
-
-def check_nesting(value: Any, where: str) -> None:
-    level = [value]
-    for _ in range(MAX_NESTING + 1):
-        containers = [item for item in level if isinstance(item, dict | list)]
-        if not containers:
-            return
-        level = [
-            child
-            for container in containers
-            for child in (container.values() if isinstance(container, dict) else container)
-        ]
-    raise too_deep(where)

@@ -4,10 +4,7 @@ from typing import Any
 
 from goldtrace_schemas import attributes as keys
 from goldtrace_schemas.dialects.step import Kind, Step
-from goldtrace_schemas.dialects.values import MISSING, as_name, parsed
-
-# Marks a run imported from a line of a log, which need not tell of its duration or its calls.
-FROM_LOG = "goldtrace.from_log"
+from goldtrace_schemas.dialects.values import MISSING, as_count, as_name, parsed
 
 
 class Goldtrace(Step):
@@ -28,6 +25,8 @@ class Goldtrace(Step):
         return parsed(self.attributes.get(keys.OUTPUT, MISSING))
 
     def capture_problem(self) -> str | None:
+        if (as_count(self.attributes.get(keys.FORMAT)) or 1) > keys.NEWEST_FORMAT:
+            return "a newer Goldtrace SDK wrote it. Upgrade Goldtrace where traces are read."
         # Replay feeds on a workflow's input and on a tool's output, and makes the others anew.
         side = "input: " if self.kind == "chain" else "output: "
         problem = as_name(self.attributes.get(keys.CAPTURE_PROBLEM))
@@ -35,7 +34,7 @@ class Goldtrace(Step):
 
     def latency_ms(self) -> float | None:
         latency = super().latency_ms()
-        return None if not latency and FROM_LOG in self.attributes else latency
+        return None if not latency and keys.FROM_LOG in self.attributes else latency
 
     def error(self) -> str | None:
         # Replay raises a tool's error again with this text, so an empty one stays empty.

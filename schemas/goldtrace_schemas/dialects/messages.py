@@ -193,12 +193,14 @@ def _part_text(part: Any) -> str | None:
 
 def _tool_result(part: dict[str, Any]) -> Message:
     result = first(part, "response", "result", "output", "content")
+    is_error = part.get("is_error") is True
     if isinstance(result, dict) and result.keys() == {"type", "value"}:
+        is_error = result["type"] in ("error-text", "error-json")
         result = result["value"]
     elif isinstance(result, list) and result and all(_part_kind(p)[0] == "text" for p in result):
         result = "\n".join(filter(None, map(_part_text, result)))
     call_id = as_name(first(part, *_CALL_ID_KEYS))
-    return Message(role="tool", content=as_text(result), tool_call_id=call_id)
+    return Message(role="tool", content=as_text(result), tool_call_id=call_id, is_error=is_error)
 
 
 def tool_request(call: Any) -> ToolRequest | None:

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 from pydantic_core import from_json, to_json
 
+from goldtrace_schemas.json_reader import MAX_NESTING, is_too_deep
+
 # Stands for a value that was not recorded, where None is a value that was.
 MISSING: Any = object()
-# JSON text nested deeper than this stays text, so that a trace can always be written out again.
-MAX_JSON_DEPTH = 100
 
 _SURROGATES = re.compile("[\ud800-\udfff]")
 _MAX_COUNT = 10**12
@@ -51,22 +51,9 @@ def parsed(value: Any) -> Any:
             result = json.loads(whole_characters(json.dumps(lenient, ensure_ascii=False)))
     except (ValueError, RecursionError):
         return value
-    may_be_deep = value.count("{") + value.count("[") > MAX_JSON_DEPTH
-    return value if may_be_deep and _too_deep(result) else result
-
-
-def _too_deep(value: Any) -> bool:
-    level = [value] if isinstance(value, dict | list) else []
-    for _ in range(MAX_JSON_DEPTH):
-        if not level:
-            return False
-        level = [
-            item
-            for holder in level
-            for item in (holder.values() if isinstance(holder, dict) else holder)
-            if isinstance(item, (dict, list))
-        ]
-    return bool(level)
+    # What is too deep stays text, so that a trace can always be written out again.
+    may_be_deep = value.count("{") + value.count("[") > MAX_NESTING
+    return value if may_be_deep and is_too_deep(result) else result
 
 
 def structured(value: Any) -> Any:

@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
-from goldtrace_schemas.dialects.goldtrace import FROM_LOG, Goldtrace
+from goldtrace_schemas.attributes import FROM_LOG
+from goldtrace_schemas.dialects.goldtrace import Goldtrace
 from goldtrace_schemas.dialects.messages import answer, question
 from goldtrace_schemas.dialects.values import MISSING
 from goldtrace_schemas.pricing import Tokens

@@ -29,7 +29,15 @@ class _Exchange:
     request: ToolRequest
     result: Any = MISSING
     at_ns: int = 0
+    error: str | None = None
     claimed: bool = False
+
+    def call(self) -> ToolCall:
+        result = self.result if self.error is None else None
+        request = self.request
+        return ToolCall(
+            name=request.name, arguments=request.arguments, result=result, error=self.error
+        )
 
 
 class ToolCalls:
@@ -54,12 +62,7 @@ class ToolCalls:
                 timed.append((step.span.start_ns, call))
         if not marked:
             timed += [
-                (
-                    e.at_ns,
-                    ToolCall(name=e.request.name, arguments=e.request.arguments, result=e.result),
-                )
-                for e in exchanges
-                if not e.claimed and e.result is not MISSING
+                (e.at_ns, e.call()) for e in exchanges if not e.claimed and e.result is not MISSING
             ]
         self.tools = [call for _, call in sorted(timed, key=lambda pair: pair[0])]
 
@@ -68,7 +71,7 @@ class ToolCalls:
         if not isinstance(step, Goldtrace):
             arguments = _by_name(arguments, exchange, schemas.get(name))
         if result is MISSING and exchange and error is None:
-            result = exchange.result
+            result, error = exchange.result if exchange.error is None else None, exchange.error
         documents = step.documents() if step.kind == "retriever" else None
         if result is MISSING and documents:
             result = [document.model_dump(exclude_none=True) for document in documents]
@@ -131,7 +134,8 @@ def _exchanges(tree: Tree, llm_calls: list[LlmCall]) -> list[_Exchange]:
             identity = (len(call.messages), position, request.id, _signature(request))
             if identity not in seen:
                 seen.add(identity)
-                exchanges.append(_Exchange(request, structured(result.content), at_ns))
+                error = result.content if result.is_error else None
+                exchanges.append(_Exchange(request, structured(result.content), at_ns, error))
     answered = Counter(_signature(exchange.request) for exchange in exchanges)
     for request in (r for call in llm_calls for reply in call.output for r in reply.tool_calls):
         answered[_signature(request)] -= 1

@@ -109,6 +109,18 @@ def _quoted_secrets(text: str, name: str, stand_ins: StandIns) -> Iterator[Edit]
             yield start + found[0], end, found[1]
 
 
+# Fewer digits are more likely a flag or a count than a PIN.
+LEAST_SECRET_NUMBER = 1000
+_NAMED_NUMBER = re.compile(
+    rf"""{_NAME}["']\s*+:\s*+([1-9][0-9]{{3,}}+)(?![\w.])""", re.ASCII | re.IGNORECASE
+)
+
+
+def _named_numbers(text: str, name: str, stand_ins: StandIns) -> Iterator[Edit]:
+    for match in _NAMED_NUMBER.finditer(text):
+        yield *match.span(1), stand_ins.number(match[1])
+
+
 _NUMBER_START = r"(?<![A-Za-z0-9_+])(?<![0-9][.-])"
 _NUMBER_END = r"(?![A-Za-z0-9_]|[.-][0-9])"
 _NUMBER_START_HINT = r"(?:[^0-9.]|[^0-9]\.|\\u[0-9a-fA-F]{4}\.?)"
@@ -212,6 +224,7 @@ SECRETS = (
         _secret_after(r"""://[^\s:/@"']*+:([^\s/?#"\\]+)@"""),
     ),
     Detector(_NAMED_HINT, _quoted_secrets, at_every_level=True),
+    Detector(_NAMED_HINT, _named_numbers),
     Detector(
         _NAMED_HINT,
         _secret_after(r"(?i)authorization: *+(?:basic|bearer|token) +([\w.~+/=-]{8,})"),

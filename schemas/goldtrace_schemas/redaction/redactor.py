@@ -10,7 +10,13 @@ from typing import Any
 from goldtrace_schemas.attributes import REDACTED_PATTERNS, SOURCE_HASH
 from goldtrace_schemas.canonical import canonical_json, fingerprint
 from goldtrace_schemas.redaction import detectors
-from goldtrace_schemas.redaction.detectors import CARD_NAME, SECRET_NAME, Detector, named_secret
+from goldtrace_schemas.redaction.detectors import (
+    CARD_NAME,
+    LEAST_SECRET_NUMBER,
+    SECRET_NAME,
+    Detector,
+    named_secret,
+)
 from goldtrace_schemas.redaction.escapes import Edit, Unescaped, well_formed
 from goldtrace_schemas.redaction.hints import Hints
 from goldtrace_schemas.redaction.rules import RedactionRules, compile_pattern
@@ -107,7 +113,12 @@ class _Pass:
             return [self.value(item, name) for item in value]
         if isinstance(value, str):
             return self._named_text(value, name)
-        if type(value) is int and value > 0 and CARD_NAME.search(name):
+        return self._named_number(value, name) if type(value) is int else value
+
+    def _named_number(self, value: int, name: str) -> int | str:
+        if self.secrets and value >= LEAST_SECRET_NUMBER and SECRET_NAME.search(name):
+            return int(self.stand_ins.number(str(value)))
+        if value > 0 and CARD_NAME.search(name):
             redacted = self.text(str(value), name)
             return int(redacted) if redacted.isdigit() else redacted
         return value

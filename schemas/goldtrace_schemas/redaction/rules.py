@@ -13,6 +13,7 @@ import re2
 from pydantic import ValidationError, field_validator
 
 from goldtrace_schemas.errors import GoldtraceError, describe_invalid
+from goldtrace_schemas.home import make_home
 from goldtrace_schemas.model import Model
 
 PREFIX = "GOLDTRACE_REDACT_"
@@ -95,7 +96,7 @@ def load_key(home: Path | None) -> bytes:
 
 def _kept_key(path: Path) -> str:
     if not path.exists():
-        path.parent.mkdir(parents=True, exist_ok=True)
+        make_home(path.parent)
         with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:
             draft.write(secrets.token_hex())
             draft.flush()

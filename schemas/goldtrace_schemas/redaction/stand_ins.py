@@ -15,6 +15,7 @@ SECRET = re.compile(r"[\w-]{0,16}REDACTED[A-Z]{12}[A-Z.]*", re.ASCII)
 EMAIL = re.compile(r"redacted-[a-z]{12}")
 PHONE_MARK = "000"  # after the first digit, where no numbering plan has it
 CARD_MARK = "9999"  # no international card scheme's
+NUMBER = re.compile(r"99990000[0-9]{7}")  # below 2**53, so JavaScript keeps it exact
 
 
 class StandIns:
@@ -35,6 +36,12 @@ class StandIns:
         letters = self._draw(value, string.ascii_uppercase, 12 + len(tail))
         rest = (old if old == "." else new for old, new in zip(tail, letters[12:], strict=True))
         return f"REDACTED{letters[:12]}{''.join(rest)}"
+
+    def number(self, digits: str) -> str:
+        """For a secret that must stay a number."""
+        if NUMBER.fullmatch(digits):
+            return digits
+        return "99990000" + self._draw(digits, string.digits, 7)
 
     def mailbox(self, mailbox: str, domain: str) -> str:
         if EMAIL.fullmatch(mailbox) or SECRET.fullmatch(mailbox):

@@ -6,14 +6,18 @@ from typing import IO, Any
 
 import orjson
 
-from goldtrace_schemas.errors import GoldtraceError, TooLargeError
+from goldtrace_schemas.errors import GoldtraceError, TooLargeError, refuse_newer
 from goldtrace_schemas.otlp import from_json, to_json
 from goldtrace_schemas.span import Span
 from goldtrace_schemas.trace_files.langsmith_runs import is_run, run_spans
 from goldtrace_schemas.trace_files.plain_logs import LogOptions, PlainLog
-from goldtrace_schemas.trace_files.records import read_records
+from goldtrace_schemas.trace_files.records import stream_records
 
 __all__ = ["Contents", "LogOptions", "batches", "convert", "otlp_lines", "read_otlp_lines"]
+
+# On each exported line. OTLP has its readers ignore a key that they do not know.
+FORMAT_KEY = "goldtraceFormat"
+EXPORT_FORMAT = 1
 
 # Together, the largest request that a collector takes by default.
 MAX_SPAN_BYTES = 60 * 2**20
@@ -30,7 +34,8 @@ class Contents:
 
 def otlp_lines(spans: list[Span]) -> bytes:
     """What the OpenTelemetry Collector's file exporter writes: one request a line."""
-    return b"".join(orjson.dumps(request) + b"\n" for request in to_json.requests(spans))
+    requests = (request | {FORMAT_KEY: EXPORT_FORMAT} for request in to_json.requests(spans))
+    return b"".join(orjson.dumps(request) + b"\n" for request in requests)
 
 
 def read_otlp_lines(body: bytes) -> list[Span]:
@@ -70,7 +75,7 @@ def batches(spool: IO[bytes]) -> Iterator[bytes]:
 def _read(
     file: IO[bytes], name: str, log: PlainLog, contents: Contents
 ) -> Iterator[tuple[str, list[Span]]]:
-    for place, record in read_records(file, name):
+    for place, record in stream_records(file, name):
         try:
             yield place, _spans(record, log, contents)
         except RecursionError as error:
@@ -82,6 +87,7 @@ def _read(
 def _spans(record: Any, log: PlainLog, contents: Contents) -> list[Span]:
     if not isinstance(record, dict):
         raise GoldtraceError("expected a JSON object. Mend or remove it.")
+    refuse_newer("this export", record.get(FORMAT_KEY), EXPORT_FORMAT)
     if "resourceSpans" in record or "resourceLogs" in record:
         return _otlp_spans(record, contents)
     if "resourceMetrics" in record:

@@ -9,7 +9,6 @@ from typing import Any
 from goldtrace_schemas import attributes as keys
 from goldtrace_schemas.canonical import canonical_json
 from goldtrace_schemas.dialects.genai import OPERATION
-from goldtrace_schemas.dialects.goldtrace import FROM_LOG
 from goldtrace_schemas.dialects.payloads import usage_tokens
 from goldtrace_schemas.dialects.values import MISSING, as_name, as_number, as_text, first
 from goldtrace_schemas.errors import GoldtraceError
@@ -107,7 +106,7 @@ def _side(line: _Line, chosen: str | None, usual: tuple[str, ...]) -> Any:
 
 
 def _attributes(line: _Line, input_: Any, output: Any) -> dict[str, Any]:
-    attributes = {keys.KIND: "workflow", FROM_LOG: True, keys.INPUT: json_text(input_)}
+    attributes = {keys.KIND: "workflow", keys.FROM_LOG: True, keys.INPUT: json_text(input_)}
     if output is not MISSING:
         attributes[keys.OUTPUT] = json_text(output)
     for key, names in _LABELS.items():

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
-from goldtrace_curation.formats.rows import Notes, Row, bare, check_nesting
+from goldtrace_curation.formats.jsonl import parse_json
+from goldtrace_curation.formats.rows import Notes, Row, bare
 from goldtrace_curation.formats.tools.checks import lost
 
 _LANGFUSE_MEDIA = "@@@langfuseMedia:"
@@ -46,8 +47,7 @@ def _decoded_again(value: Any, row: Row) -> Any:
     """Older CSV exports encode an object's JSON a second time."""
     if row.headers and isinstance(value, str) and value.startswith(('"{', '"[')):
         with suppress(ValueError, RecursionError):
-            value = json.loads(json.loads(value))
-            check_nesting(value, f"{row.source}, {row.where}")
+            value = parse_json(json.loads(value), f"{row.source}, {row.where}")
     return value
 
 
