@@ -1,10 +1,10 @@
 """Datasets as the terminal shows them."""
 
-from datetime import datetime
 from typing import Any
 
-from goldtrace_cli.output import console, note, plain, print_table
+from goldtrace_cli.output import local_time, note, plain, print_table, say
 from goldtrace_replay.reports.wording import one_line
+from goldtrace_schemas.wording import counted
 
 _SIGNS = {"added": ("+", "green"), "changed": ("~", "yellow"), "removed": ("-", "red")}
 _SHOWN_KINDS = 15
@@ -18,30 +18,37 @@ def print_versions(versions: list[dict[str, Any]]) -> None:
     print_table(
         ["Dataset", "Cases", "Hash", "Made", "By", "With"],
         [
-            [_label(v), v["cases"], v["hash"][:12], _when(v), v["author"], v["action"]]
+            [
+                _label(v),
+                v["cases"],
+                v["hash"][:12],
+                local_time(v["created_at"]),
+                v["author"],
+                v["action"],
+            ]
             for v in versions
         ],
     )
 
 
 def print_change(change: dict[str, Any]) -> None:
+    cases = counted(change["cases"], "case")
     if change["created"]:
-        _say(f"{_label(change)}: {_cases(change['cases'])} ({_tally(change)})")
+        say(f"{_label(change)}: {cases} ({_tally(change)})")
     else:
-        _say(
-            f"Nothing changed: {_label(change)} is still the newest, with {_cases(change['cases'])}"
-        )
+        say(f"Nothing changed: {_label(change)} is still the newest, with {cases}")
 
 
 def print_version(version: dict[str, Any], items: list[dict[str, Any]]) -> None:
     erased = f", {version['erased']} of them erased" if version["erased"] else ""
-    _say(f"{_label(version)}: {_cases(version['cases'])}{erased}", "bold")
-    _say(f"Made {_when(version)} by {version['author']}. Hash {version['hash'][:12]}.")
+    say(f"{_label(version)}: {counted(version['cases'], 'case')}{erased}", "bold")
+    made = local_time(version["created_at"])
+    say(f"Made {made} by {version['author']}. Hash {version['hash'][:12]}.")
     if workflows := version["selection"]["workflows"]:
         tag = f", tag {version['selection']['tag']}" if version["selection"]["tag"] else ""
-        _say(f"Promotion takes: workflow {', '.join(workflows)}{tag}.")
+        say(f"Promotion takes: workflow {', '.join(workflows)}{tag}.")
     if items:
-        _say("")
+        say("")
         print_table(["Case", "Input", "Expected", "Tags", "Source"], map(_case_row, items))
     _say_left_out(version["cases"] - len(items))
 
@@ -51,7 +58,7 @@ def print_coverage(coverage: dict[str, Any]) -> None:
         return
     lacking = [kind for kind in coverage["kinds"] if not kind["cases"]]
     total = len(coverage["kinds"])
-    _say(
+    say(
         f"\nIt has cases for {total - len(lacking)} of the {total} kinds of input in the last "
         f"{coverage['traces']:,} traces, or {coverage['covered']:,} traces' worth."
     )
@@ -64,19 +71,19 @@ def print_coverage(coverage: dict[str, Any]) -> None:
             ],
         )
         if len(lacking) > _SHOWN_KINDS:
-            _say(f"… and {len(lacking) - _SHOWN_KINDS} rarer ones, which --json lists.", "dim")
+            say(f"… and {len(lacking) - _SHOWN_KINDS} rarer ones, which --json lists.", "dim")
         note("`goldtrace review next` offers such traces early.")
 
 
 def print_diff(diff: dict[str, Any]) -> None:
-    _say(f"{diff['before'] or 'nothing'} -> {diff['after']}: {_tally(diff) or 'no difference'}")
+    say(f"{diff['before'] or 'nothing'} -> {diff['after']}: {_tally(diff) or 'no difference'}")
     for change in diff["changes"]:
         sign, colour = _SIGNS[change["kind"]]
         case = change["after"] or change["before"]
-        _say(f"{sign} {change['id']}  {one_line(case['input'], 80) if case else _ERASED}", colour)
+        say(f"{sign} {change['id']}  {one_line(case['input'], 80) if case else _ERASED}", colour)
         for field in change["fields"]:
             for side in ("before", "after"):
-                _say(f"    {field} {side + ':':7} {one_line(change[side][field], 200)}")
+                say(f"    {field} {side + ':':7} {one_line(change[side][field], 200)}")
     _say_left_out(sum(diff[kind] for kind in _SIGNS) - len(diff["changes"]))
 
 
@@ -93,23 +100,11 @@ def _case_row(item: dict[str, Any]) -> list[object]:
 
 def _say_left_out(count: int) -> None:
     if count:
-        _say(f"… and {count} more; raise --limit to see them.", "dim")
-
-
-def _say(text: str, style: str = "") -> None:
-    console().print(plain(text, style), soft_wrap=True)
+        say(f"… and {count} more; raise --limit to see them.", "dim")
 
 
 def _label(version: dict[str, Any]) -> str:
     return f"{version['name']}@{version['version']}"
-
-
-def _when(version: dict[str, Any]) -> str:
-    return f"{datetime.fromisoformat(version['created_at']).astimezone():%Y-%m-%d %H:%M}"
-
-
-def _cases(count: int) -> str:
-    return f"{count} case{'s' * (count != 1)}"
 
 
 def _tally(counts: dict[str, Any]) -> str:

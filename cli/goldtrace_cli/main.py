@@ -9,7 +9,7 @@ import click
 COMMANDS = {
     "demo": "Run the whole loop on an example app.",
     "init": "Write a suite, starter cases and a CI workflow.",
-    "serve": "Collect traces, and serve the API and the review app.",
+    "serve": "Collect traces, and serve the API and the web app.",
     "traces": "List, show, import, export and delete traces.",
     "review": "Approve, correct or reject traces.",
     "dataset": "Promote reviewed traces into versioned datasets.",
@@ -21,11 +21,12 @@ COMMANDS = {
     "shadow": "Replay live traffic against a candidate.",
     "canary": "Release a candidate to a growing share of traffic.",
     "keys": "Make and revoke API keys.",
-    "doctor": "Check the installation, the log and the store.",
+    "doctor": "Check the installation, the suite, the server, the log and the store.",
     "rebuild": "Recreate the store's tables from the event log.",
     "backup": "Back up, restore or move all stored data.",
     "dead-letters": "List and retry events that could not be read.",
 }
+INTERRUPTED = 130
 
 
 class UserError(click.ClickException):
@@ -56,9 +57,16 @@ class LazyGroup(click.Group):
             return super().invoke(ctx)
         except GoldtraceError as error:
             raise UserError(str(error)) from error
+        except KeyboardInterrupt:  # click would exit with 1, which means BLOCK
+            click.echo("\nInterrupted.", err=True)
+            ctx.exit(INTERRUPTED)
 
 
 @click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="goldtrace")
 def main() -> None:
-    """Turn production LLM traces into golden datasets, and gate every change against them."""
+    """Turn production LLM traces into golden datasets, and gate every change against them.
+
+    Exit codes: 0 done, PASS or WARN; 1 BLOCK, or a failed check; 2 bad usage or input; 3 the gate
+    could not decide.
+    """

@@ -4,10 +4,11 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from datetime import datetime
+from typing import IO, Any
 
 import click
-from rich.console import Console
+from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
@@ -17,6 +18,8 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON."
 
 _CONTROL_CHARACTERS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 _PIPED_WIDTH = 160
+
+SHORT_ID = 12
 
 
 def console(*, stderr: bool = False) -> Console:
@@ -31,10 +34,15 @@ def plain(value: object, style: str = "") -> Text:
     return Text(_CONTROL_CHARACTERS.sub("\ufffd", str(value)), style=style)
 
 
-def print_json(value: Any) -> None:
+def local_time(moment: str | datetime) -> str:
+    parsed = datetime.fromisoformat(moment) if isinstance(moment, str) else moment
+    return f"{parsed.astimezone():%Y-%m-%d %H:%M:%S}"
+
+
+def print_json(value: Any, file: IO[bytes] | None = None) -> None:
     text = json.dumps(value, indent=2, ensure_ascii=False)
     # Half a surrogate pair has no UTF-8 form; its backslash form is valid JSON.
-    click.echo(text.encode(errors="backslashreplace"))
+    click.echo(text.encode(errors="backslashreplace"), file)
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -43,7 +51,20 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
         table.add_column(header, overflow="fold")
     for row in rows:
         table.add_row(*(cell if isinstance(cell, Text) else plain(cell) for cell in row))
-    console().print(table)
+    print_block(table)
+
+
+def print_block(block: RenderableType) -> None:
+    """Without the spaces that pad each line to the widest."""
+    out = console()
+    with out.capture() as captured:
+        out.print(block)
+    out.file.writelines(f"{line.rstrip(' ')}\n" for line in captured.get().split("\n")[:-1])
+    out.file.flush()
+
+
+def say(text: str, style: str = "") -> None:
+    console().print(plain(text, style), soft_wrap=True)
 
 
 def print_lines(lines: Iterable[str]) -> None:

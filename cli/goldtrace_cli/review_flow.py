@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from goldtrace._api import connect
-from goldtrace_cli.curation_options import read_expected
+from goldtrace_cli.options import read_expected
 from goldtrace_cli.output import console, note, plain
 from goldtrace_cli.review_screen import print_disagreement, print_keys, print_offer
 from goldtrace_replay.reports.wording import as_text, one_line
@@ -124,7 +124,7 @@ class ReviewFlow:
         elif self._request["repeats"]:
             note("Nothing is left to review.")
         else:
-            note("Nothing new is left to review. --repeats also offers near-duplicates.")
+            note("Nothing new is left to review. --near-duplicates offers the rest.")
 
 
 def _ask(question: str) -> str:

@@ -5,11 +5,14 @@ from typing import Any
 from rich.padding import Padding
 from rich.text import Text
 
-from goldtrace_cli.output import console, note, plain
+from goldtrace_cli.output import console, note, plain, print_block
+from goldtrace_evaluators.conversation import earlier_turns
 from goldtrace_replay.reports.wording import amount, as_text, one_line
+from goldtrace_schemas.trace import Recording
 
 _SHOWN_CHARS = 1200
 _SHOWN_CALLS = 8
+_SHOWN_TURNS = 4
 _KEYS = {
     "a": "approve",
     "r": "reject",
@@ -37,12 +40,14 @@ def print_offer(offer: dict[str, Any], *, whole: bool = False) -> None:
     screen.print()
     screen.rule(plain(" · ".join(filter(None, facts))), align="left", style="dim")
     screen.print(plain(offer["reason"], "yellow"))
-    calls = [_call_line(call, whole) for call in trace["tool_calls"] + trace["retrievals"]]
+    calls = [_call_line(call, whole) for call in trace["tool_calls"]]
     if not whole and len(calls) > _SHOWN_CALLS:
         calls[_SHOWN_CALLS:] = [f"… and {len(calls) - _SHOWN_CALLS} more"]
     sections = {
+        "Earlier turns": _earlier_turns(trace, whole),
         "Input": trace["input"],
         "Tools": "\n".join(calls) or None,
+        "Retrieved": _retrieved(trace["retrievals"], whole),
         "Output": trace["output"],
         "Error": trace["error"],
         "Feedback": "\n".join(f"{f['score']:g} {f['comment'] or ''}" for f in trace["feedback"])
@@ -55,7 +60,7 @@ def print_offer(offer: dict[str, Any], *, whole: bool = False) -> None:
             if not whole and len(text) > _SHOWN_CHARS:
                 text = f"{text[:_SHOWN_CHARS]}… ({len(text) - _SHOWN_CHARS:,} more characters)"
             screen.print(plain(title, "bold"))
-            screen.print(Padding.indent(plain(text), 2))
+            print_block(Padding.indent(plain(text), 2))
 
 
 def print_keys(remarks: dict[str, Any], *, has_trace: bool) -> None:
@@ -85,6 +90,27 @@ def print_disagreement(trace: dict[str, Any]) -> None:
         if review["counts"]:
             note(f"  {remarks_line(review)}")
     note("It is not promoted until they agree, or one reviews it again with --resolve.")
+
+
+def _earlier_turns(trace: dict[str, Any], whole: bool) -> str | None:
+    turns = earlier_turns(Recording(llm_calls=trace["llm_calls"]), trace["input"])
+    if whole:
+        return "\n".join(f"{turn.role}: {turn.content}" for turn in turns) or None
+    lines = [f"{turn.role}: {one_line(turn.content, 250)}" for turn in turns[-_SHOWN_TURNS:]]
+    if len(turns) > _SHOWN_TURNS:
+        lines.insert(0, f"… {len(turns) - _SHOWN_TURNS} before these")
+    return "\n".join(lines) or None
+
+
+def _retrieved(retrievals: list[dict[str, Any]], whole: bool) -> str | None:
+    lines = []
+    for call in retrievals:
+        if call["documents"]:
+            lines.append(f"{call['name']} {one_line(call['arguments'], 100)}")
+            lines += [f"- {document['content']}" for document in call["documents"]]
+        else:
+            lines.append(_call_line(call, whole))
+    return "\n".join(lines) or None
 
 
 def _call_line(call: dict[str, Any], whole: bool) -> str:

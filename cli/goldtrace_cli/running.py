@@ -3,55 +3,52 @@
 import gc
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
 
 import click
 
+from goldtrace_cli.main import INTERRUPTED
+from goldtrace_cli.options import Decorator, setting, together
 from goldtrace_cli.output import console, note
 from goldtrace_replay.progress import Progress
-
-INTERRUPTED = 130
 
 _SECONDS_BETWEEN_LINES = 15
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 100_000
 
-Command = TypeVar("Command", bound=Callable[..., Any])
+suite_option = setting(
+    "--suite",
+    "suite_path",
+    type=click.Path(path_type=Path),
+    default="goldtrace.yaml",
+    show_default=True,
+    metavar="FILE",
+    help="The suite's file.",
+)
+# Each of these replaces the suite's key of the same name.
+candidate_option = setting(
+    "--candidate", metavar="SPEC", help="The version to run: module:function or git:REF."
+)
+pace_options = together(
+    setting("--concurrency", type=int, metavar="N", help="Cases in flight at once."),
+    setting("--timeout", type=float, metavar="SECONDS", help="How long one case may take."),
+)
 
 
-def setting(flag: str, *names: str, **details: Any) -> Callable[[Command], Command]:
-    variable = "GOLDTRACE_" + flag.removeprefix("--").replace("-", "_").upper()
-    return click.option(flag, *names, envvar=variable, show_envvar=True, **details)
+def max_cost_option(meaning: str) -> Decorator:
+    return setting("--max-cost", type=float, metavar="USD", help=meaning)
 
 
-def suite_option(command: Command) -> Command:
-    return setting(
-        "--suite",
-        "suite_path",
-        type=click.Path(path_type=Path),
-        default="goldtrace.yaml",
-        show_default=True,
-        help="The suite's file.",
-    )(command)
-
-
-def suite_options(command: Command) -> Command:
-    """All but --suite and --resume replace the suite's key of the same name."""
-    options: list[Callable[[Command], Command]] = [
-        suite_option,
-        setting("--candidate", help="The version to run: module:function or git:REF."),
-        setting("--dataset", help="A file of cases, or a stored name[@version]."),
-        setting("--concurrency", type=int, help="Cases in flight at once."),
-        setting("--timeout", type=float, help="Seconds that one case may take."),
-        setting("--repeats", type=int, help="Runs of each case."),
-        setting("--max-cost", type=float, help="Stop after this many US dollars."),
-        setting("--resume", is_flag=True, help="Keep the finished runs of an interrupted one."),
-    ]
-    for option in reversed(options):
-        command = option(command)
-    return command
+suite_options = together(
+    suite_option,
+    candidate_option,
+    setting("--dataset", metavar="FILE|NAME[@N]", help="A file of cases, or a stored dataset."),
+    pace_options,
+    setting("--repeats", type=int, metavar="N", help="Runs of each case."),
+    max_cost_option("Stop after this many US dollars."),
+    click.option("--resume", is_flag=True, help="Keep the finished runs of an interrupted one."),
+)
 
 
 class LineProgress(Progress):

@@ -1,15 +1,15 @@
 """The options that choose traces, for every command that takes several."""
 
-from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
 import click
 
 from goldtrace_cli.moments import Moment
+from goldtrace_cli.options import together
 
-_OPTIONS = [
-    click.option("--workflow", help="Only this workflow."),
+filter_options = together(
+    click.option("--workflow", metavar="NAME", help="Only this workflow."),
     click.option("--version", help="Only this version of it."),
     click.option("--user", help="Only this user."),
     click.option("--conversation", help="Only this conversation."),
@@ -22,19 +22,17 @@ _OPTIONS = [
         help="By the latest feedback; below 0.5 is negative.",
     ),
     click.option(
-        "--since", type=Moment(), help="An age (90m, 2h, 7d) or a date (2026-03-01 14:00)."
+        "--since",
+        type=Moment(),
+        help="Only those started since: an age (2h, 7d) or a date (2026-03-01 14:00).",
     ),
     click.option(
-        "--until", type=Moment(), help="Likewise. Dates are local unless they name a zone."
+        "--until",
+        type=Moment(),
+        help="Only those started before. Dates are local unless they name a zone.",
     ),
     click.option("--search", metavar="TEXT", help="Text in any span, in any letter case."),
-]
-
-
-def filter_options(command: Callable[..., None]) -> Callable[..., None]:
-    for option in reversed(_OPTIONS):
-        command = option(command)
-    return command
+)
 
 
 def filters_given(options: dict[str, Any]) -> dict[str, Any]:

@@ -2,17 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from datetime import datetime
 from typing import Any
 
 from rich.text import Text
 
-from goldtrace_cli.output import console, plain, print_table
+from goldtrace_cli.output import SHORT_ID, console, local_time, plain, print_table
 from goldtrace_replay.reports.wording import amount, one_line
 
 _Json = dict[str, Any]
 
-_SHORT_ID = 12
 _DEEPEST_INDENT = 20
 
 
@@ -22,8 +20,8 @@ def print_trace_list(traces: list[_Json]) -> None:
         ["Trace", "Started", "Workflow", "Latency", "Cost", "Status", "Input"],
         (
             [
-                trace["trace_id"][:_SHORT_ID],
-                _local_time(trace["started_at"]),
+                trace["trace_id"][:SHORT_ID],
+                local_time(trace["started_at"]),
                 one_line(_workflow(trace), 30),
                 amount(trace["latency_ms"], "ms"),
                 amount(trace["cost_usd"], "usd"),
@@ -61,7 +59,7 @@ def _facts(trace: _Json) -> dict[str, str | None]:
     return {
         "Trace": trace["trace_id"] + ("" if trace["complete"] else " (incomplete)"),
         "Workflow": _workflow(trace),
-        "Started": trace["started_at"] and _local_time(trace["started_at"]),
+        "Started": trace["started_at"] and local_time(trace["started_at"]),
         "Latency": amount(trace["latency_ms"], "ms"),
         "Tokens": f"{usage['input_tokens']:,} in, {usage['output_tokens']:,} out",
         "Cost": "unknown" if trace["cost_usd"] is None else amount(trace["cost_usd"], "usd"),
@@ -118,7 +116,3 @@ def _status(trace: _Json) -> Text:
     if trace["error"] is not None:
         return plain("error", "red")
     return plain("ok") if trace["complete"] else plain("incomplete", "yellow")
-
-
-def _local_time(moment: str) -> str:
-    return datetime.fromisoformat(moment).astimezone().strftime("%Y-%m-%d %H:%M:%S")

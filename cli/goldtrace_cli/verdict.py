@@ -1,6 +1,5 @@
 """A run in the terminal."""
 
-from collections.abc import Callable
 from pathlib import Path
 
 import click
@@ -9,21 +8,24 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from goldtrace_cli.output import console, plain
+from goldtrace_cli.options import together
+from goldtrace_cli.output import console, plain, print_block
 from goldtrace_replay.reports import wording
+from goldtrace_replay.reports.comparison import worst_cases
 from goldtrace_schemas.run import Run
 
 MAX_CASES_SHOWN = 5
 
+_REPORT = click.Path(dir_okay=False, path_type=Path)
 _STYLES = {"PASS": "bold green", "BLOCK": "bold red"}
 
 
-def report_options(command: Callable[..., None]) -> Callable[..., None]:
-    """The arguments of `write_reports`."""
-    file = click.Path(dir_okay=False, path_type=Path)
-    for name, what in (("junit", "JUnit XML"), ("markdown", "Markdown"), ("html", "HTML")):
-        command = click.option(f"--{name}", type=file, help=f"Write the report as {what}.")(command)
-    return command
+report_options = together(
+    *(
+        click.option(f"--{name}", type=_REPORT, help=f"Write the report as {what}.")
+        for name, what in (("html", "HTML"), ("markdown", "Markdown"), ("junit", "JUnit XML"))
+    )
+)
 
 
 def styled_verdict(word: str) -> Text:
@@ -54,22 +56,28 @@ def print_rules(run: Run) -> None:
             figures.append(row.candidate.replace("\n", ": "))
         if rule.baseline_rate:
             figures.append(f"baseline {row.baseline.splitlines()[0]}")
-        why = Text.assemble(plain(row.explanation), "\n", plain(" · ".join(figures), "dim"))
+        why = plain(row.explanation)
+        if beneath := " · ".join(filter(None, figures)):
+            why = Text.assemble(why, "\n", plain(beneath, "dim"))
         table.add_row(styled_verdict(row.verdict), plain(row.name, "bold"), why)
-    console().print(table)
+    print_block(table)
 
 
 def _print_cases(out: Console, run: Run, max_cases: int) -> None:
     cases = wording.needing_attention(run)
-    inputs = {case.id: case.input for case in run.dataset_cases}
     if cases:
         out.print()
-    for case in cases[:max_cases]:
+    for shown in worst_cases(run, max_cases):
+        case = shown.result
         label = plain(f"{case.id} ({wording.case_label(case)})", "bold")
-        given = plain(wording.one_line(inputs.get(case.id, ""), 70))
+        given = plain(wording.one_line(shown.input_line, 70))
         out.print(Text.assemble(label, "  ", given), soft_wrap=True)
+        if shown.output_line:
+            print_block(
+                Padding.indent(plain(f"output: {wording.one_line(shown.output_line, 300)}"), 2)
+            )
         if case.reason:
-            out.print(Padding.indent(plain(wording.one_line(case.reason, 600), "dim"), 2))
+            print_block(Padding.indent(plain(wording.one_line(case.reason, 600), "dim"), 2))
     if len(cases) > max_cases:
         more = f"… and {len(cases) - max_cases} more: goldtrace runs show {run.id}"
         out.print(plain(more), soft_wrap=True)

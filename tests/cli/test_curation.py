@@ -2,7 +2,9 @@ import json
 
 import pytest
 
+from goldtrace.models import Document, LlmCall, Message, Retrieval, Trace
 from goldtrace_cli.review_flow import ReviewFlow
+from goldtrace_cli.review_screen import print_offer
 from tests.curation.spans import workflow_spans
 from tests.support.cli import invoke, invoke_json
 from tests.support.server import local
@@ -81,3 +83,18 @@ def test_one_key_for_each_action(trace_ids, monkeypatch, capsys):
     assert correction["expected"] == {"label": "Warm", "score": 7, "zip": "007"}
     assert (correction["tags"], correction["critical"]) == (["sales", "vi"], True)
     assert invoke_json("review", "next") is None
+
+
+def test_a_follow_up_is_shown_with_its_earlier_turns_and_what_was_retrieved(capsys):
+    said = [("system", "Help."), ("user", "Shipping?"), ("assistant", "$15."), ("user", "Express?")]
+    messages = [Message(role=role, content=content) for role, content in said]
+    page = Document(content="Standard shipping takes four days. " * 5 + "Express costs $40.")
+    trace = Trace(
+        input="Express?",
+        llm_calls=[LlmCall(messages=messages)],
+        retrievals=[Retrieval(name="search", documents=[page])],
+    )
+    print_offer({"trace": trace.model_dump(mode="json"), "reason": "New."})
+    screen = capsys.readouterr().out
+    assert "Earlier turns\n  user: Shipping?\n  assistant: $15.\nInput\n" in screen
+    assert "$40." in screen.partition("Retrieved")[2]

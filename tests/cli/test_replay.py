@@ -96,8 +96,8 @@ def test_seventeen_of_twenty_is_blocked(project):
 
 def test_freeze_then_fail_on_warn(project, monkeypatch):
     frozen = invoke("baseline", "freeze", "--repeats", 1)
-    assert "baseline: baselines/baseline.json" in frozen.stderr
-    monkeypatch.setenv("GOLDTRACE_BASELINE", "baselines/baseline.json")
+    assert "baseline: baselines/main.json" in frozen.stderr
+    monkeypatch.setenv("GOLDTRACE_BASELINE", "baselines/main.json")
     printed = invoke_json("replay", "--candidate", "app:nineteen", "--fail-on", "warn", exit_code=1)
     assert (printed["verdict"], printed["baseline_kind"]) == ("warn", "frozen")
 

@@ -35,7 +35,7 @@ def test_a_run_from_ci_is_pushed_signed_off_and_passes_a_rerun(tmp_path, monkeyp
         assert Run.model_validate(invoke_json("runs", "show", waiting.id[:-2])) == waiting
         assert "no case 'c9'" in invoke("runs", "sign-off", waiting.id, "c9").stderr
 
-        invoke_json("runs", "sign-off", waiting.id, "c0", "--refuse", "--reviewer", "qa")
+        invoke_json("runs", "sign-off", waiting.id, "c0", "--reject", "--reviewer", "qa")
         assert make_run(project, ["fine"], critical=True, sign_off="server").verdict == "block"
         invoke_json("runs", "sign-off", waiting.id, "c0", "--reviewer", "qa", "--note", "Fine.")
         signed = invoke("runs", "export-sign-offs").stdout

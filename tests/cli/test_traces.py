@@ -3,7 +3,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from goldtrace_cli.commands import traces
+from goldtrace._api import connect
+from goldtrace_cli.client.paging import trace_pages
 from goldtrace_cli.moments import Moment
 from tests.support.cli import invoke, invoke_json
 from tests.support.server import local
@@ -31,11 +32,17 @@ def ids(*options):
     return [trace["trace_id"] for trace in invoke_json("traces", "list", *options)]
 
 
-def test_listing_goes_on_across_pages_and_from_a_cursor(filled, monkeypatch):
-    monkeypatch.setattr(traces, "_LARGEST_PAGE", 1)
+def test_listing_stops_at_its_limit_and_says_so(filled):
     first = invoke("traces", "list", "--limit", 2)
     assert [line[:8] for line in first.stdout.splitlines()[1:]] == ["00000003", "00000002"]
-    assert ids("--cursor", first.stderr.split()[-1]) == [trace_id(1)]
+    assert "There are more" in first.stderr
+    assert " \n" not in first.stdout
+
+
+def test_listing_goes_on_across_pages(filled):
+    with connect() as api:
+        pages = [page["traces"] for page in trace_pages(api, {}, None, size=2)]
+    assert [len(page) for page in pages] == [2, 1]
 
 
 def test_filters_reach_the_store(filled):

@@ -1,6 +1,5 @@
 """`goldtrace backup`"""
 
-import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,9 +7,8 @@ from typing import Any
 
 import click
 
-from goldtrace._api import connect, server_url
+from goldtrace_cli.client.backup import back_up
 from goldtrace_cli.output import console, json_option, note, print_json, server_extra
-from goldtrace_schemas.errors import GoldtraceError
 from goldtrace_schemas.home import home_path
 from goldtrace_schemas.redaction.rules import KEY_FILE
 
@@ -32,12 +30,8 @@ def create(file: Path, as_json: bool) -> None:
 
     A running server carries on meanwhile.
     """
-    if file.exists():
-        raise GoldtraceError(f"{file} exists already. Choose another name, or remove it first.")
-    if not file.parent.is_dir():
-        raise GoldtraceError(f"The folder {file.parent} does not exist. Create it first.")
     with _progress("Backing up") as progress:
-        counts = _through_server(file) if server_url() else _directly(file, progress)
+        counts = back_up(file, progress)
     _report(counts, f"Backed up to {file}", as_json)
     if (key := home_path() / KEY_FILE).exists():
         note(f"The backup leaves out the secret {key}. Keep it, so that stand-ins stay the same.")
@@ -63,35 +57,6 @@ def restore(file: Path, as_json: bool, **target: Any) -> None:
         counts = restore_backup(services, file, progress)
     where = f"Kafka at {settings.kafka}" if settings.kafka else settings.home
     _report(counts, f"Restored into {where}", as_json)
-
-
-def _directly(file: Path, progress: Callable[[int], None]) -> dict[str, int]:
-    with server_extra():
-        from goldtrace_collector.backup.create import create_backup
-        from goldtrace_collector.services import LOG_FILE, open_services
-        from goldtrace_collector.settings import load_settings
-
-    settings = load_settings(role="all")
-    if not (settings.kafka or (settings.home / LOG_FILE).exists()):
-        raise GoldtraceError(
-            f"Nothing is stored in {settings.home}. Set GOLDTRACE_HOME, or GOLDTRACE_KAFKA and "
-            "GOLDTRACE_CLICKHOUSE, as they are set for the server."
-        )
-    with open_services(settings, wait_seconds=60) as services:
-        return create_backup(services, file, progress)
-
-
-def _through_server(file: Path) -> dict[str, int]:
-    with connect() as api:
-        made = api.request("POST", "/api/v1/backups", timeout=None).json()
-    try:
-        shutil.move(made["path"], file)
-    except OSError as error:
-        raise GoldtraceError(
-            f"The server wrote the backup to {made['path']} on its own disk, and it cannot be "
-            f"moved to {file} from here ({error.strerror}). Fetch it from there."
-        ) from error
-    return dict(made["counts"])
 
 
 @contextmanager

@@ -19,10 +19,10 @@ def baseline() -> None:
 @baseline.command()
 @suite_options
 @click.option(
-    "--output",
     "-o",
+    "--output",
     type=click.Path(dir_okay=False, path_type=Path),
-    help="The file to write. Default: the suite's frozen baseline, or baselines/baseline.json.",
+    help="The file to write.  [default: the suite's baseline, or baselines/main.json]",
 )
 @click.option(
     "--record",
@@ -40,7 +40,7 @@ def freeze(
 ) -> None:
     """Run the candidate, and write its results and fingerprints to a file for git."""
     prestart()  # the worker boots while the rest is imported
-    from goldtrace_replay import freeze as freezing
+    from goldtrace_replay.baselines import freeze as freezing
     from goldtrace_replay.suite import load_suite
 
     suite = load_suite(suite_path, overrides)
@@ -50,7 +50,7 @@ def freeze(
         print_json(
             {
                 "path": str(made.path),
-                "version": made.version.model_dump(),
+                "candidate": made.candidate.model_dump(),
                 "cases": made.cases,
                 "recorded": made.recorded,
                 "rates": {name: rate.model_dump() for name, rate in made.rates.items()},
@@ -61,7 +61,10 @@ def freeze(
             ["Evaluator", "Passed", "Failed", "Unscored"],
             [(name, rate.passed, rate.failed, rate.unscored) for name, rate in made.rates.items()],
         )
-        click.echo(f"Froze {made.version.reference} in {os.path.relpath(made.path)}. Commit it.")
+        click.echo(
+            f"Froze {made.candidate.reference} in {os.path.relpath(made.path)}. "
+            "Commit it, then gate each change with `goldtrace replay`."
+        )
     if not made.in_use:
         line = f"baseline: {os.path.relpath(made.path, suite.base_dir)}"
         note(f"To compare with it, put `{line}` in {suite_path}.")

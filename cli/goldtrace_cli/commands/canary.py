@@ -6,7 +6,15 @@ from typing import Any
 import click
 
 from goldtrace._api import connect
-from goldtrace_cli.output import console, json_option, note, plain, print_json, print_table
+from goldtrace_cli.output import (
+    console,
+    json_option,
+    local_time,
+    note,
+    plain,
+    print_json,
+    print_table,
+)
 from goldtrace_replay.canary.evidence import METRIC_NAMES, figure
 from goldtrace_schemas.attributes import ROLLOUT_NAME_PATTERN
 from goldtrace_schemas.canary import CanaryStatus
@@ -23,7 +31,12 @@ def _rollout_name(text: str) -> str:
 
 
 _name = click.argument("name", type=_rollout_name)
-_reason = click.option("--reason", default="By hand.", help="Kept with the transition, for good.")
+_reason = click.option(
+    "--reason",
+    default="By hand.",
+    show_default=True,
+    help="Why. It is kept with the transition for good.",
+)
 
 
 @click.group()
@@ -33,14 +46,15 @@ def canary() -> None:
 
 @canary.command()
 @_name
-@click.option("--version", help="The candidate's.  [default: the newest that the app has]")
+@click.option("--version", help="The candidate's version.  [default: the newest that the app has]")
 @click.option("--force", is_flag=True, help="Start without a run that passed. This is recorded.")
 @click.option(
     "--timeout",
     type=float,
     default=300,
     show_default=True,
-    help="Seconds until an unfinished request counts as failed.",
+    metavar="SECONDS",
+    help="How long until an unfinished request counts as failed.",
 )
 @json_option
 def start(name: str, as_json: bool, **request: Any) -> None:
@@ -104,7 +118,9 @@ def _print(found: dict[str, Any], as_json: bool) -> None:
     shown = CanaryStatus.model_validate(found)
     state = shown.state.replace("_", " ")
     title = f"{shown.name}: {shown.version or 'the candidate'} is {state}, at {shown.share:.0%}"
-    console().print(plain(title, _STYLES[shown.state]), plain(shown.summary), "", sep="\n")
+    console().print(
+        plain(title, _STYLES.get(shown.state, "bold yellow")), plain(shown.summary), "", sep="\n"
+    )
     evidence = shown.evidence
     if evidence.baseline.observations or evidence.candidate.observations:
         rows = [
@@ -120,11 +136,8 @@ def _print(found: dict[str, Any], as_json: bool) -> None:
         print_table(["", "Baseline", "Candidate", "Towards rollback", "Towards a step up"], rows)
         console().print()
     print_table(
-        ["When (UTC)", "Share", "By", "Why"],
-        [
-            [f"{t.at:%Y-%m-%d %H:%M:%S}", f"{t.share:.0%}", t.actor, t.reason]
-            for t in shown.transitions
-        ],
+        ["When", "Share", "By", "Why"],
+        [[local_time(t.at), f"{t.share:.0%}", t.actor, t.reason] for t in shown.transitions],
     )
 
 

@@ -1,13 +1,21 @@
 """`goldtrace dataset`"""
 
+import os
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import click
 
 from goldtrace._api import connect
 from goldtrace_cli import dataset_tables
-from goldtrace_cli.curation_options import behavior_option, expected_option, reviewer_option
+from goldtrace_cli.options import (
+    LISTED,
+    behavior_option,
+    expected_option,
+    limit_option,
+    output_option,
+    reviewer_option,
+)
 from goldtrace_cli.output import json_option, note, print_json
 from goldtrace_curation.formats import WRITERS, read_cases, write_cases
 from goldtrace_curation.reference import Reference, parse_name, parse_reference
@@ -17,9 +25,7 @@ _ALL = 1_000_000
 
 _name = click.argument("name", type=parse_name)
 _reference = click.argument("reference", metavar="NAME[@N]", type=parse_reference)
-_limit = click.option(
-    "--limit", type=click.IntRange(0, _ALL), help="Cases to show.  [default: 50; with --json, all]"
-)
+_limit = limit_option("The most cases to show.  [default: 50; with --json, all]")
 
 
 @click.group()
@@ -32,6 +38,7 @@ def dataset() -> None:
 @click.option(
     "--workflow",
     "workflows",
+    metavar="NAME",
     multiple=True,
     help="Take this workflow's traces; '*' takes all. Repeatable, and remembered.",
 )
@@ -41,6 +48,10 @@ def dataset() -> None:
 def promote(name: str, reviewer: str, as_json: bool, **selection: Any) -> None:
     """Put approved and corrected traces in the next version."""
     _change(name, "promote", {"author": reviewer, **selection}, as_json)
+    if Path(os.environ.get("GOLDTRACE_SUITE") or "goldtrace.yaml").exists():
+        note(f"If your suite reads a file, refresh it: goldtrace dataset export {name} -o FILE")
+    else:
+        note(f"Next: goldtrace init --candidate MODULE:FUNCTION --dataset {name}")
 
 
 def _column(text: str) -> tuple[str, str]:
@@ -88,12 +99,18 @@ def import_cases(
 @dataset.command()
 @_reference
 @click.option(
-    "--format", "file_format", type=click.Choice(list(WRITERS)), default="jsonl", show_default=True
+    "--format",
+    "file_format",
+    type=click.Choice(list(WRITERS)),
+    default="jsonl",
+    show_default=True,
+    help="The file's format.",
 )
-def export(reference: Reference, file_format: str) -> None:
-    """Print a version's cases."""
+@output_option
+def export(reference: Reference, file_format: str, output: IO[bytes]) -> None:
+    """Export a version's cases as a file that a suite or `import` reads."""
     loaded = load_stored(reference)
-    click.echo(write_cases(loaded.cases, file_format), nl=False)
+    output.write(write_cases(loaded.cases, file_format))
     for line in loaded.notes:
         note(line)
 
@@ -152,7 +169,7 @@ def diff(reference: Reference, later: Reference | None, limit: int | None, as_js
 @expected_option
 @behavior_option
 @click.option("--tag", "tags", multiple=True, help="Replaces the case's tags. Repeatable.")
-@click.option("--critical/--not-critical", default=None)
+@click.option("--critical/--not-critical", default=None, help="Whether the case is critical.")
 @reviewer_option
 @json_option
 def edit(name: str, case_id: str, reviewer: str, as_json: bool, **given: Any) -> None:
@@ -174,7 +191,7 @@ def remove(name: str, case_ids: list[str], reviewer: str, as_json: bool) -> None
 
 
 def _shown(limit: int | None, as_json: bool) -> int:
-    return limit if limit is not None else _ALL if as_json else 50
+    return limit if limit is not None else _ALL if as_json else LISTED
 
 
 def _change(name: str, action: str, request: dict[str, Any], as_json: bool) -> None:

@@ -3,7 +3,7 @@
 import click
 
 from goldtrace._api import connect
-from goldtrace_cli.output import json_option, note, print_json, print_table
+from goldtrace_cli.output import json_option, local_time, note, print_json, print_table
 
 
 @click.group("dead-letters")
@@ -21,9 +21,15 @@ def list_letters(as_json: bool) -> None:
         print_json(letters)
     elif letters:
         print_table(
-            ["Id", "Stream", "Set aside (UTC)", "Bytes", "Reason"],
+            ["Id", "Stream", "Set aside", "Bytes", "Reason"],
             [
-                [each["id"], each["stream"], each["at"][:19], f"{each['bytes']:,}", each["reason"]]
+                [
+                    each["id"],
+                    each["stream"],
+                    local_time(each["at"]),
+                    f"{each['bytes']:,}",
+                    each["reason"],
+                ]
                 for each in letters
             ],
         )
@@ -32,7 +38,7 @@ def list_letters(as_json: bool) -> None:
 
 
 @dead_letters.command()
-@click.argument("ids", nargs=-1)
+@click.argument("ids", metavar="[ID]...", nargs=-1)
 @json_option
 def retry(ids: tuple[str, ...], as_json: bool) -> None:
     """Project these events, or all, again; for example after an upgrade.
@@ -53,7 +59,7 @@ def retry(ids: tuple[str, ...], as_json: bool) -> None:
 
 
 @dead_letters.command()
-@click.argument("ids", nargs=-1, required=True)
+@click.argument("ids", metavar="ID...", nargs=-1, required=True)
 @json_option
 def discard(ids: tuple[str, ...], as_json: bool) -> None:
     """Delete these events for good."""

@@ -10,16 +10,15 @@ from goldtrace_cli.output import server_extra
 
 
 @click.command()
-@click.option("--model", help="Call this model.  [default: a local stand-in]")
+@click.argument("folder", type=click.Path(file_okay=False, path_type=Path), required=False)
+@click.option("--model", metavar="NAME", help="Call this model.  [default: a local stand-in]")
 @click.option("--base-url", metavar="URL", help="The model's OpenAI-compatible endpoint.")
-@click.option(
-    "--folder",
-    type=click.Path(file_okay=False, path_type=Path),
-    help="A new folder to work in.  [default: goldtrace-demo]",
-)
-@click.option("--serve", is_flag=True, help="Leave the review app open at the end.")
+@click.option("--serve", is_flag=True, help="Leave the web app open at the end.")
 def demo(model: str | None, base_url: str | None, folder: Path | None, serve: bool) -> None:
-    """Trace an example app, review and promote its traces, then gate two new prompts."""
+    """Trace an example app, review and promote its traces, then gate two new prompts.
+
+    It works in a new FOLDER, by default goldtrace-demo.
+    """
     if base_url and not model:
         raise click.UsageError("--base-url needs --model: the name of a model that it serves.")
     with server_extra():

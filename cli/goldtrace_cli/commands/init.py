@@ -7,7 +7,8 @@ from pathlib import Path
 import click
 
 from goldtrace_cli.output import json_option, note, print_json
-from goldtrace_replay.freeze import freeze
+from goldtrace_cli.running import LineProgress
+from goldtrace_replay.baselines.freeze import freeze
 from goldtrace_replay.scaffold import write_project
 from goldtrace_replay.suite import DEFAULT_SUITE, load_suite
 
@@ -15,11 +16,11 @@ from goldtrace_replay.suite import DEFAULT_SUITE, load_suite
 @click.command()
 @click.argument("folder", type=click.Path(file_okay=False, path_type=Path), default=".")
 @click.option("--candidate", metavar="MODULE:FUNCTION", help="Your workflow.  [default: a starter]")
-@click.option("--dataset", metavar="FILE|NAME", help="Your cases.  [default: starter cases]")
+@click.option("--dataset", metavar="FILE|NAME[@N]", help="Your cases.  [default: starter cases]")
 @json_option
 def init(folder: Path, candidate: str | None, dataset: str | None, as_json: bool) -> None:
     """Write a suite, starter cases and a CI workflow. It never runs your workflow."""
-    written = write_project(folder, candidate, dataset)
+    written = write_project(folder, candidate, dataset, LineProgress())
     suite = folder / DEFAULT_SUITE
     if candidate is None:
         written.append(freeze(load_suite(suite)).path)

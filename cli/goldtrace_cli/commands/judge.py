@@ -7,13 +7,14 @@ from typing import Any
 
 import click
 
+from goldtrace_cli.options import limit_option
 from goldtrace_cli.output import json_option, print_json, print_lines, print_table
-from goldtrace_cli.running import LineProgress, setting, suite_option
+from goldtrace_cli.running import LineProgress, max_cost_option, suite_option
 from goldtrace_replay.calibration import measure
 from goldtrace_replay.calibration.agreement import shown
-from goldtrace_replay.gate.verdicts import counted
 from goldtrace_replay.reports.wording import one_line
-from goldtrace_replay.traffic import load_live_suite
+from goldtrace_replay.suite import load_live_suite
+from goldtrace_schemas.wording import counted
 
 _MAX_DISAGREEMENTS_SHOWN = 20
 _UNDECIDED = 3
@@ -27,16 +28,14 @@ def judge() -> None:
 @judge.command()
 @click.argument("names", metavar="[NAME]...", nargs=-1)
 @suite_option
-@setting("--workflow", help="Whose reviews to use. Default: the dataset's, or the only one.")
-@click.option("--tag", help="Count a rejection only if it has this tag, such as the judge's topic.")
 @click.option(
-    "--limit",
-    type=click.IntRange(1),
-    default=1000,
-    show_default=True,
-    help="The newest reviews to use, and as many grades.",
+    "--workflow",
+    metavar="NAME",
+    help="Whose reviews to use.  [default: the dataset's, or the only one]",
 )
-@setting("--max-cost", type=float, help="Call no judge after this many US dollars.")
+@click.option("--tag", help="Count a rejection only if it has this tag, such as the judge's topic.")
+@limit_option("The newest reviews to use, and as many grades.", 1000)
+@max_cost_option("Call no judge after this many US dollars.")
 @json_option
 def calibrate(
     names: tuple[str, ...], suite_path: Path, max_cost: float | None, as_json: bool, **chosen: Any
@@ -63,11 +62,11 @@ def calibrate(
 
 def _print_result(result: measure.JudgeResult) -> None:
     counts = result.counts
-    good, bad = counts.both_pass + counts.false_flags, counts.both_fail + counts.missed
+    good, bad = counts.both_pass + counts.false_flags, counts.both_fail + counts.missed_flags
     meanings = {
         "agreement": f"{counts.both_pass + counts.both_fail} of {counted(counts.total, 'label')}",
         "kappa": "1 is perfect and 0 is chance" if good and bad else "needs both kinds of label",
-        "missed_flags": f"it passed {counts.missed} of the {bad} that people rejected",
+        "missed_flags": f"it passed {counts.missed_flags} of the {bad} that people rejected",
         "false_flags": f"it failed {counts.false_flags} of the {good} that people approved",
     }
     rows = [

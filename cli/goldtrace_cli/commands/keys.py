@@ -5,7 +5,8 @@ import re
 import click
 
 from goldtrace._api import connect
-from goldtrace_cli.output import json_option, note, print_json, print_table
+from goldtrace_cli.options import setting
+from goldtrace_cli.output import json_option, local_time, note, print_json, print_table
 
 _ID_OR_KEY = re.compile(r"(?:sk-gt-)?([0-9a-f]{8})(?:-\w*)?")
 
@@ -20,9 +21,9 @@ def keys() -> None:
 
 
 @keys.command()
-@click.option(
+@setting(
     "--project",
-    envvar="GOLDTRACE_PROJECT",
+    metavar="NAME",
     default="default",
     show_default=True,
     help="The only project that the key reaches. A new name starts a new project.",
@@ -57,7 +58,7 @@ def create(project: str, scopes: tuple[str, ...], name: str | None, as_json: boo
 
 
 @keys.command("list")
-@click.option("--project", help="Only this project's keys.")
+@click.option("--project", metavar="NAME", help="Only this project's keys.")
 @json_option
 def list_keys(project: str | None, as_json: bool) -> None:
     """Show every key's id, project and scopes."""
@@ -68,10 +69,10 @@ def list_keys(project: str | None, as_json: bool) -> None:
         print_json(found)
     elif found:
         print_table(
-            ["Id", "Name", "Project", "Scopes", "Made (UTC)", "Revoked (UTC)"],
+            ["Id", "Name", "Project", "Scopes", "Made", "Revoked"],
             [
                 [key["id"], key["name"] or "", key["project"], ", ".join(key["scopes"])]
-                + [(key[at] or "")[:19].replace("T", " ") for at in ("created_at", "revoked_at")]
+                + [local_time(key[at]) if key[at] else "" for at in ("created_at", "revoked_at")]
                 for key in found
             ],
         )

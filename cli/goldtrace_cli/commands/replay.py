@@ -1,20 +1,26 @@
 """`goldtrace replay`."""
 
 import sys
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import click
 
+from goldtrace_cli.options import setting
 from goldtrace_cli.output import json_option, note, print_json
-from goldtrace_cli.running import setting, showing_progress, suite_options
+from goldtrace_cli.running import showing_progress, suite_options
 from goldtrace_cli.verdict import print_run, report_options
 from goldtrace_replay.execution.launch import prestart
 
 
 @click.command()
 @suite_options
-@setting("--baseline", help="recorded, none, a frozen .json file, module:function or git:REF.")
+@setting(
+    "--baseline",
+    metavar="SPEC",
+    help="What to compare with: recorded, none, a frozen .json file, module:function or git:REF.",
+)
 @setting(
     "--fail-on",
     type=click.Choice(["block", "warn"]),
@@ -54,7 +60,7 @@ def replay(
     if dry_run:
         calls = runner.rehearse(suite)
         if as_json:
-            print_json({"calls": calls})
+            print_json(asdict(calls))
         else:
             click.echo(f"The suite is ready. A replay makes {calls}.")
         return

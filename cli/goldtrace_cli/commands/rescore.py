@@ -6,14 +6,15 @@ from pathlib import Path
 import click
 
 from goldtrace_cli.output import json_option, print_json, print_lines, print_table
-from goldtrace_cli.running import LineProgress, setting, suite_option
+from goldtrace_cli.running import LineProgress, max_cost_option, suite_option
 from goldtrace_cli.verdict import print_rules
 from goldtrace_replay import rescore as rescoring
-from goldtrace_replay.gate.verdicts import counted, exit_code
+from goldtrace_replay.gate.verdicts import exit_code
 from goldtrace_replay.reports.wording import amount, one_line, rule_row
 from goldtrace_replay.run_push import find_run
 from goldtrace_replay.run_store import LATEST
-from goldtrace_replay.traffic import load_live_suite
+from goldtrace_replay.suite import load_live_suite
+from goldtrace_schemas.wording import counted
 
 _MAX_CASES_SHOWN = 30
 
@@ -21,7 +22,7 @@ _MAX_CASES_SHOWN = 30
 @click.command()
 @click.argument("reference", metavar="[RUN]", default=LATEST)
 @suite_option
-@setting("--max-cost", type=float, help="Call no judge after this many US dollars.")
+@max_cost_option("Call no judge after this many US dollars.")
 @json_option
 def rescore(reference: str, suite_path: Path, max_cost: float | None, as_json: bool) -> None:
     """Apply the suite's evaluators and rules to a stored run, and show what would flip.

@@ -2,30 +2,36 @@
 
 import sys
 from collections import Counter
-from collections.abc import Callable
 from typing import Any, get_args
 
 import click
 
 from goldtrace._api import connect
-from goldtrace_cli.curation_options import behavior_option, expected_option, reviewer_option
-from goldtrace_cli.output import json_option, note, print_json, print_table
+from goldtrace_cli.options import (
+    LISTED,
+    behavior_option,
+    expected_option,
+    limit_option,
+    note_option,
+    reviewer_option,
+    together,
+)
+from goldtrace_cli.output import SHORT_ID, json_option, note, print_json, print_table
 from goldtrace_cli.review_flow import ReviewFlow
 from goldtrace_cli.review_screen import print_disagreement, print_offer, remarks_line
 from goldtrace_curation.reviews import ReviewStatus
+from goldtrace_replay.reports.wording import one_line
 
 _trace_ids = click.argument("trace_ids", metavar="ID...", nargs=-1, required=True)
-_note = click.option("--note", help="Why, for other reviewers.")
-_tags = click.option("--tag", "tags", multiple=True, help="A tag for the case. Repeatable.")
-_critical = click.option("--critical", is_flag=True, help="Mark the case as critical.")
-_resolve = click.option("--resolve", is_flag=True, help="Overrule reviewers who disagree.")
-
-
-def _verdict_options(command: Callable[..., None]) -> Callable[..., None]:
-    shared = (behavior_option, _note, _tags, _critical, _resolve, reviewer_option, json_option)
-    for option in reversed(shared):
-        command = option(command)
-    return command
+_verdict_options = together(
+    behavior_option,
+    note_option,
+    click.option("--tag", "tags", multiple=True, help="A tag for the case. Repeatable."),
+    click.option("--critical", is_flag=True, help="Mark the case as critical."),
+    click.option("--resolve", is_flag=True, help="Overrule reviewers who disagree."),
+    reviewer_option,
+    json_option,
+)
 
 
 @click.group()
@@ -34,8 +40,10 @@ def review() -> None:
 
 
 @review.command("next")
-@click.option("--workflow", help="Only this workflow's traces.")
-@click.option("--repeats", is_flag=True, help="Offer near-duplicates too, once all else is done.")
+@click.option("--workflow", metavar="NAME", help="Only this workflow's traces.")
+@click.option(
+    "--near-duplicates", "repeats", is_flag=True, help="Offer those too, once all else is done."
+)
 @reviewer_option
 @json_option
 def next_trace(as_json: bool, **request: Any) -> None:
@@ -52,7 +60,10 @@ def next_trace(as_json: bool, **request: Any) -> None:
         print_json(offer)
     elif offer:
         print_offer(offer)
-        note("Approve, correct or reject it by its id, or run this in a terminal to use keys.")
+        note(
+            f"Next: `goldtrace review approve {offer['trace']['trace_id'][:SHORT_ID]}`, or correct "
+            "or reject it. In a terminal, this command takes one key for each."
+        )
     else:
         note("Nothing new is left to review.")
 
@@ -96,9 +107,11 @@ def undo(as_json: bool, **given: Any) -> None:
 
 @review.command("list")
 @click.option(
-    "--status", type=click.Choice([s for s in get_args(ReviewStatus) if s != "unreviewed"])
+    "--status",
+    type=click.Choice([s for s in get_args(ReviewStatus) if s != "unreviewed"]),
+    help="Only traces that stand so.",
 )
-@click.option("--limit", type=click.IntRange(0, 1000), default=50, show_default=True)
+@limit_option("The most to list.", LISTED)
 @json_option
 def list_reviews(as_json: bool, **wanted: Any) -> None:
     """List reviewed traces, the last reviewed first."""
@@ -109,11 +122,12 @@ def list_reviews(as_json: bool, **wanted: Any) -> None:
         return
     if page["traces"]:
         print_table(
-            ["Trace", "Status", "Reviews"],
+            ["Trace", "Status", "Input", "Reviews"],
             [
                 [
-                    trace["trace_id"],
+                    trace["trace_id"][:SHORT_ID],
                     trace["status"],
+                    one_line(trace.get("input_preview") or "", 50),
                     "\n".join(remarks_line(each) for each in trace["reviews"] if each["counts"]),
                 ]
                 for trace in page["traces"]

@@ -1,12 +1,12 @@
 """`goldtrace runs`"""
 
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import click
 
 from goldtrace._api import connect
-from goldtrace_cli.curation_options import reviewer_option
+from goldtrace_cli.options import LISTED, limit_option, note_option, output_option, reviewer_option
 from goldtrace_cli.output import json_option, note, print_json, print_table
 from goldtrace_cli.verdict import print_run, report_options, styled_verdict
 from goldtrace_replay.reports import write_reports
@@ -24,7 +24,7 @@ def runs() -> None:
 
 
 @runs.command("list")
-@click.option("--limit", type=click.IntRange(1), default=20, show_default=True)
+@limit_option("The most to list.", LISTED)
 @json_option
 def list_runs(limit: int, as_json: bool) -> None:
     """List this home's runs and the server's, newest first."""
@@ -80,12 +80,22 @@ def push(reference: str, as_json: bool) -> None:
 @runs.command("sign-off")
 @click.argument("reference", metavar="RUN")
 @click.argument("case_ids", metavar="CASE...", nargs=-1, required=True)
-@click.option("--approve/--refuse", "approved", default=True, help="[default: approve]")
-@click.option("--note", help="Why, for other reviewers.")
+@click.option(
+    "--reject",
+    "--refuse",
+    "approved",
+    flag_value=False,
+    default=True,
+    help="Reject the outputs, not approve them.",
+)
+@note_option
 @reviewer_option
 @json_option
 def sign_off(reference: str, as_json: bool, **request: Any) -> None:
-    """Grade a run's outputs. It holds for every run of that candidate on those cases."""
+    """Approve or reject a run's outputs.
+
+    It holds for every run of that candidate on those cases.
+    """
     run = find_run(reference)
     push_run(run)
     with connect() as api:
@@ -93,12 +103,14 @@ def sign_off(reference: str, as_json: bool, **request: Any) -> None:
     if as_json:
         print_json(given)
     else:
-        word = "Approved" if request["approved"] else "Refused"
+        word = "Approved" if request["approved"] else "Rejected"
         click.echo(f"{word} {len(given)} for the candidate {run.candidate.fingerprint}.")
 
 
 @runs.command("export-sign-offs")
-def export_sign_offs() -> None:
-    """Print the sign-offs as the file that a suite's `sign_off` names in a job with no server."""
+@output_option
+def export_sign_offs(output: IO[bytes]) -> None:
+    """Export the file that a suite's `sign_off` names in a job with no server."""
     with connect() as api:
-        print_json(SignOffFile(**api.get("/sign-offs")).model_dump(mode="json"))
+        file = SignOffFile(**api.get("/sign-offs"))
+    print_json(file.model_dump(mode="json"), output)

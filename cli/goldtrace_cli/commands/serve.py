@@ -10,8 +10,12 @@ from goldtrace_cli.output import note, server_extra
 
 @click.command()
 @click.option("--host", help="Address to listen on.  [default: 127.0.0.1]")
-@click.option("--port", type=int, help="HTTP port; 0 takes a free one.  [default: 4318]")
-@click.option("--grpc-port", type=int, help="OTLP/gRPC port.  [default: 4317, with port 4318]")
+@click.option(
+    "--port", type=int, metavar="PORT", help="HTTP port; 0 takes a free one.  [default: 4318]"
+)
+@click.option(
+    "--grpc-port", type=int, metavar="PORT", help="OTLP/gRPC port.  [default: 4317, with port 4318]"
+)
 @click.option("--kafka", metavar="BROKERS", help="Keep the event log in Kafka: host:port,...")
 @click.option("--clickhouse", metavar="URL", help="Keep the store on a ClickHouse server.")
 @click.option(
@@ -20,7 +24,7 @@ from goldtrace_cli.output import note, server_extra
     help="Run one part alone; needs --kafka and --clickhouse.  [default: all]",
 )
 def serve(**options: Any) -> None:
-    """Collect traces, and serve the API and the review app.
+    """Collect traces, and serve the API and the web app.
 
     Each option is also a variable, such as GOLDTRACE_PORT.
     """

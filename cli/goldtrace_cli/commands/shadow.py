@@ -8,15 +8,22 @@ from typing import Any
 import click
 
 from goldtrace_cli.moments import Moment
+from goldtrace_cli.options import limit_option
 from goldtrace_cli.output import json_option, print_json, print_lines, print_table
-from goldtrace_cli.running import LineProgress, setting, suite_option
+from goldtrace_cli.running import (
+    LineProgress,
+    candidate_option,
+    max_cost_option,
+    pace_options,
+    suite_option,
+)
 from goldtrace_replay.gate.settings import parse_share
 from goldtrace_replay.reports.wording import amount, measure_text
 from goldtrace_replay.shadow import session
 from goldtrace_replay.shadow.follower import Options
 from goldtrace_replay.shadow.tally import Summary
 from goldtrace_replay.shadow.wording import headline, pass_rate
-from goldtrace_replay.traffic import load_live_suite
+from goldtrace_replay.suite import load_live_suite
 from goldtrace_schemas.run import Rate
 
 
@@ -29,22 +36,26 @@ def _sample_rate(text: str) -> float:
 
 @click.command()
 @suite_option
-@setting("--candidate", help="The version to replay: module:function or git:REF.")
-@setting("--no-candidate", is_flag=True, help="Only score live traffic.")
-@setting("--workflow", help="Whose traces to follow. Default: the dataset's, or the only one.")
-@setting(
+@candidate_option
+@click.option("--no-candidate", is_flag=True, help="Only score live traffic.")
+@click.option(
+    "--workflow",
+    metavar="NAME",
+    help="Whose traces to follow.  [default: the dataset's, or the only one]",
+)
+@click.option(
     "--sample-rate",
     type=_sample_rate,
     default="100%",
     metavar="SHARE",
-    help="The share of traces to take, such as 10% or 0.1. Default: all.",
+    help="The share of traces to take, such as 10% or 0.1.",
+    show_default=True,
 )
-@setting("--max-cost", type=float, help="Stop after this many US dollars, over all resumes.")
-@setting("--concurrency", type=int, help="Traces in flight at once.")
-@setting("--timeout", type=float, help="Seconds that one replay may take.")
+@max_cost_option("Stop after this many US dollars, over all resumes.")
+@pace_options
 @click.option("--since", type=Moment(), help="Take traces that arrived since: 2h, 7d, 2026-03-01.")
 @click.option("--once", is_flag=True, help="Stop on catching up, rather than wait for more.")
-@click.option("--limit", type=click.IntRange(1), metavar="N", help="Stop after N more traces.")
+@limit_option("Stop after N more traces.")
 @click.option("--restart", is_flag=True, help="Forget the comparison, its place and its spending.")
 @json_option
 def shadow(suite_path: Path, as_json: bool, **given: Any) -> None:

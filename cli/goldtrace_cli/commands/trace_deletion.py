@@ -2,29 +2,19 @@
 
 import re
 import sys
-import time
 from datetime import datetime
 from typing import Any
 
 import click
 
-from goldtrace._api import Api, connect
 from goldtrace_cli.moments import Moment
-from goldtrace_cli.output import console, json_option, note, plain, print_json
-from goldtrace_schemas.errors import GoldtraceError, UnavailableError
-from goldtrace_schemas.home import home_path
+from goldtrace_cli.output import json_option, note, print_json, print_lines
+from goldtrace_schemas.errors import GoldtraceError
+from goldtrace_schemas.wording import counted
 
 Copies = dict[str, Any]
 
-_STAGES = {
-    "summaries": "Purging summaries: {:,} left.",
-    "projector": "Waiting for the projector, which has {:,} to go.",
-    "spans": "Purging spans: {:,} left.",
-    "files": "Removing the store's old files: {:,} parts left.",
-}
-_PROJECTOR_PATIENCE_SECONDS = 120
 _MOST_NAMED = 20
-_RESUME = "`goldtrace traces delete --deleted`"
 
 
 class _Cutoff(Moment):
@@ -35,7 +25,7 @@ class _Cutoff(Moment):
 
 
 @click.command()
-@click.argument("trace_ids", nargs=-1, metavar="[TRACE_ID]...")
+@click.argument("trace_ids", nargs=-1, metavar="[ID]...")
 @click.option("--user", help="Every trace of this user.")
 @click.option(
     "--older-than",
@@ -47,7 +37,7 @@ class _Cutoff(Moment):
 @click.option(
     "--erase-copies/--keep-copies",
     default=None,
-    help="In dataset versions and runs. If neither is given, a terminal is asked.",
+    help="Whether to erase the copies in dataset versions and runs.  [default: ask]",
 )
 @click.option("--dry-run", is_flag=True, help="Only say what would be deleted.")
 @click.option("-y", "--yes", is_flag=True, help="Ask nothing. It does not erase copies.")
@@ -67,6 +57,8 @@ def delete(
     They are hidden at once, and the command returns when they are off the disk. If it is
     interrupted, the server or the next command finishes the purge.
     """
+    from goldtrace_cli.client import deletion
+
     if sum(map(bool, (trace_ids, user is not None or before, deleted))) != 1:
         raise click.UsageError(
             "Give either trace ids, or --user and/or --older-than, or --deleted."
@@ -76,55 +68,19 @@ def delete(
     is_bulk = not yes and len(trace_ids) != 1 and (erase_copies or not deleted)
     may_offer = not yes and erase_copies is None and (is_bulk or sys.stdin.isatty())
     if dry_run or is_bulk or may_offer:
-        # A question must not be left waiting while the home is held.
-        with connect() as api:
-            found = _with_files(api.post("/deletions", request | {"dry_run": True}))
+        found = deletion.preview(request)
         if dry_run or not found["trace_ids"]:
-            _report(found, as_json, f"Would delete {_traces(found['deleted'])}.")
+            _report(found, as_json, f"Would delete {counted(found['deleted'], 'trace')}.")
             return
+        matching = counted(len(found["trace_ids"]), "trace")
         action = "Erase the copies of" if deleted else "Delete"
-        if is_bulk and not _agrees(f"{action} {_traces(len(found['trace_ids']))} for good?"):
+        if is_bulk and not _agrees(f"{action} {matching} for good?"):
             raise GoldtraceError("Nothing was deleted. To go ahead without being asked, add --yes.")
         if may_offer and (held := _erasable(found["copies"])):
             note("\n".join(["Copies are held in:", *held]))
             erase_copies = _agrees("Erase them there too, leaving gaps?")
-    done = _carry_out(request | {"erase_copies": bool(erase_copies)})
+    done = deletion.carry_out(request | {"erase_copies": bool(erase_copies)}, note)
     _report(done, as_json, _outcome(done))
-
-
-def _carry_out(request: dict[str, Any]) -> dict[str, Any]:
-    from goldtrace_collector.deletion import home_files
-
-    with connect() as api:
-        done = api.post("/deletions", request)
-        if request["erase_copies"]:
-            home_files.erase(home_path(), set(done["trace_ids"]))
-        if done["trace_ids"]:
-            _purge(api)
-    return _with_files(done) | {"erased_copies": request["erase_copies"]}
-
-
-def _purge(api: Api) -> None:
-    note("Hidden. Purging from disk.")
-    moved_at, last = time.monotonic(), None
-    while (progress := api.post("/deletions/purge"))["stage"] != "done":
-        if progress != last:
-            note(_STAGES[progress["stage"]].format(progress["left"]))
-        if progress["stage"] != "projector":
-            moved_at = time.monotonic()
-        elif time.monotonic() - moved_at > _PROJECTOR_PATIENCE_SECONDS:
-            raise UnavailableError(
-                "The traces are hidden, but not purged until a projector has caught up. "
-                f"`goldtrace doctor` says why it has not, and {_RESUME} waits again."
-            )
-        last = progress
-
-
-def _with_files(reply: dict[str, Any]) -> dict[str, Any]:
-    from goldtrace_collector.deletion import home_files
-
-    reply["copies"]["files"] = list(map(str, home_files.find(home_path(), set(reply["trace_ids"]))))
-    return reply
 
 
 def _agrees(question: str) -> bool:
@@ -138,9 +94,11 @@ def _agrees(question: str) -> bool:
 
 def _outcome(done: dict[str, Any]) -> str:
     earlier = len(done["trace_ids"]) - done["deleted"]
-    sentences = [f"Deleted {_traces(done['deleted'])}."] if done["deleted"] or not earlier else []
+    sentences = (
+        [f"Deleted {counted(done['deleted'], 'trace')}."] if done["deleted"] or not earlier else []
+    )
     if earlier:
-        sentences.append(f"{_traces(earlier)} had been deleted before.")
+        sentences.append(f"{counted(earlier, 'trace')} had been deleted before.")
     if done["erased_copies"] and done["trace_ids"]:
         sentences.append("Copies in dataset versions and runs are erased.")
     return " ".join(sentences)
@@ -158,12 +116,12 @@ def _report(reply: dict[str, Any], as_json: bool, summary: str) -> None:
         if "erased_copies" in reply:
             which = reply["trace_ids"][0] if len(reply["trace_ids"]) == 1 else "--deleted"
             lines[-1] = f"To erase them: goldtrace traces delete {which} --erase-copies"
-    console().print(plain("\n".join(lines)), soft_wrap=True)
+    print_lines(lines)
 
 
 def _erasable(copies: Copies) -> list[str]:
     places = [
-        f"  {kind} {name} ({len(cases):,} case{'s' * (len(cases) != 1)})"
+        f"  {kind} {name} ({counted(len(cases), 'case')})"
         for kind in ("dataset", "run")
         for name, cases in copies[f"{kind}s"].items()
     ]
@@ -173,7 +131,3 @@ def _erasable(copies: Copies) -> list[str]:
     if len(places) > _MOST_NAMED:
         places[_MOST_NAMED:] = [f"  and {len(places) - _MOST_NAMED:,} more, which --json lists"]
     return places
-
-
-def _traces(count: int) -> str:
-    return f"{count:,} trace{'s' * (count != 1)}"

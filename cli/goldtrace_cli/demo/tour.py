@@ -10,7 +10,7 @@ import httpx2
 
 from goldtrace._api import Api
 from goldtrace_cli.demo.workspace import Workspace
-from goldtrace_cli.output import console, plain
+from goldtrace_cli.output import say
 from goldtrace_replay.reports.wording import one_line
 from goldtrace_schemas.errors import GoldtraceError
 
@@ -37,19 +37,20 @@ def run_tour(workspace: Workspace, *, keep_serving: bool) -> None:
         }
         _conclude(workspace, verdicts, crm_before)
         if keep_serving:
-            _say(f"\nThe review app is open at {workspace.url}. Ctrl-C stops it.", "bold")
+            say(f"\nThe web app is open at {workspace.url}. Ctrl-C stops it.", "bold")
             with suppress(KeyboardInterrupt):
                 server.wait()
 
 
 def _introduce(workspace: Workspace) -> None:
-    _say(f"An app that qualifies website leads is now in {workspace.folder}/.")
+    say(f"An app that qualifies website leads is now in {workspace.folder}/.")
     if workspace.model:
-        _say(f"It calls {workspace.model}.")
+        say(f"It calls {workspace.model}.")
     else:
-        _say(
+        say(
             "No model is configured, so it calls a local STAND-IN that follows its prompt by "
-            "keyword. --base-url and --model use a real one."
+            "keyword. It has no price, so cost is compared in tokens. --base-url and --model use a "
+            "real one."
         )
 
 
@@ -62,8 +63,8 @@ def _capture(workspace: Workspace, api: Api) -> list[dict[str, Any]]:
         if time.monotonic() > deadline:
             raise GoldtraceError(f"Only {status['traces']} of {expected} traces arrived.")
         time.sleep(0.1)
-    _say(
-        f"The collector logged {status['spans']} spans in {status['traces']} traces, "
+    say(
+        f"The server logged {status['spans']} spans in {status['traces']} traces, "
         f"and the app wrote {len(workspace.lines('crm.jsonl'))} rows to its CRM."
     )
     listed = api.get("/traces", limit=expected)["traces"]
@@ -71,9 +72,7 @@ def _capture(workspace: Workspace, api: Api) -> list[dict[str, Any]]:
 
 
 def _review(workspace: Workspace, traces: list[dict[str, Any]]) -> None:
-    _heading(
-        "2. Review", "goldtrace review approve ID…", "goldtrace review correct ID --expected …"
-    )
+    _heading("2. Review", "goldtrace web approve ID…", "goldtrace review correct ID --expected …")
     leads = map(json.loads, workspace.lines("leads.jsonl"))
     answers = {lead["input"]: lead["expected"] for lead in list(leads)[:-_LEFT_TO_REVIEW]}
     right: list[dict[str, Any]] = []
@@ -85,19 +84,19 @@ def _review(workspace: Workspace, traces: list[dict[str, Any]]) -> None:
     if not right:
         raise GoldtraceError("The model got no lead right, so there is nothing to approve.")
     workspace.goldtrace_json("review", "approve", *_ids(right), *_REVIEWER)
-    _say(f"A script plays the reviewer, using the labels in leads.jsonl. It approved {len(right)}.")
+    say(f"A script plays the reviewer, using the labels in leads.jsonl. It approved {len(right)}.")
     for trace in wrong[:1]:
         answer = answers[trace["input"]]
         correction = ("--expected", json.dumps(answer))
         workspace.goldtrace_json("review", "correct", trace["trace_id"], *correction, *_REVIEWER)
-        _say(
+        say(
             f'It corrected "{one_line(trace["input"], 80)}" '
             f"from {trace['output']['label']} to {answer['label']}."
         )
     if rejected := wrong[1:]:
         workspace.goldtrace_json("review", "reject", *_ids(rejected), *_REVIEWER)
-        _say(f"It rejected the other {len(rejected)} wrong answers.")
-    _say(f"It left {_LEFT_TO_REVIEW} for you. Until they are reviewed, they are in no dataset.")
+        say(f"It rejected the other {len(rejected)} wrong answers.")
+    say(f"It left {_LEFT_TO_REVIEW} for you. Until they are reviewed, they are in no dataset.")
 
 
 def _promote(workspace: Workspace) -> None:
@@ -120,15 +119,15 @@ def _gate(workspace: Workspace, step: int, version: str) -> str:
 def _conclude(workspace: Workspace, verdicts: dict[str, str], crm_before: list[str]) -> None:
     _heading("Result")
     for version, verdict in verdicts.items():
-        _say(f"{verdict:<5}  {version}, {_CANDIDATES[version]}")
+        say(f"{verdict:<5}  {version}, {_CANDIDATES[version]}")
     written = len(workspace.lines("crm.jsonl")) - len(crm_before)
-    _say(f"The two replays wrote {written} rows to the CRM, which had {len(crm_before)}.")
+    say(f"The two replays wrote {written} rows to the CRM, which had {len(crm_before)}.")
     settings = [f"export {name}={shlex.quote(v)}" for name, v in workspace.model_settings.items()]
     _heading("Try next", f"cd {shlex.quote(str(workspace.folder))}", *settings)
-    _say("Open v3.html to see what broke, case by case.")
-    _say("Remove a cue from prompts/v2.txt, then run `goldtrace replay`.")
-    _say("Review the rest: `goldtrace review next`, or `goldtrace serve` for the browser app.")
-    _say("In your own project, start with `goldtrace init`.")
+    say("Open v3.html to see what broke, case by case.")
+    say("Remove a cue from prompts/v2.txt, then run `goldtrace replay`.")
+    say("Review the rest: `goldtrace review next`, or `goldtrace serve` for the web app.")
+    say("In your own project, start with `goldtrace init`.")
 
 
 def _ids(traces: list[dict[str, Any]]) -> list[str]:
@@ -136,10 +135,6 @@ def _ids(traces: list[dict[str, Any]]) -> list[str]:
 
 
 def _heading(title: str, *commands: str) -> None:
-    _say(f"\n{title}", "bold underline")
+    say(f"\n{title}", "bold underline")
     for command in commands:
-        _say(f"$ {command}", "cyan")
-
-
-def _say(text: str, style: str = "") -> None:
-    console().print(plain(text, style), soft_wrap=True)
+        say(f"$ {command}", "cyan")

@@ -42,12 +42,14 @@ class Workspace:
     def create(cls, folder: Path | None, model: str | None, base_url: str | None) -> Self:
         folder = folder or _unused_folder()
         if folder.is_dir() and any(folder.iterdir()):
-            raise GoldtraceError(f"{folder} is not empty. Give --folder a new one.")
+            raise GoldtraceError(f"{folder} is not empty. Name a new folder.")
         leftovers = shutil.ignore_patterns("__pycache__", "crm.jsonl", ".*")
         try:
             shutil.copytree(_example(), folder, ignore=leftovers, dirs_exist_ok=True)
         except OSError as error:
-            raise GoldtraceError(f"Cannot write {folder} ({error}). Choose a --folder.") from error
+            raise GoldtraceError(
+                f"Cannot write {folder} ({error}). Name another folder."
+            ) from error
         settings = {"LEAD_MODEL": model, "OPENAI_BASE_URL": base_url}
         return cls(folder, {name: value for name, value in settings.items() if value})
 
@@ -93,7 +95,7 @@ class Workspace:
             if announcement.exists() and (url := announcement.read_text().strip()):
                 return url
             time.sleep(0.05)
-        raise GoldtraceError(f"The collector did not start:\n{log.read_text()}")
+        raise GoldtraceError(f"The server did not start:\n{log.read_text()}")
 
     def _environment(self) -> dict[str, str]:
         # The user's own settings could send the demo's data to their production server.

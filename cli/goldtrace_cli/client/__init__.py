@@ -1,0 +1,1 @@
+"""Exchanges with the API that take more than one request."""
