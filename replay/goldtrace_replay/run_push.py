@@ -10,7 +10,7 @@ from urllib.parse import quote
 from goldtrace_replay import run_store
 from goldtrace_replay.files import refuse_newer
 from goldtrace_schemas.errors import GoldtraceError, NotFoundError
-from goldtrace_schemas.home import SERVER_URL_FILE, home_path
+from goldtrace_schemas.home import LOG_FILE, SERVER_URL_FILE, home_path
 from goldtrace_schemas.run import RUN_FORMAT, Run, RunListing
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ def _is_served() -> bool:
 
 def _has_log() -> bool:
     """A server that is not running may have been sent runs, or been restored with them."""
-    is_kept = os.environ.get("GOLDTRACE_KAFKA") or (home_path() / "log.sqlite").exists()
+    is_kept = os.environ.get("GOLDTRACE_KAFKA") or (home_path() / LOG_FILE).exists()
     return bool(is_kept and find_spec("chdb"))
 
 

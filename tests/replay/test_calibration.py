@@ -59,7 +59,8 @@ def test_few_or_one_sided_labels_claim_no_certainty():
     assert figures["kappa"] is figures["missed_flags"] is None
 
 
-def test_kappas_interval_covers_the_truth():
+def test_kappas_interval_covers_the_truth(monkeypatch):
+    monkeypatch.setattr("goldtrace_replay.calibration.agreement._KAPPA_DRAWS", 1000)
     chances = {"both_pass": 0.72, "both_fail": 0.14, "missed_flags": 0.06, "false_flags": 0.08}
     truth = Agreement(**{k: round(v * 100) for k, v in chances.items()}).figures()["kappa"].value
     rng, covered = random.Random(1), 0

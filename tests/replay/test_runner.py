@@ -27,6 +27,19 @@ MODEL_APP = """
         )
         return int(reply.choices[0].message.content)
 """
+# Without the openai client, whose import is most of a short run's time.
+PLAIN_MODEL_APP = """
+    import os
+    import httpx2
+
+    client = httpx2.Client(base_url=os.environ["OPENAI_BASE_URL"], trust_env=False)
+
+    def run(number):
+        model = os.environ.get("APP_MODEL", "gpt-4o-mini")
+        request = {"model": model, "messages": [{"role": "user", "content": str(number)}]}
+        reply = client.post("/chat/completions", json=request).json()
+        return int(reply["choices"][0]["message"]["content"])
+"""
 
 
 @pytest.fixture
@@ -60,6 +73,7 @@ def test_run_suite_explains_a_block_and_stores_every_run(tmp_path, home):
     with pytest.raises(GoldtraceError, match="no run 'absent'"):
         run_store.load_run("absent")
     assert list((home / "journals").iterdir()) == []
+    assert (home / ".gitignore").read_text() == "*\n"
 
     run_store.run_path(passed.id).write_text('{"format": 2}')
     with pytest.raises(GoldtraceError, match=r"has format 2.*Upgrade Goldtrace"):
@@ -72,7 +86,7 @@ def test_an_empty_dataset_is_an_error(tmp_path):
 
 
 def test_a_cost_limit_leaves_the_run_undecided_and_resume_pays_only_for_the_rest(tmp_path, model):
-    project = Project(tmp_path, MODEL_APP, repeats=1)
+    project = Project(tmp_path, PLAIN_MODEL_APP, repeats=1)
     stopped = project.replay(max_cost=2.9)
     assert (stopped.verdict, stopped.undecided, len(model.requests)) == ("warn", True, 19)
     assert stopped.workflow_cost_usd == pytest.approx(2.85)
@@ -83,7 +97,7 @@ def test_a_cost_limit_leaves_the_run_undecided_and_resume_pays_only_for_the_rest
 
 
 def test_resume_notices_a_model_that_the_environment_changed(tmp_path, model, monkeypatch):
-    project = Project(tmp_path, MODEL_APP, repeats=1)
+    project = Project(tmp_path, PLAIN_MODEL_APP, repeats=1)
     project.replay(max_cost=1)
     monkeypatch.setenv("APP_MODEL", "home-made")
     resumed = replay(load_suite(project.suite, {"max_cost": 1}), resume=True)
@@ -118,6 +132,8 @@ def test_a_sign_off_holds_for_the_same_candidate_in_another_checkout(tmp_path):
         }
         for case in unsigned.dataset_cases
     ]
+    project.write("signed.json", json.dumps({"format": 2, "sign_offs": sign_offs}))
+    assert "Upgrade Goldtrace" in rule(project.replay(), "sign-off").explanation
     project.write("signed.json", json.dumps({"format": 1, "sign_offs": sign_offs}))
     shutil.copytree(project.folder, tmp_path / "ci")
     assert run_suite(tmp_path / "ci" / "goldtrace.yaml").verdict == "pass"

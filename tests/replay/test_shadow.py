@@ -37,12 +37,10 @@ def run(text):
     return {"label": "b" if "differ" in text else "a", "score": 500 if "big" in text else 5}
 """
 PAYING_APP = """
-import openai
-
-client = openai.OpenAI(base_url="{url}", api_key="none", max_retries=0)
+import httpx2
 
 def run(text):
-    client.chat.completions.create(model="m", messages=[dict(role="user", content=text)])
+    httpx2.post("{url}/chat/completions", json=dict(model="m"), trust_env=False)
     return dict(label="a", score=5)
 """
 CONNECTING_APP = """
@@ -62,7 +60,12 @@ EVALUATORS = {
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
-    with Server(tmp_path_factory.mktemp("served")) as running:
+    """It lists a trace at once, not after the two seconds that it allows for other clocks."""
+    startup = tmp_path_factory.mktemp("startup")
+    (startup / "sitecustomize.py").write_text(
+        "from goldtrace_collector import feed\nfeed._CLOCK_SKEW_NS = 0\n"
+    )
+    with Server(tmp_path_factory.mktemp("served"), env={"PYTHONPATH": str(startup)}) as running:
         yield running
 
 
@@ -123,6 +126,7 @@ class Site:
 def site(tmp_path, server, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("GOLDTRACE_URL", server.url)
+    monkeypatch.setattr("goldtrace_replay.shadow.follower.POLL_SECONDS", 0.05)
     return Site(tmp_path, server)
 
 
@@ -286,6 +290,7 @@ def test_the_budget_holds_across_a_kill(site):
 
     with ModelServer(kills_on_the_third_call) as model:
         (site.folder / "app.py").write_text(PAYING_APP.format(url=model.base_url))
+        env["OPENAI_BASE_URL"] = model.base_url
         with site.following(*options, env=env) as process:
             assert process.wait(90) == -9
         with site.following(*options, env=env) as process:

@@ -9,7 +9,7 @@ from pathlib import Path
 from goldtrace_replay.execution.description import News
 from goldtrace_schemas.draw import Arm, Outcome
 from goldtrace_schemas.errors import GoldtraceError
-from goldtrace_schemas.home import home_path
+from goldtrace_schemas.home import home_path, make_home
 
 # Part of every journal's key, so that no release reads another format's.
 JOURNAL_FORMAT = 1
@@ -29,7 +29,8 @@ class Journal:
         self.finished: dict[DrawKey, Outcome] = {}
         self.news: defaultdict[Arm, list[News]] = defaultdict(list)
         try:
-            folder.mkdir(parents=True, exist_ok=True)
+            make_home(home_path())
+            folder.mkdir(exist_ok=True)
             _remove_stale(folder)
             earlier = sorted(folder.glob(f"{key}.*.jsonl")) if resume else []
             if earlier:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from threading import Lock
 
 from goldtrace_evaluators.scorer import Scorer
@@ -11,7 +12,7 @@ from goldtrace_replay.sampling.budget import Budget
 from goldtrace_replay.sampling.sampler import score_outcome
 from goldtrace_replay.suite import Suite
 from goldtrace_schemas.draw import Draw, Outcome
-from goldtrace_schemas.home import home_path
+from goldtrace_schemas.home import home_path, make_home
 from goldtrace_schemas.score import Score
 from goldtrace_schemas.trace import Recording
 
@@ -47,6 +48,8 @@ def score_stored(
             progress.advance()
         return draw
 
+    with suppress(OSError):  # for the judge's cache, which scoring can do without
+        make_home(home_path())
     progress.expect(len(outcomes))
     with ThreadPoolExecutor(concurrency, "score") as pool:
         return list(pool.map(score, outcomes))

@@ -12,6 +12,7 @@ from typing import Any
 
 from goldtrace_replay.files import refuse_newer
 from goldtrace_schemas.errors import ConflictError, GoldtraceError
+from goldtrace_schemas.home import home_path, make_home
 from goldtrace_schemas.model import Model
 
 STATE_FORMAT = 1
@@ -127,6 +128,7 @@ class State:
 def open_state(path: Path) -> Iterator[State]:
     """Holds the file against any other shadow, until this process ends, however it does."""
     try:
+        make_home(home_path())
         path.parent.mkdir(parents=True, exist_ok=True)
         with closing(sqlite3.connect(path, timeout=0)) as database:
             for pragma in (

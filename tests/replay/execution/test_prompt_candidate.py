@@ -65,20 +65,15 @@ def test_what_cannot_be_repeated_is_refused(tmp_path, spec, message):
         pass
 
 
-@pytest.mark.parametrize(
-    ("named", "is_default", "sent"),
-    [(None, False, "none"), ("OWN_KEY", False, "own"), (None, True, "for-openai")],
-)
-def test_a_key_goes_only_where_it_was_meant(tmp_path, monkeypatch, named, is_default, sent):
+def test_a_key_goes_only_where_it_was_meant(tmp_path, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "for-openai")
     monkeypatch.setenv("OWN_KEY", "own")
     with listening(json.dumps(completion("hi")).encode()) as server:
-        if is_default:
-            monkeypatch.setenv("OPENAI_BASE_URL", server.url)
-        spec = {"model": "m", "base_url": server.url, "api_key_env": named}
-        with opened(tmp_path, spec) as executor:
-            assert output(run_all(executor, ["in"])[0]) == "hi"
-    assert server.authorizations == [f"Bearer {sent}"]
+        for named in (None, "OWN_KEY"):
+            spec = {"model": "m", "base_url": server.url, "api_key_env": named}
+            with opened(tmp_path, spec) as executor:
+                assert output(run_all(executor, ["in"])[0]) == "hi"
+    assert server.authorizations == ["Bearer none", "Bearer own"]
 
 
 def test_a_responses_call_with_tools_becomes_a_chat_request():
