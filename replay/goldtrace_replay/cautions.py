@@ -7,11 +7,12 @@ from goldtrace_replay.baselines.kinds import Baseline, called_sources
 from goldtrace_replay.execution.description import Description, StepInfo
 from goldtrace_replay.execution.settings import PromptCandidate
 from goldtrace_replay.gate.verdicts import Finding, case_rule, unchecked
-from goldtrace_replay.reports.wording import amount, counted, listed
+from goldtrace_replay.reports.wording import amount, listed
 from goldtrace_replay.sampling.budget import Budget
 from goldtrace_replay.suite import Suite
 from goldtrace_schemas.draw import Draw
 from goldtrace_schemas.run import RuleResult
+from goldtrace_schemas.wording import counted
 
 
 def candidate_cautions(

@@ -1,4 +1,4 @@
-"""The versioned JSON files that replay keeps: runs, frozen baselines and sign-offs."""
+"""The versioned JSON files that replay keeps: runs, frozen baselines, calibrations, sign-offs."""
 
 import json
 import os
@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
-from goldtrace_schemas.errors import GoldtraceError, NotFoundError, describe_invalid
+from goldtrace_schemas.errors import GoldtraceError, NotFoundError, describe_invalid, refuse_newer
 from goldtrace_schemas.model import Model
 
 Stored = TypeVar("Stored", bound=Model)
@@ -31,14 +31,6 @@ def read_versioned(path: Path, model: type[Stored], what: str, remedy: str) -> S
     except ValidationError as error:
         problems = describe_invalid(error)[:500]
         raise GoldtraceError(f"The {what} {path} is damaged ({problems}). {remedy}") from error
-
-
-def refuse_newer(subject: str, version: int, newest: int) -> None:
-    if version > newest:
-        raise GoldtraceError(
-            f"{subject} has format {version}, and this Goldtrace reads up to {newest}. "
-            "Upgrade Goldtrace."
-        )
 
 
 def write_json(path: Path, value: Any, *, indent: int | None = None) -> None:

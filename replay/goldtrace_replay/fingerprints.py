@@ -92,7 +92,7 @@ def _without_retrieved(recording: Recording) -> set[str]:
 
 
 def _texts(call: LlmCall) -> list[str]:
-    tools = [canonical_json(tool.model_dump()) for tool in call.tools]
+    tools = [canonical_json(tool.model_dump(exclude_defaults=True)) for tool in call.tools]
     return [f"{message.role} {message.content}" for message in call.messages] + tools
 
 

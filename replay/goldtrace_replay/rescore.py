@@ -18,7 +18,7 @@ from goldtrace_replay.gate.settings import GateSettings
 from goldtrace_replay.gate.statistics import MAX_UNKNOWN_SHARE
 from goldtrace_replay.gate.verdicts import case_rule, is_undecided, unchecked, worst
 from goldtrace_replay.progress import Progress
-from goldtrace_replay.reports.wording import counted, listed, rule_row, verdict_word
+from goldtrace_replay.reports.wording import listed, rule_row, verdict_word
 from goldtrace_replay.sampling.budget import Budget, unpriced_judge_notes
 from goldtrace_replay.sampling.scoring import OVER_BUDGET, score_stored, scorer_of
 from goldtrace_replay.sign_offs import check_sign_offs
@@ -27,6 +27,7 @@ from goldtrace_schemas.draw import Draw
 from goldtrace_schemas.errors import GoldtraceError
 from goldtrace_schemas.run import CaseResult, RuleResult, Run
 from goldtrace_schemas.score import EvaluatorInfo
+from goldtrace_schemas.wording import counted
 
 # Any other coverage rule is about how the run was made, which no new evaluator undoes.
 _DECIDED_ANEW = ("coverage", "expectations", "tool calls")

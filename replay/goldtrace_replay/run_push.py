@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from goldtrace_replay import run_store
-from goldtrace_replay.files import refuse_newer
-from goldtrace_schemas.errors import GoldtraceError, NotFoundError
+from goldtrace_schemas.errors import GoldtraceError, NotFoundError, refuse_newer
 from goldtrace_schemas.home import LOG_FILE, SERVER_URL_FILE, home_path
 from goldtrace_schemas.run import RUN_FORMAT, Run, RunListing
 

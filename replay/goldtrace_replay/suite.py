@@ -17,11 +17,10 @@ from pydantic import (
 
 from goldtrace_evaluators.settings import Endpoint, EvaluatorSettings
 from goldtrace_replay.execution.settings import CandidateSpec, ExecutionSettings, is_git
-from goldtrace_replay.files import refuse_newer
 from goldtrace_replay.gate.evidence import COMPLETED
 from goldtrace_replay.gate.settings import MEASURES, GateSettings
 from goldtrace_replay.suite_file import describe_mistakes, read_suite_file
-from goldtrace_schemas.errors import GoldtraceError
+from goldtrace_schemas.errors import GoldtraceError, refuse_newer
 from goldtrace_schemas.model import Model
 
 SUITE_FORMAT = 1
@@ -141,8 +140,8 @@ def _load(path: Path, defaults: Mapping[str, Any], overrides: Mapping[str, Any])
             given[key] = os.path.relpath(given[key], base_dir)
     # A key whose entries are all commented out is as good as absent.
     keys = {key: value for key, value in read_suite_file(path).items() if value is not None}
-    if isinstance(version := keys.get("format"), int):  # first, as its keys may be unknown here
-        refuse_newer(f"The suite {path}", version, SUITE_FORMAT)
+    # First, since a newer suite may have keys that are unknown here.
+    refuse_newer(f"The suite {path}", keys.get("format"), SUITE_FORMAT)
     try:
         suite = Suite.model_validate({**defaults, **keys, **given})
     except ValidationError as error:

@@ -84,7 +84,7 @@ def test_reviews_and_grades_measure_the_judge_and_every_report_shows_it(project,
         review(collector, None, "rejected", error="boom")
         review(collector, "another app's", "rejected", workflow="billing")
     invoke_json("runs", "sign-off", run.id, "c0", "--reviewer", "r0")
-    invoke_json("runs", "sign-off", run.id, "c1", "--refuse", "--reviewer", "r0")
+    invoke_json("runs", "sign-off", run.id, "c1", "--reject", "--reviewer", "r0")
     assert "Choose with --workflow" in invoke("judge", "calibrate").stderr
 
     calibrate = ("judge", "calibrate", "--workflow", "support")

@@ -22,7 +22,7 @@ from goldtrace_replay.gate.procedure import main_pass
 from goldtrace_replay.gate.statistics import MAX_UNKNOWN_SHARE
 from goldtrace_replay.gate.tally import Counts
 from goldtrace_replay.progress import Progress
-from goldtrace_replay.reports.wording import counted, listed, one_line
+from goldtrace_replay.reports.wording import listed, one_line
 from goldtrace_replay.sampling.workbench import Workbench
 from goldtrace_replay.suite import FROZEN_SUFFIX, Suite
 from goldtrace_schemas.canonical import fingerprint
@@ -30,6 +30,7 @@ from goldtrace_schemas.draw import Draw
 from goldtrace_schemas.errors import GoldtraceError
 from goldtrace_schemas.run import Rate, VersionInfo
 from goldtrace_schemas.trace import Recording
+from goldtrace_schemas.wording import counted
 
 DEFAULT_FROZEN_FILE = "baselines/main.json"
 

@@ -18,13 +18,14 @@ from goldtrace_replay.calibration.record import (
 from goldtrace_replay.gate.procedure import Request
 from goldtrace_replay.gate.statistics import MAX_UNKNOWN_SHARE
 from goldtrace_replay.progress import Progress
-from goldtrace_replay.reports.wording import counted, suggest
+from goldtrace_replay.reports.wording import suggest
 from goldtrace_replay.sampling.budget import Budget, unpriced_judge_notes
 from goldtrace_replay.sampling.scoring import OVER_BUDGET, outcome_of, score_stored, scorer_of
 from goldtrace_replay.suite import Suite
 from goldtrace_replay.traffic import workflow_of
 from goldtrace_schemas.errors import GoldtraceError
 from goldtrace_schemas.score import Score
+from goldtrace_schemas.wording import counted
 
 
 @dataclass

@@ -8,12 +8,12 @@ from pydantic import Field
 
 from goldtrace_replay.calibration.agreement import Agreement, shown
 from goldtrace_replay.files import read_versioned, write_json
-from goldtrace_replay.reports.wording import counted
 from goldtrace_replay.suite import Suite
 from goldtrace_schemas.errors import GoldtraceError
 from goldtrace_schemas.model import Model
 from goldtrace_schemas.run import RuleResult
 from goldtrace_schemas.score import EvaluatorInfo
+from goldtrace_schemas.wording import counted
 
 CALIBRATION_FILE = "goldtrace.calibration.json"
 

@@ -82,7 +82,8 @@ def holding_reason(evidence: Evidence, assessment: Assessment) -> str:
         return f"{state} Promote or roll back by hand if that does not change."
     return (
         f"{state} An equal candidate needs about {evidence.still_needed:,} more {counted} "
-        "to reach 100%; it can also be promoted by hand."
+        "to reach 100%; a much worse one is rolled back far sooner. With less traffic, go by "
+        "the figures and run `goldtrace canary promote`."
     )
 
 

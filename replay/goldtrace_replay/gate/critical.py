@@ -6,10 +6,11 @@ from typing import Literal
 from goldtrace_replay.gate.evidence import CaseDraws, overall_mark
 from goldtrace_replay.gate.plan import Plan
 from goldtrace_replay.gate.verdicts import Finding, case_rule, unchecked
-from goldtrace_replay.reports.wording import counted, listed
+from goldtrace_replay.reports.wording import listed
 from goldtrace_schemas.case import Case
 from goldtrace_schemas.run import RuleResult
 from goldtrace_schemas.sign_off import SignOff, case_fingerprint
+from goldtrace_schemas.wording import counted
 
 CRITICAL_RERUNS = 5
 

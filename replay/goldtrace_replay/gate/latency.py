@@ -19,8 +19,8 @@ from goldtrace_replay.gate.statistics import (
     sign_test,
 )
 from goldtrace_replay.gate.verdicts import Finding, unchecked
-from goldtrace_replay.reports.wording import counted
 from goldtrace_schemas.run import RuleResult
+from goldtrace_schemas.wording import counted
 
 TAIL_PAIRS = 200  # with fewer, a 95th percentile is mostly noise
 

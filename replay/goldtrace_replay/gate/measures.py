@@ -12,9 +12,10 @@ from goldtrace_replay.gate.statistics import (
     MAX_UNKNOWN_SHARE,
 )
 from goldtrace_replay.gate.verdicts import Finding, unchecked
-from goldtrace_replay.reports.wording import amount, counted
+from goldtrace_replay.reports.wording import amount
 from goldtrace_schemas.draw import Draw
 from goldtrace_schemas.run import RuleResult
+from goldtrace_schemas.wording import counted
 
 Unit = Literal["ms", "usd", "tokens"]
 Pair = tuple[float, float]  # the candidate's and the baseline's

@@ -2,7 +2,7 @@
 
 from goldtrace_replay.gate.plan import Plan
 from goldtrace_replay.gate.settings import percent
-from goldtrace_replay.reports.wording import counted
+from goldtrace_schemas.wording import counted
 
 _SMALL_SUITE = 100
 

@@ -15,8 +15,9 @@ from goldtrace_replay.gate.statistics import (
 )
 from goldtrace_replay.gate.tally import Tally
 from goldtrace_replay.gate.verdicts import Finding, unchecked
-from goldtrace_replay.reports.wording import amount, counted, listed, one_line
+from goldtrace_replay.reports.wording import amount, listed, one_line
 from goldtrace_schemas.run import RuleResult
+from goldtrace_schemas.wording import counted
 
 
 def rate_rule(plan: Plan, rule: Rule, counts: Tally) -> RuleResult:

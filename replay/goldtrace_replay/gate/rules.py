@@ -10,8 +10,9 @@ from goldtrace_replay.gate.plan import Plan, Rule
 from goldtrace_replay.gate.rates import rate_rule
 from goldtrace_replay.gate.tally import Tally
 from goldtrace_replay.gate.verdicts import Finding, case_rule, unchecked
-from goldtrace_replay.reports.wording import counted, listed, one_line
+from goldtrace_replay.reports.wording import listed, one_line
 from goldtrace_schemas.run import RuleResult
+from goldtrace_schemas.wording import counted
 
 # The share of runs that must end without an error, where no rule would count their crashes...
 _UNCOUNTED_FLOOR = 0.99

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from goldtrace_schemas.run import CaseResult, Rate, RuleResult, Run, RunListing
+from goldtrace_schemas.wording import counted
 
 _BASELINES = {
     "none": "with no baseline",
@@ -118,10 +119,6 @@ def as_text(value: Any, *, indent: int | None = None) -> str:
 def one_line(value: Any, width: int) -> str:
     text = " ".join(as_text(value).split())
     return text if len(text) <= width else text[: width - 1] + "…"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def listed(names: Sequence[str], most: int = 3) -> str:

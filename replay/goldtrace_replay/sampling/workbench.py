@@ -10,7 +10,6 @@ from goldtrace_replay.execution.executor import Executor
 from goldtrace_replay.execution.opening import open_executor
 from goldtrace_replay.execution.settings import CandidateSpec
 from goldtrace_replay.progress import Progress
-from goldtrace_replay.reports.wording import counted
 from goldtrace_replay.run_store import new_run_id
 from goldtrace_replay.sampling.budget import Budget
 from goldtrace_replay.sampling.journal import JOURNAL_FORMAT, Journal
@@ -21,6 +20,7 @@ from goldtrace_schemas.canonical import fingerprint
 from goldtrace_schemas.case import Case
 from goldtrace_schemas.draw import Arm
 from goldtrace_schemas.errors import GoldtraceError
+from goldtrace_schemas.wording import counted
 
 _SHAPES_OUTCOMES = {"candidate", "baseline", "tools", "allow_hosts", "timeout"}
 

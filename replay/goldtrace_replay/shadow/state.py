@@ -10,8 +10,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from goldtrace_replay.files import refuse_newer
-from goldtrace_schemas.errors import ConflictError, GoldtraceError
+from goldtrace_schemas.errors import ConflictError, GoldtraceError, refuse_newer
 from goldtrace_schemas.home import home_path, make_home
 from goldtrace_schemas.model import Model
 

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 
 from goldtrace_replay.cautions import candidate_cautions
 from goldtrace_replay.execution.description import Description
-from goldtrace_replay.reports.wording import amount, counted, listed
+from goldtrace_replay.reports.wording import amount, listed
 from goldtrace_replay.sampling.budget import Budget
 from goldtrace_replay.shadow.comparing import WHOLE_OUTPUT, Comparer
 from goldtrace_replay.shadow.tally import Summary
 from goldtrace_replay.suite import Suite
 from goldtrace_schemas.run import Rate
+from goldtrace_schemas.wording import counted
 
 _STOPS = {
     "max_cost": "It stopped at its cost limit: raise --max-cost to carry on.",
