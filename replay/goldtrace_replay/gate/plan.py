@@ -144,7 +144,8 @@ def _require_checkable(
         raise GoldtraceError(f"gate.{rule.name}: no case has the tag {rule.tag!r}. {hint}")
     if rule.kind != "floor" and baseline == "none":
         raise GoldtraceError(
-            f"gate.{rule.name} compares with a baseline, and these cases have no recorded outputs. "
+            f"gate.{rule.name} compares with a baseline, and there is none: the suite says `none`, "
+            "or these cases have no recorded outputs. "
             "Run `goldtrace baseline freeze` and set `baseline:` to the file that it writes, or "
             "name a version to run beside the candidate, such as `baseline: git:main`. "
             "A floor such as {min: 90%} needs no baseline."
