@@ -5,10 +5,11 @@ from typing import Literal
 
 from goldtrace_collector import dead_letters
 from goldtrace_collector.log.base import Stream
-from goldtrace_collector.services import LOG_FILE, STORE_FOLDER, Services
+from goldtrace_collector.services import STORE_FOLDER, Services
 from goldtrace_collector.settings import Role
 from goldtrace_collector.store.server import address
 from goldtrace_schemas.errors import GoldtraceError
+from goldtrace_schemas.home import LOG_FILE
 
 Finding = tuple[Literal["ok", "warn", "fail"], str]
 

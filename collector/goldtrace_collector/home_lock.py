@@ -7,7 +7,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from goldtrace_schemas.errors import GoldtraceError, UnavailableError
-from goldtrace_schemas.home import SERVER_URL_FILE
+from goldtrace_schemas.home import SERVER_URL_FILE, make_home
 
 
 class HomeHeldError(UnavailableError):
@@ -25,7 +25,7 @@ def announced_url(home: Path) -> str | None:
 def hold_home(home: Path, wait_seconds: float) -> Iterator[None]:
     lock = FileLock(home / "lock", thread_local=False)
     try:
-        home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        make_home(home)
         lock.acquire(timeout=wait_seconds)
     except Timeout as error:
         url = announced_url(home)

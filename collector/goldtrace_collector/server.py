@@ -24,7 +24,7 @@ from goldtrace_collector.receiver.intake import ANSWER_SECONDS
 from goldtrace_collector.services import Services, open_services
 from goldtrace_collector.settings import DEFAULT_PORT, Role, Settings
 from goldtrace_schemas.errors import GoldtraceError
-from goldtrace_schemas.home import SERVER_URL_FILE
+from goldtrace_schemas.home import SERVER_URL_FILE, make_home
 
 logger = logging.getLogger(__name__)
 
@@ -161,7 +161,7 @@ def _announcing(home: Path, url: str, owner_key: str) -> Iterator[None]:
     url = url.replace("//0.0.0.0:", "//127.0.0.1:").replace("//[::]:", "//[::1]:")
     files = {home / OWNER_KEY_FILE: owner_key, home / SERVER_URL_FILE: url}
     try:
-        home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        make_home(home)
         for file, text in files.items():
             # A temporary file is made so that no other user can read it.
             with tempfile.NamedTemporaryFile("w", dir=home, delete=False) as draft:

@@ -20,9 +20,9 @@ from goldtrace_collector.store.connection import Store, connect_embedded
 from goldtrace_collector.store.content import ContentStore
 from goldtrace_collector.store.migrate import migrate
 from goldtrace_collector.store.traces import TraceStore
+from goldtrace_schemas.home import LOG_FILE
 from goldtrace_schemas.pricing import check_own_prices
 
-LOG_FILE = "log.sqlite"
 STORE_FOLDER = "store"
 
 

@@ -89,7 +89,8 @@ def test_a_run_of_another_workflow_with_the_same_version_unlocks_nothing(collect
     make_run(tmp_path, ["fine"])
     early = collector.api.post("/canaries/lead/start", {"version": "v2"})
     assert route(collector, workflow="billing")["state"] == "none"
-    assert "of the workflow answer yet" in early["summary"]
+    assert "waits for one with v2 of the workflow answer" in early["summary"]
+    assert "candidate is v2 of the workflow billing" in watched(collector)["summary"]
 
     collector.api.post("/canaries/lead/rollback")
     with pytest.raises(

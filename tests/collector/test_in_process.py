@@ -1,3 +1,4 @@
+import stat
 import threading
 from contextlib import closing
 from functools import partial
@@ -71,6 +72,19 @@ def test_captures_give_their_truth_when_reversed_and_sent_twice(home):
             trace = collector.api.get(f"/traces/{capture.truth['trace_id']}")
             assert_gives_truth(trace, capture.truth)
             summary = listed[trace["trace_id"]]
-            assert {name: summary[name] for name in trace["usage"]} == trace["usage"]
-            for name in ("workflow", "error", "complete", "latency_ms", "cost_usd", "user"):
+            for name in (
+                "usage",
+                "workflow",
+                "error",
+                "complete",
+                "latency_ms",
+                "cost_usd",
+                "user",
+            ):
                 assert summary[name] == trace[name]
+
+
+def test_a_new_home_is_private_and_ignored_by_git(home):
+    with hold_home(home, 0):
+        assert stat.S_IMODE(home.stat().st_mode) == 0o700
+        assert (home / ".gitignore").read_text() == "*\n"

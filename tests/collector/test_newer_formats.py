@@ -48,5 +48,5 @@ def test_a_backup_with_anything_newer_in_it_restores_nothing(home, tmp_path):
 
 def test_a_newer_review_flag_or_note_is_refused():
     assert Document.decode(Document().encode()) == Document()
-    with pytest.raises(GoldtraceError, match="has format 2.*Upgrade"):
+    with pytest.raises(GoldtraceError, match=r"has format 2.*Upgrade"):
         Document.decode(json.dumps({"format": 2, "more": 1}).encode())

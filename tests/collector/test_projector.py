@@ -172,7 +172,7 @@ def test_tables_sync_what_the_log_is_trimmed_behind(collector):
 
 def test_a_store_from_a_newer_release_is_refused(collector):
     collector.services.store.insert("migrations", {"number": "UInt32"}, [[9999]])
-    with pytest.raises(GoldtraceError, match="store has format 9999.*Upgrade"):
+    with pytest.raises(GoldtraceError, match=r"store has format 9999.*Upgrade"):
         migrate(collector.services.store)
 
 

@@ -52,5 +52,5 @@ def test_an_append_that_runs_out_of_room_leaves_nothing_and_later_ones_succeed(l
 def test_a_log_from_a_newer_release_is_refused(tmp_path):
     with closing(sqlite3.connect(tmp_path / "log.sqlite")) as connection:
         connection.execute("PRAGMA user_version = 99")
-    with pytest.raises(GoldtraceError, match="has format 99.*Upgrade"):
+    with pytest.raises(GoldtraceError, match=r"has format 99.*Upgrade"):
         SqliteLog(tmp_path / "log.sqlite")

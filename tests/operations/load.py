@@ -16,7 +16,7 @@ _PROTOBUF = {"Content-Type": "application/x-protobuf"}
 _SENDERS = 4
 _TRACES_AT_ONCE = 6
 # Brisk while a test counts replies; slow while it waits for a process, to bound the backlog.
-_BRISK_PAUSE, _SLOW_PAUSE = 0.02, 0.25
+_BRISK_PAUSE, _SLOW_PAUSE = 0.02, 0.6
 
 
 def batch(factory, traces=_TRACES_AT_ONCE):

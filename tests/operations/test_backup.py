@@ -118,7 +118,7 @@ def test_a_newer_backup_is_refused(tmp_path, monkeypatch):
     with monkeypatch.context() as newer:
         newer.setattr(archive, "_VERSION", 2)
         archive.write_archive(tmp_path / "newer", [])
-    with pytest.raises(GoldtraceError, match="has format 2.*Upgrade"):
+    with pytest.raises(GoldtraceError, match=r"has format 2.*Upgrade"):
         list(archive.read_archive(tmp_path / "newer"))
 
 

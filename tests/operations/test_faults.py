@@ -19,21 +19,15 @@ def readiness(server):
 
 
 class TestEmbedded:
-    def test_the_server_is_killed_twice(self, home):
+    def test_the_server_is_killed_twice_while_every_request_is_sent_twice(self, home):
         with Server(home) as server:
-            with Load(server.port, {}) as load:
+            with Load(server.port, {}, copies=2) as load:
                 for _ in range(2):
                     wait_until(lambda: projected(server))
                     load.strike(server.kill)
                     load.wait_for("no reply", 1)
                     server.start()
                 load.wait_for(200, 20)
-            assert_all_there_once(server, load.expected)
-
-    def test_every_request_is_sent_twice(self, home):
-        with Server(home) as server:
-            with Load(server.port, {}, copies=2) as load:
-                load.wait_for(200, 80)
             assert_all_there_once(server, load.expected)
 
 
@@ -51,13 +45,8 @@ def system(settings, tmp_path_factory):
 
 @pytest.mark.kafka
 class TestOnKafka:
-    def test_every_request_is_sent_twice(self, system):
+    def test_a_receiver_is_killed_while_every_request_is_sent_twice(self, system):
         with Load(system.receiver.port, system.expected, copies=2) as load:
-            load.wait_for(200, 80)
-        assert_all_there_once(system.api, system.expected)
-
-    def test_a_receiver_is_killed(self, system):
-        with Load(system.receiver.port, system.expected) as load:
             load.strike(system.receiver.kill)
             load.wait_for("no reply", 1)
             system.receiver.start()

@@ -11,6 +11,13 @@ QUIET = [
     "--disable-background-networking",
     "--disable-component-update",
     "--disable-sync",
+    # Else each window starts renderers for its address bar, which cost more than most tests do.
+    "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,InitialWebUI,WebUIReloadButton,"
+    "PreloadTopChromeWebUI,SpareRendererForSitePerProcess,"
+    # That option replaces Playwright's own, of which these keep it steady and off the network.
+    "AvoidUnnecessaryBeforeUnloadCheckSync,PaintHolding,DestroyProfileOnBrowserClose,HttpsUpgrades,"
+    "MediaRouter,OptimizationHints,NetworkTimeServiceQuerying,PreconnectToSearch,AimEnabled,"
+    "LensOverlay,Translate",
 ]
 
 

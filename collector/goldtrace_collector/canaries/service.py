@@ -185,10 +185,24 @@ class CanaryService:
         evidence.still_needed = still_needed(observations, assessment, canary.share)
         summary = holding_reason(evidence, assessment)
         with self._services.ledger.reading(self._caller.project, Canaries) as view:
-            if not any(map(canary.is_for, view.seen.get(canary.started.name, []))):
-                of = f" of the workflow {name}" if (name := canary.started.workflow) else ""
-                summary = f"No app has a Rollout of this name and candidate{of} yet. {summary}"
-        return evidence, summary
+            return evidence, _why_no_traffic(canary, view) or summary
 
     def _decide(self, decision: Decision) -> None:
         self._services.ledger.decide(self._caller.project, Canaries, decision, self._caller.actor)
+
+
+def _why_no_traffic(canary: Canary, view: Canaries) -> str | None:
+    name, seen = canary.started.name, view.seen.get(canary.started.name, [])
+    if any(map(canary.is_for, seen)):
+        return None
+    wanted = canary.version or "a candidate"
+    if canary.started.workflow:
+        wanted += f" of the workflow {canary.started.workflow}"
+    if seen:
+        return (
+            f"It gets no traffic: it is for {wanted}, and the app's candidate is "
+            f"{seen[-1].version} of the workflow {seen[-1].workflow}. Deploy the former, or "
+            f"`goldtrace canary rollback {name}` and start again."
+        )
+    known = f" Apps have: {', '.join(sorted(view.seen))}." if view.seen else ""
+    return f"No app has a Rollout named {name} yet. It waits for one with {wanted}.{known}"

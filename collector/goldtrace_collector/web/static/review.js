@@ -17,7 +17,7 @@ async function post(path, fields) {
 // A review replaces the reviewer's earlier one whole, so the form starts from that.
 function fillFromEarlierReview() {
   const form = document.getElementById("verdict");
-  const own = [...document.querySelectorAll("[data-typed]")].find((each) => each.dataset.reviewer === savedName()?.trim());
+  const own = [...document.querySelectorAll("[data-typed]")].find((each) => each.dataset.by === savedName()?.trim());
   if (!own) return false;
   const { fields, as } = JSON.parse(own.dataset.typed);
   for (const [name, value] of Object.entries(fields)) {
