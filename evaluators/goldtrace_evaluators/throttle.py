@@ -3,7 +3,7 @@
 import math
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 
 FIRST_BACKOFF_SECONDS = 0.5
@@ -14,38 +14,30 @@ LONGEST_RETRY_AFTER_SECONDS = 120.0
 class Throttle:
     """Call `wait` before each request, then `back_off` if it was refused, else `succeeded`."""
 
-    def __init__(
-        self, per_second: float | None = None, clock: Callable[[], float] = time.monotonic
-    ) -> None:
-        self._interval = 1 / per_second if per_second else 0.0
-        self._clock = clock
+    def __init__(self, per_minute: float | None = None) -> None:
+        self._interval = 60 / per_minute if per_minute else 0.0
         self._lock = threading.Lock()
         self._next_slot = -math.inf
         self._paused_until = -math.inf
         self._backoff = FIRST_BACKOFF_SECONDS
 
-    def wait(self) -> float:
-        """Blocks until a request may start. Returns the seconds waited."""
-        started = finished = self._clock()
-        for delay in self._delays():
-            time.sleep(delay)
-            finished = self._clock()
-        return finished - started
-
-    async def wait_async(self) -> float:
-        import asyncio
-
-        started = finished = self._clock()
-        for delay in self._delays():
-            await asyncio.sleep(delay)
-            finished = self._clock()
-        return finished - started
+    def wait(self) -> None:
+        """Blocks until a request may start."""
+        while True:
+            with self._lock:
+                now = time.monotonic()
+                slot = max(now, self._next_slot, self._paused_until)
+                self._next_slot = slot + self._interval
+            if slot > now:
+                time.sleep(slot - now)
+            if self._paused_until <= slot:  # else a pause began meanwhile: queue again
+                return
 
     def back_off(self, headers: Mapping[str, str] | None = None) -> float:
         """Pauses every caller, for as long as the reply's headers ask. Returns that time."""
         asked = _retry_after(headers or {})
         with self._lock:
-            now = self._clock()
+            now = time.monotonic()
             if asked is not None:
                 self._paused_until = max(self._paused_until, now + asked)
             elif now >= self._paused_until:  # requests refused together are one refusal
@@ -56,17 +48,6 @@ class Throttle:
     def succeeded(self) -> None:
         with self._lock:
             self._backoff = FIRST_BACKOFF_SECONDS
-
-    def _delays(self) -> Iterator[float]:
-        while True:
-            with self._lock:
-                now = self._clock()
-                slot = max(now, self._next_slot, self._paused_until)
-                self._next_slot = slot + self._interval
-            if slot > now:
-                yield slot - now
-            if self._paused_until <= slot:  # else a pause began meanwhile: queue again
-                return
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:

@@ -1,5 +1,3 @@
-import asyncio
-import time
 from email.utils import formatdate
 
 import pytest
@@ -12,7 +10,7 @@ class Clock:
         self.now = 0.0
         self.during_sleep = []
 
-    def __call__(self):
+    def monotonic(self):
         return self.now
 
     def sleep(self, seconds):
@@ -20,6 +18,11 @@ class Clock:
         while self.during_sleep:
             self.during_sleep.pop()()
         self.now = wakes
+
+    def waited(self, throttle):
+        started = self.now
+        throttle.wait()
+        return self.now - started
 
 
 @pytest.fixture
@@ -30,9 +33,9 @@ def clock(monkeypatch):
     return clock
 
 
-def test_a_rate_limit_spaces_requests_and_reports_the_wait(clock):
-    throttle = Throttle(per_second=4, clock=clock)
-    assert [throttle.wait() for _ in range(3)] == [0, 0.25, 0.25]
+def test_a_rate_limit_spaces_requests(clock):
+    throttle = Throttle(per_minute=240)
+    assert [clock.waited(throttle) for _ in range(3)] == [0, 0.25, 0.25]
 
 
 @pytest.mark.parametrize(
@@ -48,18 +51,18 @@ def test_a_rate_limit_spaces_requests_and_reports_the_wait(clock):
     ],
 )
 def test_retry_after_is_honoured(clock, headers, seconds):
-    throttle = Throttle(clock=clock)
+    throttle = Throttle()
     throttle.back_off(headers)
-    assert [throttle.wait(), throttle.wait()] == [seconds, 0]
+    assert [clock.waited(throttle), clock.waited(throttle)] == [seconds, 0]
 
 
 def test_backoff_doubles_once_for_each_round_of_refusals(clock):
-    throttle = Throttle(clock=clock)
+    throttle = Throttle()
 
     def refused_together():
         for _ in range(8):
             throttle.back_off()
-        return throttle.wait()
+        return clock.waited(throttle)
 
     assert [refused_together() for _ in range(3)] == [0.5, 1, 2]
     throttle.succeeded()
@@ -67,23 +70,7 @@ def test_backoff_doubles_once_for_each_round_of_refusals(clock):
 
 
 def test_a_caller_already_waiting_obeys_a_new_pause(clock):
-    throttle = Throttle(per_second=1, clock=clock)
-    throttle.wait()
+    throttle = Throttle(per_minute=60)
+    clock.waited(throttle)
     clock.during_sleep.append(lambda: throttle.back_off({"retry-after": "10"}))
-    assert throttle.wait() == 10
-
-
-def test_threads_and_tasks_share_one_pause():
-    throttle = Throttle()
-
-    async def finished(waiting):
-        await waiting
-        return time.monotonic()
-
-    async def both():
-        waits = throttle.wait_async(), asyncio.to_thread(throttle.wait)
-        return await asyncio.gather(*map(finished, waits))
-
-    started = time.monotonic()
-    throttle.back_off({"retry-after-ms": "50"})
-    assert min(asyncio.run(both())) - started >= 0.049
+    assert clock.waited(throttle) == 10

@@ -36,7 +36,7 @@ class JudgeClient:
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
         self.base_url = endpoint.address()
-        self._throttle = Throttle(endpoint.rate_limit and endpoint.rate_limit / 60)
+        self._throttle = Throttle(endpoint.rate_limit)
         self._lock = threading.Lock()
         self._client: openai.OpenAI | None = None
         cap = "max_tokens" if self.base_url else "max_completion_tokens"

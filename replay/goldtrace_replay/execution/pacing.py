@@ -16,7 +16,7 @@ PATIENCE_SECONDS = 90
 
 class Pacer:
     def __init__(self, per_minute: float | None) -> None:
-        self._throttle = Throttle(per_minute / 60 if per_minute else None)
+        self._throttle = Throttle(per_minute)
         self._lock = threading.Lock()
         self._refusals: Counter[Hashable] = Counter()
         self._refusing_since: float | None = None

@@ -56,10 +56,6 @@ class Plan:
         """Recordings were selected for passing, so a paired test against them would be biased."""
         return self.baseline in ("live", "frozen")
 
-    @property
-    def main_draws(self) -> int:
-        return len(self.cases) * self.repeats * (2 if self.baseline == "live" else 1)
-
     @cached_property
     def alpha(self) -> float:
         tests = sum(

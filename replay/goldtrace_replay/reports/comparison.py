@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import islice, zip_longest
 
 from goldtrace_evaluators.conversation import earlier_turns
-from goldtrace_replay.reports.wording import as_text
+from goldtrace_replay.reports.wording import as_text, needing_attention
 from goldtrace_schemas.case import Case
 from goldtrace_schemas.draw import Arm, Draw
 from goldtrace_schemas.run import CaseResult, Run
@@ -78,7 +78,7 @@ def comparisons(run: Run) -> Iterator[Comparison]:
 
 
 def worst_cases(run: Run, most: int) -> list[Comparison]:
-    return list(islice((each for each in comparisons(run) if each.result.status != "pass"), most))
+    return list(islice(comparisons(run), min(most, len(needing_attention(run)))))
 
 
 def output_text(draw: Draw | None) -> str:
