@@ -7,9 +7,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from importlib.metadata import version
 from importlib.util import find_spec
-from pathlib import Path
 
 from goldtrace._api import connect, server_url
+from goldtrace_cli.next_steps import suite_here
+from goldtrace_curation.source import load_dataset
+from goldtrace_replay.suite import load_suite
 from goldtrace_schemas.errors import GoldtraceError
 from goldtrace_schemas.home import home_path
 
@@ -62,12 +64,10 @@ def _home() -> Iterator[Check]:
 
 
 def _suite() -> Iterator[Check]:
-    path = Path(os.environ.get("GOLDTRACE_SUITE") or "goldtrace.yaml")
+    path = suite_here()
     if not path.exists():
         yield Check("suite", "ok", f"no {path} here; `goldtrace init` writes one")
         return
-    from goldtrace_curation.source import load_dataset
-    from goldtrace_replay.suite import load_suite
 
     suite = load_suite(path)
     dataset = load_dataset(suite.dataset, path.absolute().parent, suite.columns)

@@ -93,7 +93,7 @@ def print_disagreement(trace: dict[str, Any]) -> None:
 
 
 def _earlier_turns(trace: dict[str, Any], whole: bool) -> str | None:
-    turns = earlier_turns(Recording(llm_calls=trace["llm_calls"]), trace["input"])
+    turns = earlier_turns(Recording.model_validate(trace, extra="ignore"), trace["input"])
     if whole:
         return "\n".join(f"{turn.role}: {turn.content}" for turn in turns) or None
     lines = [f"{turn.role}: {one_line(turn.content, 250)}" for turn in turns[-_SHOWN_TURNS:]]

@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from goldtrace_schemas.canonical import fingerprint
 from goldtrace_schemas.model import Model
-from goldtrace_schemas.trace import Recording, Trace
+from goldtrace_schemas.trace import Recording
 
 # A line of a dataset file says so under `format`, which is left out while it is 1.
 CASE_FORMAT = 1
@@ -38,9 +38,3 @@ class Case(Model):
     def _default_id_to_input_hash(self) -> Self:
         self.id = self.id or fingerprint(self.input)
         return self
-
-    def recorded_trace(self) -> Trace | None:
-        """Production's run of this case, as evaluators see a replayed one."""
-        if self.recorded is None or not self.recorded.has_outcome:
-            return None
-        return Trace(input=self.input, **dict(self.recorded))

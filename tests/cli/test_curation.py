@@ -1,8 +1,10 @@
 import json
+from contextlib import nullcontext
 
 import pytest
 
 from goldtrace.models import Document, LlmCall, Message, Retrieval, Trace
+from goldtrace_cli.next_steps import after_new_version
 from goldtrace_cli.review_flow import ReviewFlow
 from goldtrace_cli.review_screen import print_offer
 from tests.curation.spans import workflow_spans
@@ -20,13 +22,17 @@ def trace_ids(home, monkeypatch):
     ]
     with local(home) as collector:
         collector.add([span for spans in traces for span in spans])
-    return [spans[0].trace_id for spans in traces]
+        # Opening the home anew for each command is most of these tests' time.
+        monkeypatch.setattr("goldtrace._api._open_home", lambda: nullcontext(collector.http))
+        yield [spans[0].trace_id for spans in traces]
 
 
 def test_from_review_to_export_and_back(trace_ids, tmp_path):
     failed, quote, invoice = trace_ids
     assert invoke("review", "approve", quote[:12], invoice, "--tag", "x").stdout == "2 approved\n"
-    assert "leads@1: 2 cases" in invoke("dataset", "promote", "leads").stdout
+    promoted = invoke("dataset", "promote", "leads")
+    assert "leads@1: 2 cases" in promoted.stdout
+    assert "Next: goldtrace init" in promoted.stderr
     shown = invoke("dataset", "show", "leads").stdout
     assert "approved by first" in shown
     assert "Reset [bold]my\ufffd[2J password" in shown.split("Kind it lacks")[1]
@@ -38,7 +44,7 @@ def test_from_review_to_export_and_back(trace_ids, tmp_path):
     (added,) = invoke_json("dataset", "diff", "leads@1", "leads@2")["changes"]
     assert (added["after"]["expected"], added["after"]["critical"]) == ({"label": "Support"}, True)
 
-    (tmp_path / "leads.jsonl").write_bytes(invoke("dataset", "export", "leads").stdout_bytes)
+    invoke("dataset", "export", "leads", "-o", tmp_path / "leads.jsonl")
     assert not invoke_json("dataset", "import", "leads", tmp_path / "leads.jsonl")["created"]
     invoke("dataset", "edit", "leads", added["id"], "--not-critical")
     assert "critical after:  false" in invoke("dataset", "diff", "leads").stdout
@@ -98,3 +104,24 @@ def test_a_follow_up_is_shown_with_its_earlier_turns_and_what_was_retrieved(caps
     screen = capsys.readouterr().out
     assert "Earlier turns\n  user: Shipping?\n  assistant: $15.\nInput\n" in screen
     assert "$40." in screen.partition("Retrieved")[2]
+
+
+@pytest.mark.parametrize(
+    ("dataset", "advice"),
+    [
+        (None, "goldtrace init"),
+        ("cases.jsonl", "export leads -o cases.jsonl`, then run `goldtrace baseline freeze`"),
+        ("leads@1", "Change that to leads@2"),
+        ("leads", None),
+        ("other@1", None),
+    ],
+)
+def test_a_suite_that_would_miss_a_new_version_is_pointed_out(
+    dataset, advice, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "cases.jsonl").touch()
+    if dataset:
+        (tmp_path / "goldtrace.yaml").write_text(f"dataset: {dataset}\nbaseline: main.json")
+    said = after_new_version("leads", 2)
+    assert advice in said if advice else said is None

@@ -38,11 +38,11 @@ def test_a_run_from_ci_is_pushed_signed_off_and_passes_a_rerun(tmp_path, monkeyp
         invoke_json("runs", "sign-off", waiting.id, "c0", "--reject", "--reviewer", "qa")
         assert make_run(project, ["fine"], critical=True, sign_off="server").verdict == "block"
         invoke_json("runs", "sign-off", waiting.id, "c0", "--reviewer", "qa", "--note", "Fine.")
-        signed = invoke("runs", "export-sign-offs").stdout
-        assert [each["note"] for each in json.loads(signed)["sign_offs"]] == ["Fine."]
+        invoke("runs", "export-sign-offs", "-o", project / "signed.json")
+        signed = json.loads((project / "signed.json").read_text())
+        assert [each["note"] for each in signed["sign_offs"]] == ["Fine."]
 
     monkeypatch.delenv("GOLDTRACE_URL")
-    (project / "signed.json").write_text(signed)
     rerun = make_run(project, ["fine"], critical=True, sign_off="signed.json")
     assert (rerun.verdict, rerun.undecided) == ("pass", False)
     assert make_run(project, ["other"], critical=True, sign_off="signed.json").undecided

@@ -14,10 +14,10 @@ from tests.support.server import local
 class Project:
     """A project of its own in a shared home, reached through the HTTP API."""
 
-    def __init__(self, services, name):
+    def __init__(self, services, http, name):
         self.services = services
         self.caller = Caller(name, "test")
-        self.http = local_client(services)
+        self.http = http
         for role in (Reader, Writer):
             self.http.app.dependency_overrides[role.__metadata__[0].dependency] = lambda: (
                 self.caller
@@ -28,7 +28,7 @@ class Project:
     def second_process(self):
         """Shares nothing but the log and the store, as another API process would."""
         services = dataclasses.replace(self.services, ledger=Ledger(self.services.log))
-        return Project(services, self.caller.project)
+        return Project(services, local_client(services), self.caller.project)
 
     def ingest(self, traces):
         self.services.intake.accept(self.caller.project, [s for spans in traces for s in spans])
@@ -63,11 +63,12 @@ class Project:
 
 
 @pytest.fixture(scope="module")
-def services(tmp_path_factory):
+def collector(tmp_path_factory):
+    """Its app is shared, since building one takes longer than most tests."""
     with local(tmp_path_factory.mktemp("home")) as collector:
-        yield collector.services
+        yield collector
 
 
 @pytest.fixture
-def project(services):
-    return Project(services, uuid.uuid4().hex)
+def project(collector):
+    return Project(collector.services, collector.http, uuid.uuid4().hex)

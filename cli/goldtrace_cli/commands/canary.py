@@ -115,7 +115,7 @@ def _print(found: dict[str, Any], as_json: bool) -> None:
     if as_json:
         print_json(found)
         return
-    shown = CanaryStatus.model_validate(found)
+    shown = CanaryStatus.model_validate(found, extra="ignore")  # the server may be newer
     state = shown.state.replace("_", " ")
     title = f"{shown.name}: {shown.version or 'the candidate'} is {state}, at {shown.share:.0%}"
     console().print(

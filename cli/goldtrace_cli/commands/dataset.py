@@ -1,6 +1,5 @@
 """`goldtrace dataset`"""
 
-import os
 from pathlib import Path
 from typing import IO, Any
 
@@ -48,10 +47,6 @@ def dataset() -> None:
 def promote(name: str, reviewer: str, as_json: bool, **selection: Any) -> None:
     """Put approved and corrected traces in the next version."""
     _change(name, "promote", {"author": reviewer, **selection}, as_json)
-    if Path(os.environ.get("GOLDTRACE_SUITE") or "goldtrace.yaml").exists():
-        note(f"If your suite reads a file, refresh it: goldtrace dataset export {name} -o FILE")
-    else:
-        note(f"Next: goldtrace init --candidate MODULE:FUNCTION --dataset {name}")
 
 
 def _column(text: str) -> tuple[str, str]:
@@ -198,6 +193,11 @@ def _change(name: str, action: str, request: dict[str, Any], as_json: bool) -> N
     with connect() as api:
         change = api.post(f"/datasets/{name}/{action}", request)
     _print_change(change, as_json)
+    if change["created"] and not as_json:
+        from goldtrace_cli.next_steps import after_new_version
+
+        if advice := after_new_version(name, change["version"]):
+            note(advice)
 
 
 def _print_change(change: dict[str, Any], as_json: bool) -> None:
