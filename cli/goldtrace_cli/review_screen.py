@@ -96,6 +96,8 @@ def _earlier_turns(trace: dict[str, Any], whole: bool) -> str | None:
     turns = earlier_turns(Recording.model_validate(trace, extra="ignore"), trace["input"])
     if whole:
         return "\n".join(f"{turn.role}: {turn.content}" for turn in turns) or None
+    if not trace["conversation"]:  # they are more likely the prompt's examples
+        return None
     lines = [f"{turn.role}: {one_line(turn.content, 250)}" for turn in turns[-_SHOWN_TURNS:]]
     if len(turns) > _SHOWN_TURNS:
         lines.insert(0, f"… {len(turns) - _SHOWN_TURNS} before these")

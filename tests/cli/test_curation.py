@@ -97,6 +97,7 @@ def test_a_follow_up_is_shown_with_its_earlier_turns_and_what_was_retrieved(caps
     page = Document(content="Standard shipping takes four days. " * 5 + "Express costs $40.")
     trace = Trace(
         input="Express?",
+        conversation="chat-2",
         llm_calls=[LlmCall(messages=messages)],
         retrievals=[Retrieval(name="search", documents=[page])],
     )

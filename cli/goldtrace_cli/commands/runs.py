@@ -82,7 +82,6 @@ def push(reference: str, as_json: bool) -> None:
 @click.argument("case_ids", metavar="CASE...", nargs=-1, required=True)
 @click.option(
     "--reject",
-    "--refuse",
     "approved",
     flag_value=False,
     default=True,

@@ -72,7 +72,9 @@ def _capture(workspace: Workspace, api: Api) -> list[dict[str, Any]]:
 
 
 def _review(workspace: Workspace, traces: list[dict[str, Any]]) -> None:
-    _heading("2. Review", "goldtrace web approve ID…", "goldtrace review correct ID --expected …")
+    _heading(
+        "2. Review", "goldtrace review approve ID…", "goldtrace review correct ID --expected …"
+    )
     leads = map(json.loads, workspace.lines("leads.jsonl"))
     answers = {lead["input"]: lead["expected"] for lead in list(leads)[:-_LEFT_TO_REVIEW]}
     right: list[dict[str, Any]] = []
