@@ -15,6 +15,7 @@ from goldtrace_schemas.case import Case
 from goldtrace_schemas.errors import GoldtraceError, NotFoundError, describe_invalid, refuse_newer
 from goldtrace_schemas.json_reader import check_nesting
 from goldtrace_schemas.model import Model
+from goldtrace_schemas.wording import first_few
 
 MANIFEST_FORMAT = 1  # also that of the cases which a manifest names
 ANY_WORKFLOW = "*"
@@ -146,5 +147,4 @@ class Draft:
 
     def warn(self, problem: str, subjects: list[str]) -> None:
         if subjects:
-            more = f" and {len(subjects) - 5} more" if len(subjects) > 5 else ""
-            self.warnings.append(f"{problem}: {', '.join(subjects[:5])}{more}.")
+            self.warnings.append(f"{problem}: {first_few(subjects)}.")

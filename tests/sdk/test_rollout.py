@@ -118,7 +118,7 @@ def test_a_generator_keeps_its_return_value(message):
 def test_a_silent_collector_sends_a_canary_back_to_the_baseline(control, monkeypatch):
     rollout = goldtrace.Rollout("lead", baseline=old, candidate=new)
     wait_until(lambda: control.requests)
-    assert (control.requests[0], rollout("hi")) == ({"workflow": "new", "version": "v2"}, "old")
+    assert (control.requests[0], rollout("hi")) == ({"workflow": "lead", "version": "v2"}, "old")
     control.reply = RawReply(200, {"state": "running", "share": 1.0, "canary": CANARY})
     wait_until(lambda: rollout("hi") == "new")
     control.reply = RawReply(503)

@@ -7,7 +7,8 @@ from typing import Any
 import click
 
 from goldtrace_cli.output import json_option, note, print_json, print_table
-from goldtrace_cli.running import showing_progress, suite_options
+from goldtrace_cli.progress import showing_progress
+from goldtrace_cli.suite_options import suite_options
 from goldtrace_replay.execution.launch import prestart
 
 

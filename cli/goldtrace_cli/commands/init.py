@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from goldtrace_cli.output import json_option, note, print_json
-from goldtrace_cli.running import LineProgress
+from goldtrace_cli.progress import LineProgress
 from goldtrace_replay.baselines.freeze import freeze
 from goldtrace_replay.scaffold import write_project
 from goldtrace_replay.suite import DEFAULT_SUITE, load_suite

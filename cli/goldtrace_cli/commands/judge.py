@@ -9,7 +9,8 @@ import click
 
 from goldtrace_cli.options import limit_option
 from goldtrace_cli.output import json_option, print_json, print_lines, print_table
-from goldtrace_cli.running import LineProgress, max_cost_option, suite_option
+from goldtrace_cli.progress import LineProgress
+from goldtrace_cli.suite_options import max_cost_option, suite_option
 from goldtrace_replay.calibration import measure
 from goldtrace_replay.calibration.agreement import shown
 from goldtrace_replay.reports.wording import one_line

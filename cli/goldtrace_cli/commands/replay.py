@@ -9,7 +9,8 @@ import click
 
 from goldtrace_cli.options import setting
 from goldtrace_cli.output import json_option, note, print_json
-from goldtrace_cli.running import showing_progress, suite_options
+from goldtrace_cli.progress import showing_progress
+from goldtrace_cli.suite_options import suite_options
 from goldtrace_cli.verdict import print_run, report_options
 from goldtrace_replay.execution.launch import prestart
 

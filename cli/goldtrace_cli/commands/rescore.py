@@ -6,7 +6,8 @@ from pathlib import Path
 import click
 
 from goldtrace_cli.output import json_option, print_json, print_lines, print_table
-from goldtrace_cli.running import LineProgress, max_cost_option, suite_option
+from goldtrace_cli.progress import LineProgress
+from goldtrace_cli.suite_options import max_cost_option, suite_option
 from goldtrace_cli.verdict import print_rules
 from goldtrace_replay import rescore as rescoring
 from goldtrace_replay.gate.verdicts import exit_code

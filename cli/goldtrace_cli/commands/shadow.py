@@ -10,8 +10,8 @@ import click
 from goldtrace_cli.moments import Moment
 from goldtrace_cli.options import limit_option
 from goldtrace_cli.output import json_option, print_json, print_lines, print_table
-from goldtrace_cli.running import (
-    LineProgress,
+from goldtrace_cli.progress import LineProgress
+from goldtrace_cli.suite_options import (
     candidate_option,
     max_cost_option,
     pace_options,

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple, Self
 from goldtrace_schemas.case import Case
 from goldtrace_schemas.errors import GoldtraceError, TooLargeError
 from goldtrace_schemas.json_reader import decode
+from goldtrace_schemas.wording import first_few
 
 MAX_FILE_BYTES = 512 * 2**20
 
-_PLACES_NAMED = 5
 _LFS_POINTER = "version https://git-lfs."
 _SAVE_A_SHEET = "a spreadsheet. Save the sheet as CSV UTF-8"
 _NOT_TEXT = {
@@ -60,12 +60,10 @@ class Notes:
             places[where] = None
 
     def sentences(self) -> list[str]:
-        return [f"{remark}{_named(list(places))}." for remark, places in self._places.items()]
-
-
-def _named(places: list[str]) -> str:
-    more = f" and {len(places) - _PLACES_NAMED} more" if len(places) > _PLACES_NAMED else ""
-    return f" [{', '.join(places[:_PLACES_NAMED])}{more}]" if places else ""
+        return [
+            f"{remark} [{first_few(list(places))}]." if places else f"{remark}."
+            for remark, places in self._places.items()
+        ]
 
 
 @lru_cache(maxsize=4096)
