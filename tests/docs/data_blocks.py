@@ -75,5 +75,9 @@ def candidate_request(text, _):
     assert endpoint.requests == [shown]
 
 
+def demo_output(text, _):
+    """tests/e2e/test_demo.py, which runs the demo anyway, looks for each of these lines."""
+
+
 def picture(text, _):
     """A drawing, which nothing can run."""

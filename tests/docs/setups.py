@@ -38,7 +38,7 @@ SETUPS = {
         suite=None,
         python=("", f"qualify('Hello')\n{_SENT}"),
         parsed={"make": ITSELF, "goldtrace serve": BLOCKS},
-        others=(data_blocks.picture,),
+        others=(data_blocks.demo_output,),
     ),
     "docs/access.md": Setup(alone=True, parsed={"goldtrace serve": BLOCKS}, prints=("sk-gt-",)),
     "docs/architecture.md": Setup(others=(data_blocks.picture,)),

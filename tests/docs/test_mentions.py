@@ -21,6 +21,8 @@ FLAG = r"(?<![\w-])--[a-z][\w-]*"
 ROUTE = r"(GET|POST|PUT|DELETE) (/[^\s?]*)\S*"
 # Names of the gate's rules that read like commands.
 NOT_COMMANDS = {"baseline runs", "baseline faults"}
+# They carry a worker's protection to its child processes, and no user sets or reads them.
+PRIVATE_VARIABLES = {"GOLDTRACE_REPLAY_PLAN", "GOLDTRACE_REPLAY_CASE"}
 
 
 @cache
@@ -35,7 +37,7 @@ def variables():
     spelt = re.findall(VARIABLE, sources("[!.]*/goldtrace*/**/*.py"))
     options = (each for context in commands().values() for each in context.command.params)
     return {
-        *spelt,
+        *(set(spelt) - PRIVATE_VARIABLES),
         *(option.envvar for option in options if option.envvar),
         *(f"GOLDTRACE_{name.upper()}" for name in Settings.model_fields),
         *(f"GOLDTRACE_REDACT_{name.upper()}" for name in RedactionRules.model_fields),
@@ -71,7 +73,7 @@ def wrong_flags(page):
 def wrong_names(page):
     """Of the SDK's functions, and of the attributes that it writes."""
     known = {
-        *(f"goldtrace.{name}" for name in goldtrace.__all__),
+        *(f"goldtrace.{name}" for name in (*goldtrace.__all__, "models")),
         *map(str, vars(attributes).values()),
     }
     found = (re.match(r"@?(goldtrace(\.\w+)+)", span) for span in page.code_spans)
