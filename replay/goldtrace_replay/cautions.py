@@ -7,12 +7,12 @@ from goldtrace_replay.baselines.kinds import Baseline, called_sources
 from goldtrace_replay.execution.description import Description, StepInfo
 from goldtrace_replay.execution.settings import PromptCandidate
 from goldtrace_replay.gate.verdicts import Finding, case_rule, unchecked
-from goldtrace_replay.reports.wording import amount, listed
+from goldtrace_replay.reports.wording import amount
 from goldtrace_replay.sampling.budget import Budget
 from goldtrace_replay.suite import Suite
 from goldtrace_schemas.draw import Draw
 from goldtrace_schemas.run import RuleResult
-from goldtrace_schemas.wording import counted
+from goldtrace_schemas.wording import counted, first_few
 
 
 def candidate_cautions(
@@ -28,7 +28,7 @@ def candidate_cautions(
         yield _warning(
             "tool calls",
             "are its own",
-            f"A prompt candidate runs no tool, so {listed(names)} saw production's calls. "
+            f"A prompt candidate runs no tool, so {first_few(names)} saw production's calls. "
             "`requested: true` checks what the model now asks for.",
         )
 
@@ -88,8 +88,8 @@ def untested_changes(
         else "test it by other means, then freeze a new baseline"
     )
     finding = unchecked(
-        f"The source of {listed(changed)}, or code that it uses, has changed since the baseline, "
-        f"but replay answered in its place: {remedy}."
+        f"The source of {first_few(changed)}, or code that it uses, has changed since the "
+        f"baseline, but replay answered in its place: {remedy}."
     )
     yield case_rule("changed code", "coverage", "is exercised", finding, blocking=False)
 

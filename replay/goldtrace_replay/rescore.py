@@ -18,7 +18,7 @@ from goldtrace_replay.gate.settings import GateSettings
 from goldtrace_replay.gate.statistics import MAX_UNKNOWN_SHARE
 from goldtrace_replay.gate.verdicts import case_rule, is_undecided, unchecked, worst
 from goldtrace_replay.progress import Progress
-from goldtrace_replay.reports.wording import listed, rule_row, verdict_word
+from goldtrace_replay.reports.wording import rule_row, verdict_word
 from goldtrace_replay.sampling.budget import Budget, unpriced_judge_notes
 from goldtrace_replay.sampling.scoring import OVER_BUDGET, score_stored, scorer_of
 from goldtrace_replay.sign_offs import check_sign_offs
@@ -27,7 +27,7 @@ from goldtrace_schemas.draw import Draw
 from goldtrace_schemas.errors import GoldtraceError
 from goldtrace_schemas.run import CaseResult, RuleResult, Run
 from goldtrace_schemas.score import EvaluatorInfo
-from goldtrace_schemas.wording import counted
+from goldtrace_schemas.wording import counted, first_few
 
 # Any other coverage rule is about how the run was made, which no new evaluator undoes.
 _DECIDED_ANEW = ("coverage", "expectations", "tool calls")
@@ -190,7 +190,8 @@ def _lacking_reruns(
     if lacking and worst(rules) != "block":
         finding = unchecked(
             f"A replay would run {counted(len(lacking), 'failing case')} again "
-            f"({listed(list(lacking))}), and those runs are not stored: the verdict could be worse."
+            f"({first_few(list(lacking))}), and those runs are not stored: "
+            "the verdict could be worse."
         )
         could_block = any(rule.blocking and rule.verdict == "warn" for rule in rules)
         yield case_rule("reruns", "coverage", "are stored", finding, blocking=could_block)
@@ -209,7 +210,7 @@ def _erased_cases(run: Run) -> Iterator[RuleResult]:
     if erased := [case for case in run.cases if case.id not in kept]:
         finding = unchecked(
             f"{counted(len(erased), 'case')} of the run could not be scored again, having been "
-            f"erased with their traces: {listed([case.id for case in erased])}."
+            f"erased with their traces: {first_few([case.id for case in erased])}."
         )
         are_many = len(erased) > MAX_UNKNOWN_SHARE * len(run.cases)
         could_block = are_many or any(case.critical or case.status != "pass" for case in erased)
@@ -219,8 +220,8 @@ def _erased_cases(run: Run) -> Iterator[RuleResult]:
 def _frozen_note(run: Run, changed: Sequence[str]) -> Iterator[str]:
     if changed and run.baseline_kind == "frozen":
         yield (
-            f"A frozen baseline keeps too little to be scored again, so {listed(changed)} cannot "
-            "be compared with it until `goldtrace baseline freeze` has run."
+            f"A frozen baseline keeps too little to be scored again, so {first_few(changed)} "
+            "cannot be compared with it until `goldtrace baseline freeze` has run."
         )
 
 

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from goldtrace._api import Api, connect
 from goldtrace_curation.source import load_dataset
-from goldtrace_replay.reports.wording import listed
 from goldtrace_replay.suite import Suite
 from goldtrace_schemas.case import Case
 from goldtrace_schemas.errors import GoldtraceError, UnavailableError
 from goldtrace_schemas.trace import Trace
+from goldtrace_schemas.wording import first_few
 
 TRACES_AT_ONCE = 100
 
@@ -24,7 +24,7 @@ def workflow_of(suite: Suite) -> str | None:
         workflows = {each["workflow"] for each in recent if each["workflow"] and each["complete"]}
     if len(workflows) > 1:
         raise GoldtraceError(
-            f"The suite could be for several workflows: {listed(sorted(workflows), 10)}. "
+            f"The suite could be for several workflows: {first_few(sorted(workflows), 10)}. "
             "Choose with --workflow NAME."
         )
     return next(iter(workflows), None)

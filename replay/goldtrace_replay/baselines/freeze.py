@@ -22,7 +22,7 @@ from goldtrace_replay.gate.procedure import main_pass
 from goldtrace_replay.gate.statistics import MAX_UNKNOWN_SHARE
 from goldtrace_replay.gate.tally import Counts
 from goldtrace_replay.progress import Progress
-from goldtrace_replay.reports.wording import listed, one_line
+from goldtrace_replay.reports.wording import one_line
 from goldtrace_replay.sampling.workbench import Workbench
 from goldtrace_replay.suite import FROZEN_SUFFIX, Suite
 from goldtrace_schemas.canonical import fingerprint
@@ -30,7 +30,7 @@ from goldtrace_schemas.draw import Draw
 from goldtrace_schemas.errors import GoldtraceError
 from goldtrace_schemas.run import Rate, VersionInfo
 from goldtrace_schemas.trace import Recording
-from goldtrace_schemas.wording import counted
+from goldtrace_schemas.wording import counted, first_few
 
 DEFAULT_FROZEN_FILE = "baselines/main.json"
 
@@ -95,7 +95,7 @@ def freeze(
     bench.remove_journals()
     if failing := sorted({d.case_id for d in draws if overall_mark(d, evaluators) == "fail"}):
         bench.progress.say(
-            f"The baseline fails {counted(len(failing), 'case')}: {listed(failing, 10)}."
+            f"The baseline fails {counted(len(failing), 'case')}: {first_few(failing, 10)}."
         )
     in_use = path.resolve() == (suite.base_dir / (suite.frozen_file or "")).resolve()
     rates = {name: _rate(name, list(by_case.values())) for name in evaluators}

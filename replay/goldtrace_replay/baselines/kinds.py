@@ -9,7 +9,6 @@ from goldtrace_replay.execution.description import Description
 from goldtrace_replay.fingerprints import describe_version
 from goldtrace_replay.gate.procedure import Request
 from goldtrace_replay.gate.verdicts import Finding, case_rule
-from goldtrace_replay.reports.wording import listed
 from goldtrace_replay.sampling.scoring import outcome_of
 from goldtrace_schemas.case import Case
 from goldtrace_schemas.draw import Draw, Outcome
@@ -17,6 +16,7 @@ from goldtrace_schemas.errors import GoldtraceError
 from goldtrace_schemas.run import RuleResult, VersionInfo
 from goldtrace_schemas.score import EvaluatorInfo
 from goldtrace_schemas.trace import Recording
+from goldtrace_schemas.wording import first_few
 
 Evaluators = Mapping[str, EvaluatorInfo]
 
@@ -108,9 +108,9 @@ def frozen_baseline(
             f"today's {len(dataset.cases)} are unchanged and compared)"
         )
     if outdated:
-        differences.append(f"with other evaluators ({listed(outdated)} cannot be compared)")
+        differences.append(f"with other evaluators ({first_few(outdated)} cannot be compared)")
     elif dropped := [name for name in frozen.evaluators if name not in evaluators]:
-        differences.append(f"with other evaluators ({listed(dropped)} is gone)")
+        differences.append(f"with other evaluators ({first_few(dropped)} is gone)")
     cautions = []
     if differences:
         explanation = f"It was frozen {' and '.join(differences)}: run `goldtrace baseline freeze`."

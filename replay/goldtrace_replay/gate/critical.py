@@ -6,11 +6,10 @@ from typing import Literal
 from goldtrace_replay.gate.evidence import CaseDraws, overall_mark
 from goldtrace_replay.gate.plan import Plan
 from goldtrace_replay.gate.verdicts import Finding, case_rule, unchecked
-from goldtrace_replay.reports.wording import listed
 from goldtrace_schemas.case import Case
 from goldtrace_schemas.run import RuleResult
 from goldtrace_schemas.sign_off import SignOff, case_fingerprint
-from goldtrace_schemas.wording import counted
+from goldtrace_schemas.wording import counted, first_few
 
 CRITICAL_RERUNS = 5
 
@@ -68,15 +67,15 @@ def critical_rule(plan: Plan, cases: Sequence[CaseDraws]) -> RuleResult | None:
     ]
     if ids := found["failed"]:
         again = " and kept failing on reruns" if plan.settings.statistics else ""
-        finding = Finding("block", f"{_cases(ids)} failed{again}: {listed(ids)}.")
+        finding = Finding("block", f"{_cases(ids)} failed{again}: {first_few(ids)}.")
     elif ids := found["unknown"]:
-        finding = unchecked(f"{_cases(ids)} could not be scored: {listed(ids)}.")
+        finding = unchecked(f"{_cases(ids)} could not be scored: {first_few(ids)}.")
     elif ids := found["slipped"]:
         finding = Finding(
-            "warn", f"{_cases(ids)} failed, but reruns have not shown it worse: {listed(ids)}."
+            "warn", f"{_cases(ids)} failed, but reruns have not shown it worse: {first_few(ids)}."
         )
     elif bare:
-        finding = Finding("warn", f"No evaluator applies to {_cases(bare)}: {listed(bare)}.")
+        finding = Finding("warn", f"No evaluator applies to {_cases(bare)}: {first_few(bare)}.")
     else:
         finding = Finding("pass", f"{_cases(found['held'])} passed every time.")
     return case_rule("critical cases", "critical", "each passes", finding)
@@ -91,11 +90,11 @@ def sign_off_rule(
             latest.setdefault(each.case_fingerprint, {})[each.reviewer] = each.approved
     votes = {case.id: latest.get(case_fingerprint(case), {}) for case in cases if case.critical}
     if refused := [id_ for id_, given in votes.items() if not all(given.values())]:
-        finding = Finding("block", f"A reviewer refused {_cases(refused)}: {listed(refused)}.")
+        finding = Finding("block", f"A reviewer refused {_cases(refused)}: {first_few(refused)}.")
     elif missing := [id_ for id_, given in votes.items() if not given]:
         finding = unchecked(
             f"Nobody has signed off {_cases(missing)} for candidate {fingerprint}: "
-            f"{listed(missing)}."
+            f"{first_few(missing)}."
         )
     elif votes:
         finding = Finding("pass", f"Reviewers signed off {_cases(list(votes))}.")

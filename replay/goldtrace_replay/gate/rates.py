@@ -15,9 +15,9 @@ from goldtrace_replay.gate.statistics import (
 )
 from goldtrace_replay.gate.tally import Tally
 from goldtrace_replay.gate.verdicts import Finding, unchecked
-from goldtrace_replay.reports.wording import amount, listed, one_line
+from goldtrace_replay.reports.wording import amount, one_line
 from goldtrace_schemas.run import RuleResult
-from goldtrace_schemas.wording import counted
+from goldtrace_schemas.wording import counted, first_few
 
 
 def rate_rule(plan: Plan, rule: Rule, counts: Tally) -> RuleResult:
@@ -137,7 +137,7 @@ def _below_floor(plan: Plan, counts: Tally, floor: float, against: bool) -> str 
 
 
 def _ids(cases: Sequence[CaseDraws]) -> str:
-    return listed([draws.case.id for draws in cases])
+    return first_few([draws.case.id for draws in cases])
 
 
 def _fact(rule: Rule, counts: Tally, floor: float | None, missed: bool) -> str:

@@ -10,9 +10,9 @@ from goldtrace_replay.gate.plan import Plan, Rule
 from goldtrace_replay.gate.rates import rate_rule
 from goldtrace_replay.gate.tally import Tally
 from goldtrace_replay.gate.verdicts import Finding, case_rule, unchecked
-from goldtrace_replay.reports.wording import listed, one_line
+from goldtrace_replay.reports.wording import one_line
 from goldtrace_schemas.run import RuleResult
-from goldtrace_schemas.wording import counted
+from goldtrace_schemas.wording import counted, first_few
 
 # The share of runs that must end without an error, where no rule would count their crashes...
 _UNCOUNTED_FLOOR = 0.99
@@ -96,7 +96,8 @@ def _faults(cases: Sequence[CaseDraws]) -> Iterator[RuleResult]:
         reason = one_line(next(iter(faults.values())) or "a fault", 400).rstrip(".")
         finding = Finding(
             "warn",
-            f"{counted(len(faults), 'case')} could not be run ({listed(list(faults))}): {reason}.",
+            f"{counted(len(faults), 'case')} could not be run ({first_few(list(faults))}): "
+            f"{reason}.",
         )
         yield case_rule("faults", "coverage", "none", finding, blocking=False)
 

@@ -3,7 +3,7 @@
 import difflib
 import json
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -119,11 +119,6 @@ def as_text(value: Any, *, indent: int | None = None) -> str:
 def one_line(value: Any, width: int) -> str:
     text = " ".join(as_text(value).split())
     return text if len(text) <= width else text[: width - 1] + "…"
-
-
-def listed(names: Sequence[str], most: int = 3) -> str:
-    rest = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + rest
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:

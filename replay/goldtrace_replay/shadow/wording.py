@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 from goldtrace_replay.cautions import candidate_cautions
 from goldtrace_replay.execution.description import Description
-from goldtrace_replay.reports.wording import amount, listed
+from goldtrace_replay.reports.wording import amount
 from goldtrace_replay.sampling.budget import Budget
 from goldtrace_replay.shadow.comparing import WHOLE_OUTPUT, Comparer
 from goldtrace_replay.shadow.tally import Summary
 from goldtrace_replay.suite import Suite
 from goldtrace_schemas.run import Rate
-from goldtrace_schemas.wording import counted
+from goldtrace_schemas.wording import counted, first_few
 
 _STOPS = {
     "max_cost": "It stopped at its cost limit: raise --max-cost to carry on.",
@@ -58,7 +58,7 @@ def notes_of(
         yield f"It samples {summary.sample_rate * 100:g}% of traces, and does not count the others."
     used = {*comparer.checks, *summary.agreement}
     if unused := [name for name in comparer.evaluators if name not in used]:
-        yield f"Left out, as live traffic has no expected answer: {listed(unused, 10)}."
+        yield f"Left out, as live traffic has no expected answer: {first_few(unused, 10)}."
     if WHOLE_OUTPUT in summary.agreement and WHOLE_OUTPUT not in comparer.evaluators:
         yield "Whole outputs were compared. An `equals` evaluator's `path` picks what matters."
     if candidate:
