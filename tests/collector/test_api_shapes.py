@@ -44,3 +44,7 @@ def test_long_lists_are_paged_alike(collector, path, key):
     assert first[key] + last[key] == collector.api.get(path)[key]
     refused = collector.http.get(f"/api/v1{path}", params={"cursor": "elsewhere"})
     assert (refused.status_code, "cursor" in refused.json()["error"]) == (400, True)
+
+
+def test_a_review_shows_the_start_of_its_input(collector):
+    assert collector.api.get(f"/reviews/{trace_id(1)}")["input_preview"] == "Question 1"

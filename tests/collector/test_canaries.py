@@ -11,9 +11,11 @@ import pytest
 from goldtrace_collector.canaries import webhook
 from goldtrace_collector.canaries.watcher import watch_canaries
 from goldtrace_collector.ledger import Ledger
+from goldtrace_collector.log.base import Record, Stream
 from goldtrace_replay.run_store import run_to_json
 from goldtrace_schemas import attributes as names
 from goldtrace_schemas.errors import ConflictError, GoldtraceError, NotFoundError, UnavailableError
+from goldtrace_schemas.events import encode_event
 from goldtrace_schemas.span import Span
 from tests.support.cli import invoke, invoke_json
 from tests.support.model_server import ModelServer, RawReply
@@ -183,6 +185,13 @@ def test_a_candidate_that_never_reports_is_rolled_back(collector):
     spans = requests(start(collector), 900)
     collector.add([span for span in spans if span.attributes[names.ROLLOUT_ARM] == "baseline"])
     assert "reported only 0 of" in watched(collector)["summary"]
+
+
+def test_a_project_that_cannot_be_read_leaves_the_others_watched(collector):
+    collector.add(requests(start(collector), 900, fails=0.5))
+    newer = {"id": "1", "project": "a", "kind": "later.v1", "at_ns": 1, "actor": "", "body": ""}
+    collector.services.log.append(Stream.DECISIONS, [Record(encode_event("decision", newer))])
+    assert watched(collector)["state"] == "rolled_back"
 
 
 def test_a_rollback_by_hand_needs_no_store(collector, monkeypatch):

@@ -8,7 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from goldtrace_collector.span_events import decode_spans, encode_spans, to_span
-from goldtrace_schemas.events import UnreadableEventError, decode_event, schema_versions
+from goldtrace_schemas.events import (
+    NewerEventError,
+    UnreadableEventError,
+    decode_event,
+    schema_versions,
+)
 from goldtrace_schemas.span import Span
 from tests.support.spans import trace_spans
 
@@ -42,7 +47,7 @@ def test_the_newest_schema_reads_every_older_one(event, tmp_path):
 
 
 def test_an_unknown_schema_suggests_an_upgrade():
-    with pytest.raises(UnreadableEventError, match="upgrade"):
+    with pytest.raises(NewerEventError, match="Upgrade"):
         decode_event("spans", b"\xc3\x01" + bytes(20))
 
 

@@ -1,5 +1,8 @@
 """Each fault strikes under load. Afterwards every acknowledged span is there, once."""
 
+import time
+from functools import partial
+
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -73,8 +76,11 @@ class TestOnKafka:
             assert (readiness(system.receiver), readiness(system.projector)) == (200, 503)
             load.wait_for(200, 20)
         assert system.api.api.get("/status")["lag"] > 0
+        feed = partial(system.api.api.get, "/feed", workflow="none", until_ns=time.time_ns())
+        assert not feed()["caught_up"]
         system.link.mend()
         assert_all_there_once(system.api, system.expected)
+        assert feed()["caught_up"]
         assert system.api.api.get("/dead-letters") == []
         wait_until(lambda: readiness(system.projector) == 200)
 

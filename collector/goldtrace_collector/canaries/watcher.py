@@ -1,21 +1,32 @@
 """The job that rolls a canary back, or steps it up, as soon as the evidence allows."""
 
+import logging
 from contextlib import suppress
 
 from goldtrace_collector.canaries.canary_ledger import Canaries, Canary, Moved
 from goldtrace_collector.services import Services
 from goldtrace_schemas.canary import CanaryState
-from goldtrace_schemas.errors import ConflictError
+from goldtrace_schemas.errors import ConflictError, GoldtraceError
+
+logger = logging.getLogger(__name__)
 
 
 def watch_canaries(services: Services) -> None:
+    """One project's fault must not leave the others' canaries unwatched."""
     for project in services.ledger.projects():
-        with services.ledger.reading(project, Canaries, max_age=1) as canaries:
-            running = [each for each in canaries.by_id.values() if each.state == "running"]
-        for canary in running:
-            if move := _due_move(services, project, canary):
-                with suppress(ConflictError):  # another server, or a person, was first
-                    services.ledger.decide(project, Canaries, move, "watcher")
+        try:
+            _watch(services, project)
+        except GoldtraceError as error:
+            logger.error("The canaries of %s cannot be watched: %s", project, error)
+
+
+def _watch(services: Services, project: str) -> None:
+    with services.ledger.reading(project, Canaries, max_age=1) as canaries:
+        running = [each for each in canaries.by_id.values() if each.state == "running"]
+    for canary in running:
+        if move := _due_move(services, project, canary):
+            with suppress(ConflictError):  # another server, or a person, was first
+                services.ledger.decide(project, Canaries, move, "watcher")
 
 
 def _due_move(services: Services, project: str, canary: Canary) -> Moved | None:

@@ -49,6 +49,7 @@ class ShownReview(Remarks):
 
 class TraceReviews(Model):
     trace_id: str
+    input_preview: str | None = Field(description="Null once the trace is no longer stored.")
     status: ReviewStatus
     reviews: list[ShownReview] = Field(description="Oldest first; undone ones are left out.")
     erased: bool = Field(description="The remarks were erased along with the trace.")
@@ -132,9 +133,11 @@ class ReviewService:
                 for each in trace_ids
             }
         stored = self._read(r for each in histories.keys() - erased for r in histories[each])
+        previews = self._services.traces.input_previews(self._project, trace_ids)
         return [
             TraceReviews(
                 trace_id=trace_id,
+                input_preview=previews.get(trace_id),
                 status=standing.status,
                 reviews=[_shown(review, standing, stored) for review in histories[trace_id]],
                 erased=trace_id in erased,

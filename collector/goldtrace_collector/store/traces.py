@@ -54,10 +54,10 @@ class TraceStore:
             {**(parameters or {}), **bound},
         )
 
-    def summaries(
-        self, project: str, where: str, parameters: Parameters | None = None, then: str = ""
-    ) -> Summaries:
-        return [_summary(row) for row in self.select(project, _SUMMARY, where, parameters, then)]
+    def input_previews(self, project: str, trace_ids: Iterable[str]) -> dict[str, str]:
+        """By whole id. Unknown ids are left out."""
+        rows = self._among(project, trace_ids, "trace_id, input_preview")
+        return {row[0]: row[1] for row in rows}
 
     def count(self, project: str) -> tuple[int, int]:
         """Distinct traces, and their distinct spans."""

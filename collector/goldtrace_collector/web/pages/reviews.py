@@ -25,14 +25,10 @@ def list_reviews(
     visit: VisitDep, status: ReviewStatus | None = None, offset: Offset = 0
 ) -> Response:
     page = ReviewService(visit.services, visit.caller).page(status, PAGE_SIZE, offset)
-    ids = [each.trace_id for each in page.traces]
-    traces = visit.services.traces
-    summaries = traces.summaries(visit.project, "trace_id IN %(ids)s", {"ids": ids}) if ids else []
     return visit.render(
         "reviews.html",
         page=page,
         status=status,
         offset=offset,
-        summaries={each.trace_id: each for each in summaries},
         datasets=dataset_names(visit),
     )
