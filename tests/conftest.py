@@ -9,8 +9,8 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
-SHARING_SERVERS = ("operations", "web")
-SLOW = (*SHARING_SERVERS, "e2e", "release", "docs")
+SHARING_SERVERS = ("docs", "operations", "web")
+SLOW = (*SHARING_SERVERS, "e2e", "release")
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -1,0 +1,167 @@
+"""The public surface, one line a promise. `python -m tests.release.surface` adds the new ones.
+
+A compatible change only adds lines, so a line that is gone marks a break.
+"""
+
+import dataclasses
+import hashlib
+import importlib
+import inspect
+import re
+import tempfile
+from pathlib import Path
+
+import click
+from pydantic import BaseModel
+
+import goldtrace
+from goldtrace_cli.main import main
+from goldtrace_replay.execution.http_reply import _Reply
+from goldtrace_replay.suite import Suite
+from goldtrace_schemas import attributes
+from tests.support.server import local
+
+ROOT = Path(__file__).parents[2]
+SNAPSHOT = Path(__file__).with_name("surface.txt")
+PUBLIC_MODULES = ["goldtrace", "goldtrace.models", "goldtrace_replay"]
+NEVER_EDITED = ["schemas/*/avro/*.avsc", "collector/*/store/migrations/*.sql"]
+
+
+def current_surface():
+    with tempfile.TemporaryDirectory() as home, local(Path(home)) as collector:
+        openapi = collector.http.get("/api/v1/openapi.json").json()
+        metrics = collector.http.get("/metrics").text
+    suite = Suite.model_json_schema()
+    return {
+        *(line for module in PUBLIC_MODULES for line in _module(module)),
+        *_python("python goldtrace.stats()", type(goldtrace.stats())),
+        *_command("goldtrace", main),
+        *_routes(openapi),
+        *_definitions("json", openapi["components"]["schemas"]),
+        *_definitions("suite", suite["$defs"] | {"Suite": suite}),
+        *_definitions("http-candidate", {"Reply": _Reply.model_json_schema()}),
+        *_variables(),
+        *(f"metric {each}" for each in re.findall(r"# TYPE (goldtrace_\w+ \w+)", metrics)),
+        *(f"span {value}" for value in vars(attributes).values() if _is_attribute(value)),
+        *_never_edited(),
+    }
+
+
+def promised_surface():
+    return set(SNAPSHOT.read_text(encoding="utf-8").splitlines())
+
+
+def _module(name):
+    module = importlib.import_module(name)
+    for export in module.__all__:
+        yield from _python(f"python {name}.{export}", getattr(module, export))
+
+
+def _python(path, value):
+    yield path
+    if inspect.isclass(value) and issubclass(value, BaseModel):
+        yield from (f"{path}.{field}" for field in value.model_fields)
+    elif dataclasses.is_dataclass(value):
+        yield from (f"{path}.{field.name}" for field in dataclasses.fields(value))
+    else:
+        yield from _parameters(path, value)
+
+
+def _parameters(path, function):
+    for position, each in enumerate(inspect.signature(function).parameters.values()):
+        if each.name != "self":
+            place = "by name" if each.kind >= each.KEYWORD_ONLY else f"at {position}"
+            yield f"{path}({each.replace(annotation=each.empty)}) {place}"
+
+
+def _command(path, command):
+    yield f"command {path}"
+    arguments = [each for each in command.params if isinstance(each, click.Argument)]
+    for position, argument in enumerate(arguments):
+        yield from _input(f"command {path} <{position}>", argument)
+    for option in command.params:
+        if isinstance(option, click.Option) and not option.hidden:
+            for flag in option.opts + option.secondary_opts:
+                yield from _input(f"command {path} {flag}", option)
+    if isinstance(command, click.Group):
+        context = click.Context(command)
+        for name in command.list_commands(context):
+            yield from _command(f"{path} {name}", command.get_command(context, name))
+
+
+def _input(path, parameter):
+    is_flag = getattr(parameter, "is_flag", False)
+    yield f"{path}{'' if is_flag else ' VALUE'}{' (required)' if parameter.required else ''}"
+    if parameter.multiple or parameter.nargs == -1:
+        yield f"{path} repeats"
+    for choice in getattr(parameter.type, "choices", ()):
+        yield f"{path} {choice}"
+
+
+def _routes(openapi):
+    for path, operations in openapi["paths"].items():
+        for method, operation in operations.items():
+            route = f"route {method.upper()} {path}"
+            yield route
+            for each in operation.get("parameters", ()):
+                if each["in"] != "path":
+                    yield from _field(f"{route} ?{each['name']}", each["schema"], each["required"])
+            bodies = {"takes": operation.get("requestBody", {})} | {
+                f"gives {status}": reply
+                for status, reply in operation["responses"].items()
+                if status.startswith("2")
+            }
+            for role, body in bodies.items():
+                for content in body.get("content", {}).values():
+                    yield from _field(f"{route} {role}", content.get("schema", {}))
+
+
+def _definitions(kind, definitions):
+    for name, schema in definitions.items():
+        if "properties" not in schema:
+            yield from _field(f"{kind} {name}", schema)
+        for form in schema.get("anyOf", [schema]):
+            for key, field in form.get("properties", {}).items():
+                yield from _field(f"{kind} {name}.{key}", field, key in form.get("required", ()))
+
+
+def _field(path, schema, required=False):
+    for form in _forms(schema):
+        yield f"{path}: {form}{' (required)' if required else ''}"
+
+
+def _forms(schema):
+    if "$ref" in schema:
+        return [schema["$ref"].rpartition("/")[2]]
+    if options := schema.get("anyOf") or schema.get("oneOf"):
+        return [form for option in options for form in _forms(option)]
+    if values := schema.get("enum") or ("const" in schema and [schema["const"]]):
+        return [repr(value) for value in values]
+    inner = schema.get("items") or schema.get("additionalProperties")
+    if isinstance(inner, dict):
+        return [f"{schema['type']} of {form}" for form in _forms(inner)]
+    return [schema.get("type", "any")]
+
+
+def _variables():
+    """The manual's tests hold this page to the code."""
+    page = (ROOT / "docs/settings.md").read_text(encoding="utf-8")
+    return {f"variable {name}" for name in re.findall(r"`(GOLDTRACE_[A-Z_]+)`", page)}
+
+
+def _is_attribute(value):
+    return isinstance(value, str) and re.fullmatch(r"goldtrace\.[a-z_.]+", value)
+
+
+def _never_edited():
+    for pattern in NEVER_EDITED:
+        for file in ROOT.glob(pattern):
+            digest = hashlib.sha256(file.read_text(encoding="utf-8").encode()).hexdigest()
+            yield f"file {file.name} {digest[:16]}"
+
+
+if __name__ == "__main__":
+    before = promised_surface()
+    lines = sorted(before | current_surface())
+    SNAPSHOT.write_text("\n".join(lines) + "\n", encoding="utf-8")
+    print(f"Added {len(lines) - len(before)} lines to {SNAPSHOT.name}.")

@@ -1,0 +1,41 @@
+"""What starting up loads, and what the plain install may rely on."""
+
+import subprocess
+import sys
+from importlib.metadata import requires
+
+import pytest
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+HELP = "from goldtrace_cli.main import main; main(['--help'], standalone_mode=False)"
+SLOW_TO_IMPORT = {"scipy", "numpy", "pandas", "chdb", "openai", "fastapi", "kafka", "genai_prices"}
+SERVER_ONLY = {"chdb", "pandas", "pyarrow", "fastapi", "starlette", "uvicorn", "kafka-python"}
+
+
+@pytest.mark.parametrize(
+    ("code", "package"), [("import goldtrace", "goldtrace"), (HELP, "goldtrace_cli")]
+)
+def test_starting_loads_nothing_slow(code, package):
+    script = f"{code}\nimport sys; print(*sys.modules, file=sys.stderr)"
+    done = subprocess.run([sys.executable, "-P", "-c", script], capture_output=True, text=True)
+    loaded = set(done.stderr.split())
+    assert (done.returncode, package in loaded) == (0, True), done.stderr
+    assert not loaded & SLOW_TO_IMPORT
+
+
+def pulled_in(extra):
+    seen, waiting = set(), [("goldtrace", extra)]
+    while waiting:
+        name, extra = entry = waiting.pop()
+        if entry not in seen:
+            seen.add(entry)
+            for each in map(Requirement, requires(name) or ()):
+                if each.marker is None or each.marker.evaluate({"extra": extra}):
+                    waiting += [(canonicalize_name(each.name), e) for e in ("", *each.extras)]
+    return {name for name, _ in seen}
+
+
+def test_only_the_server_extra_brings_a_database_or_a_web_server():
+    assert not pulled_in("") & SERVER_ONLY
+    assert pulled_in("server") >= SERVER_ONLY
