@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 
@@ -6,6 +7,8 @@ from goldtrace_cli.demo.tour import run_tour
 from goldtrace_cli.demo.workspace import Workspace
 from tests.support.cli import invoke, run
 from tests.support.model_server import ModelServer, RawReply
+
+README = Path(__file__).parents[2] / "README.md"
 
 
 def stored_runs(folder):
@@ -22,7 +25,8 @@ def test_the_demo_passes_one_prompt_blocks_the_other_and_never_writes_in_replay(
     (tmp_path / "goldtrace-demo").mkdir()
     (tmp_path / "goldtrace-demo/mine.txt").write_text("an earlier experiment")
     with ModelServer(lambda request: RawReply(500)) as production:
-        done = run("demo", cwd=tmp_path, env={"GOLDTRACE_URL": production.base_url}, timeout=280)
+        settings = {"GOLDTRACE_URL": production.base_url, "COLUMNS": "200"}
+        done = run("demo", cwd=tmp_path, env=settings, timeout=280)
 
     assert done.returncode == 0, done.stderr
     folder = tmp_path / "goldtrace-demo-2"
@@ -34,7 +38,11 @@ def test_the_demo_passes_one_prompt_blocks_the_other_and_never_writes_in_replay(
     assert [case["change"] for case in runs["v2"]["cases"]].count("better") == 1
     assert runs["v3"]["verdict"] == "block"
     assert "STAND-IN" in done.stdout
-    assert "BLOCK  v3" in done.stdout
+    shown = README.read_text(encoding="utf-8").split("```text\n")[1].partition("```")[0]
+    # Its line for v2 would read WARN with the latency rule.
+    assert {line for line in shown.splitlines() if line and " v2, " not in line} <= {
+        line.rstrip() for line in done.stdout.splitlines()
+    }
     assert crm_rows(folder) == 40
     assert production.requests == []
     assert [file.name for file in (tmp_path / "goldtrace-demo").iterdir()] == ["mine.txt"]
@@ -42,7 +50,7 @@ def test_the_demo_passes_one_prompt_blocks_the_other_and_never_writes_in_replay(
 
 def test_a_folder_with_files_in_it_is_refused(tmp_path):
     (tmp_path / "app.py").write_text("mine")
-    result = invoke("demo", "--folder", tmp_path)
+    result = invoke("demo", tmp_path)
     assert result.exit_code == 2
     assert "not empty" in result.stderr
     assert (tmp_path / "app.py").read_text() == "mine"
