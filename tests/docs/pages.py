@@ -40,7 +40,7 @@ class Page:
 
     @property
     def code_spans(self):
-        return [token.content for token in self._inline("code_inline")]
+        return [token.content.removeprefix(".venv/bin/") for token in self._inline("code_inline")]
 
     @property
     def links(self):

@@ -80,7 +80,7 @@ SETUPS = {
     "docs/evaluators.md": Setup(
         python=("", "assert is_brief({'reason': 'It says so.'}) == (True, '3 words')")
     ),
-    "docs/gate.md": Setup(before=_REPLAYED, prints=('"c1"',)),
+    "docs/gate.md": Setup(before=_REPLAYED, prints=("Approved 1",)),
     "docs/instrumentation.md": Setup(prints=("traced-elsewhere",)),
     "docs/judge.md": Setup(
         before=(

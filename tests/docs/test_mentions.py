@@ -11,11 +11,11 @@ import pytest
 import goldtrace
 from goldtrace_collector.settings import Settings
 from goldtrace_replay.suite import Suite
-from goldtrace_schemas import attributes
 from goldtrace_schemas.redaction.rules import RedactionRules
 from tests.docs.command_line import commands, flags_of, split_command
 from tests.docs.pages import PAGES, ROOT, Page
 
+PRODUCT = "[!.]*/goldtrace*/**/*.py"
 VARIABLE = r"GOLDTRACE_[A-Z_]*[A-Z](?![A-Z_*])"
 FLAG = r"(?<![\w-])--[a-z][\w-]*"
 ROUTE = r"(GET|POST|PUT|DELETE) (/[^\s?]*)\S*"
@@ -34,7 +34,7 @@ def sources(*patterns):
 @cache
 def variables():
     """Those that the product spells out, and those that it derives from a field or an option."""
-    spelt = re.findall(VARIABLE, sources("[!.]*/goldtrace*/**/*.py"))
+    spelt = re.findall(VARIABLE, sources(PRODUCT))
     options = (each for context in commands().values() for each in context.command.params)
     return {
         *(set(spelt) - PRIVATE_VARIABLES),
@@ -63,19 +63,19 @@ def wrong_commands(page):
 
 
 def wrong_flags(page):
-    """A flag by itself must belong to a command that the page names."""
-    named = [name for name in commands() if re.search(rf"[ `]{' '.join(name)}\b", page.text)]
-    known = {flag for name in named for flag in flags_of(name)}
+    """A flag by itself must belong to a command that the page runs or names, if there is one."""
+    spans = (span.removeprefix("goldtrace ") for span in page.code_spans)
+    lines = re.findall(r"goldtrace (.*)", "".join(block.text for block in page.blocks))
+    named = {split_command(text.split())[0] for text in (*spans, *lines)} - {()}
+    known = {flag for name in (*(named or commands()), ()) for flag in flags_of(name)}
     alone = (span for span in page.code_spans if span.startswith("-"))
     return [flag for span in alone for flag in re.findall(FLAG, span) if flag not in known]
 
 
 def wrong_names(page):
-    """Of the SDK's functions, and of the attributes that it writes."""
-    known = {
-        *(f"goldtrace.{name}" for name in (*goldtrace.__all__, "models")),
-        *map(str, vars(attributes).values()),
-    }
+    """Of the SDK's functions, and of the attributes and keys that the product writes."""
+    exported = (f"goldtrace.{name}" for name in (*goldtrace.__all__, "models"))
+    known = {*exported, *re.findall(r'"(goldtrace\.[\w.]+)"', sources(PRODUCT))}
     found = (re.match(r"@?(goldtrace(\.\w+)+)", span) for span in page.code_spans)
     names = (each[1] for each in found if each and each[2] not in (".yaml", ".json"))
     return [name for name in names if name not in known]
