@@ -98,7 +98,7 @@ def test_from_a_trace_through_review_and_promotion_to_a_signed_off_run(page, ser
     expect(page.get_by_role("heading", name="UNDECIDED")).to_be_visible()
     page.get_by_role("link", name="Grade the critical cases").click()
     expect(page.locator(".case mark")).to_have_text(["curt", "warm"])
-    page.get_by_role("button", name="Refuse").click()
+    page.get_by_role("button", name="Reject").click()
     expect(page.locator("#standing")).to_contain_text("A reviewer refused")
     page.get_by_label("Note").fill("Warmer is fine")
     page.get_by_role("button", name="Sign off").click()
