@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from goldtrace_schemas.errors import GoldtraceError, TooLargeError
@@ -54,23 +53,17 @@ def _too_deep(where: str) -> TooLargeError:
     return TooLargeError(f"{where}: nested deeper than the limit of {MAX_NESTING} levels.")
 
 
-class UnfitValueError(Exception):
+class UnfitValueError(ValueError):
     """For a decoder's hooks to refuse a value with. The message says how to mend it."""
 
 
-@contextmanager
-def placing_refusals(where: str) -> Iterator[None]:
+def refusal(error: ValueError | RecursionError, where: str) -> GoldtraceError:
     """Explains all that a decoder raises but a JSONDecodeError, which knows its own place."""
-    try:
-        yield
-    except json.JSONDecodeError:
-        raise
-    except UnfitValueError as error:
-        raise GoldtraceError(f"{where}: {error}") from error
-    except ValueError as error:
-        raise GoldtraceError(f"{where}: a number has too many digits. Put it in quotes.") from error
-    except RecursionError as error:
-        raise _too_deep(where) from error
+    if isinstance(error, RecursionError):
+        return _too_deep(where)
+    if isinstance(error, UnfitValueError):
+        return GoldtraceError(f"{where}: {error}")
+    return GoldtraceError(f"{where}: a number has too many digits. Put it in quotes.")
 
 
 def read_records(
@@ -119,14 +112,15 @@ class _Reader:
         self._position = position
 
     def _value(self, where: str) -> Any:
-        text, start, place = self._text, self._position, f"{self._source}, {where}"
+        text, start = self._text, self._position
         try:
-            with placing_refusals(place):
-                value, end = self._decoder.raw_decode(text, start)
+            value, end = self._decoder.raw_decode(text, start)
         except json.JSONDecodeError as error:
             raise self._not_json(error.msg, error.pos) from error
+        except (ValueError, RecursionError) as error:
+            raise refusal(error, f"{self._source}, {where}") from error
         if text.count("{", start, end) + text.count("[", start, end) > MAX_NESTING:
-            check_nesting(value, place)
+            check_nesting(value, f"{self._source}, {where}")
         self._move(end)
         return value
 

@@ -127,7 +127,7 @@ def list_reviews(as_json: bool, **wanted: Any) -> None:
                 [
                     trace["trace_id"][:SHORT_ID],
                     trace["status"],
-                    one_line(trace.get("input_preview") or "", 50),
+                    one_line(trace["input_preview"] or "", 50),
                     "\n".join(remarks_line(each) for each in trace["reviews"] if each["counts"]),
                 ]
                 for trace in page["traces"]

@@ -14,8 +14,8 @@ from goldtrace_schemas.json_reader import (
     UnfitValueError,
     check_nesting,
     decode,
-    placing_refusals,
     read_records,
+    refusal,
 )
 
 
@@ -41,8 +41,12 @@ def parse_rows(text: str, source: str) -> Iterator[Row]:
 
 def parse_json(text: str, where: str) -> Any:
     """A JSONDecodeError is the caller's to explain."""
-    with placing_refusals(where):
+    try:
         value = _DECODER.decode(text)
+    except json.JSONDecodeError:
+        raise
+    except (ValueError, RecursionError) as error:
+        raise refusal(error, where) from error
     check_nesting(value, where)
     return value
 
