@@ -15,6 +15,8 @@ class Setup:
     before: tuple[str, ...] = ()
     # The file of sample/ that serves as goldtrace.yaml; None for a page that writes its own.
     suite: str | None = "plain.yaml"
+    # The server holds the traces of production.py.
+    traces: bool = False
     # The page gets a home of its own, and no server.
     alone: bool = False
     # The page's Python blocks run as one script, between these two.
@@ -34,6 +36,7 @@ _REPLAYED = ("goldtrace replay",)
 
 SETUPS = {
     "README.md": Setup(
+        traces=True,
         before=_REVIEWED,
         suite=None,
         python=("", f"qualify('Hello')\n{_SENT}"),
@@ -58,8 +61,9 @@ SETUPS = {
     "docs/ci.md": Setup(python=("", "test_lead_qualification()"), prints=("Pushed run",)),
     "docs/collector.md": Setup(parsed={"goldtrace serve": BLOCKS}),
     "docs/dataset-files.md": Setup(prints=("leads@1",)),
-    "docs/datasets.md": Setup(before=_REVIEWED, prints=("leads@3",)),
+    "docs/datasets.md": Setup(traces=True, before=_REVIEWED, prints=("leads@3",)),
     "docs/deletion.md": Setup(
+        traces=True,
         parsed={"GOLDTRACE_RETENTION_DAYS=30 goldtrace serve": BLOCKS},
         prints=("Deleted 1 trace.", "Deleted 4 traces."),
     ),
@@ -83,6 +87,7 @@ SETUPS = {
     "docs/gate.md": Setup(before=_REPLAYED, prints=("Approved 1",)),
     "docs/instrumentation.md": Setup(prints=("traced-elsewhere",)),
     "docs/judge.md": Setup(
+        traces=True,
         before=(
             *_REVIEWED,
             "goldtrace review reject 8d6a1cbf --tag hallucination",
@@ -105,7 +110,7 @@ SETUPS = {
         python=("import goldtrace", f"goldtrace.workflow(lambda text: text)('Hello')\n{_SENT}"),
         parsed={"export GOLDTRACE_REDACT_": BLOCKS, "goldtrace serve": BLOCKS},
     ),
-    "docs/review.md": Setup(before=_REVIEWED),
+    "docs/review.md": Setup(traces=True, before=_REVIEWED),
     "docs/sdk.md": Setup(
         python=(
             "import contextvars, threading\nworked = threading.Event()\nwork = worked.set",
@@ -113,12 +118,15 @@ SETUPS = {
         )
     ),
     "docs/shadow.md": Setup(
+        traces=True,
         parsed={
             "goldtrace shadow --sample-rate": BLOCKS,
             "goldtrace shadow --no-candidate": BLOCKS,
         },
         prints=('"traces": 5',),
     ),
-    "docs/suite.md": Setup(before=_PROMOTED, suite=None),
-    "docs/traces.md": Setup(others=(data_blocks.prices,), prints=("Can I get a refund?",)),
+    "docs/suite.md": Setup(traces=True, before=_PROMOTED, suite=None),
+    "docs/traces.md": Setup(
+        traces=True, others=(data_blocks.prices,), prints=("Can I get a refund?",)
+    ),
 }

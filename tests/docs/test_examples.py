@@ -27,6 +27,9 @@ def copy_sample(folder, setup):
     (folder / "app.log.gz").write_bytes(
         gzip.compress(b'{"request": {"text": "Hi"}, "reply": "Ho"}')
     )
+
+
+def commit_all(folder):
     identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
     for command in ("init -b main", "add .", "commit --no-gpg-sign --no-verify -m Sample"):
         subprocess.run(["git", *identity, *command.split()], cwd=folder, check=True)
@@ -48,18 +51,23 @@ def run_python(page, setup):
 @pytest.fixture
 def take_up(server, project, model, webhook, tmp_path, monkeypatch):
     def run(line):
-        server.settle()
-        return shell.run(line, server.url)
+        printed = shell.run(line, server.url)
+        if "python " in line:  # it may have sent traces
+            server.settle()
+        return printed
 
     def take_up(page, setup):
         copy_sample(tmp_path / "sample", setup)
         monkeypatch.chdir(tmp_path / "sample")
+        if any("git:" in block.text for block in page.blocks):
+            commit_all(tmp_path / "sample")
         monkeypatch.setenv("OPENAI_BASE_URL", model.base_url)
         monkeypatch.setenv("OPENAI_API_KEY", "none")
         if setup.alone:
             monkeypatch.delenv("GOLDTRACE_URL")
-        else:
+        if setup.traces:
             send_traces(server, project)
+            server.settle()
         for line in setup.before:
             run(line)
         run_python(page, setup)
