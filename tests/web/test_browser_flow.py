@@ -99,7 +99,7 @@ def test_from_a_trace_through_review_and_promotion_to_a_signed_off_run(page, ser
     page.get_by_role("link", name="Grade the critical cases").click()
     expect(page.locator(".case mark")).to_have_text(["curt", "warm"])
     page.get_by_role("button", name="Reject").click()
-    expect(page.locator("#standing")).to_contain_text("A reviewer refused")
+    expect(page.locator("#standing")).to_contain_text("A reviewer rejected")
     page.get_by_label("Note").fill("Warmer is fine")
     page.get_by_role("button", name="Sign off").click()
     expect(page.locator("#standing")).to_contain_text("Reviewers signed off 1 critical case")

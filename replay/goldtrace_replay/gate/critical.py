@@ -90,7 +90,7 @@ def sign_off_rule(
             latest.setdefault(each.case_fingerprint, {})[each.reviewer] = each.approved
     votes = {case.id: latest.get(case_fingerprint(case), {}) for case in cases if case.critical}
     if refused := [id_ for id_, given in votes.items() if not all(given.values())]:
-        finding = Finding("block", f"A reviewer refused {_cases(refused)}: {first_few(refused)}.")
+        finding = Finding("block", f"A reviewer rejected {_cases(refused)}: {first_few(refused)}.")
     elif missing := [id_ for id_, given in votes.items() if not given]:
         finding = unchecked(
             f"Nobody has signed off {_cases(missing)} for candidate {fingerprint}: "
