@@ -12,10 +12,12 @@ APP = """
 import goldtrace
 
 goldtrace.init(URL)
+# Apart from the raise, whose line a traceback shows.
+KEY = "sk-proj-" + "Zq7Lm2Xv9Tb4Kd8Rw3Hn6Yp1"
 
 @goldtrace.tool
 def lookup(email):
-    raise PermissionError("refused sk-proj-" + "Zq7Lm2Xv9Tb4Kd8Rw3Hn6Yp1")
+    raise PermissionError("refused " + KEY)
 
 @goldtrace.workflow
 def qualify(message):

@@ -15,8 +15,11 @@ APP = """
     from contextlib import suppress
 
     def fetch(url, proxy=None):
-        handler = urllib.request.ProxyHandler({"http": proxy} if proxy else {})
-        urllib.request.build_opener(handler).open(url, b"x").read()
+        # Not build_opener, which from Python 3.13 takes long to load certificates.
+        opener = urllib.request.OpenerDirector()
+        opener.add_handler(urllib.request.ProxyHandler({"http": proxy} if proxy else {}))
+        opener.add_handler(urllib.request.HTTPHandler())
+        opener.open(url, b"x").read()
 
     async def fetch_async(url):
         import httpx2
