@@ -8,6 +8,7 @@ from typing import Any
 from goldtrace_collector.log.base import EventLog, Record, Stream
 from goldtrace_collector.projector import letter_record
 from goldtrace_collector.services import Services
+from goldtrace_collector.span_events import names_another_project
 from goldtrace_schemas.errors import NotFoundError
 from goldtrace_schemas.events import UnreadableEventError, decode_event
 from goldtrace_schemas.model import Model
@@ -78,7 +79,7 @@ def discard(log: EventLog, ids: list[str]) -> list[str]:
     return found
 
 
-def blank_traces(log: EventLog, trace_ids: Set[str]) -> None:
+def blank_traces(log: EventLog, project: str, trace_ids: Set[str]) -> None:
     """Overwrites those traces' spans in place, so that a retry can still save their neighbours."""
 
     def blanked(span: re.Match[bytes]) -> bytes:
@@ -87,6 +88,8 @@ def blank_traces(log: EventLog, trace_ids: Set[str]) -> None:
         return span["head"] + b" " * len(span["text"])
 
     for letter_id, fields in _chosen(log, []).items():
+        if names_another_project(fields["value"], project):
+            continue
         if (value := _SPAN.sub(blanked, fields["value"])) != fields["value"]:
             log.append(Stream.DEAD_LETTERS, [letter_record(fields | {"value": value})])
             _remove(log, [letter_id])

@@ -3,6 +3,7 @@
 The same bytes go from the receiver to the log to the table, which is most of why ingest is quick.
 """
 
+import io
 import json
 import math
 import re
@@ -10,11 +11,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import Any, TypedDict
 
+import fastavro
 import orjson
 
 from goldtrace_collector.log.base import Record
 from goldtrace_schemas.errors import TooLargeError
-from goldtrace_schemas.events import decode_event, encode_event
+from goldtrace_schemas.events import decode_event, encode_event, schema_versions
 from goldtrace_schemas.span import Span
 
 # Under a Kafka record, so that only a very large span makes an event that must be split.
@@ -62,6 +64,16 @@ def decode_spans(event: bytes) -> list[SpanRow]:
     for row in rows:
         row |= fields
     return rows
+
+
+def names_another_project(event: bytes, project: str) -> bool:
+    """Also of an event that cannot be decoded: the project comes first, after the header."""
+    for version in schema_versions("spans"):
+        if event.startswith(version.header):
+            name = io.BytesIO()
+            fastavro.schemaless_writer(name, "string", project)
+            return not event.startswith(version.header + name.getvalue())
+    return False
 
 
 def to_span(row: SpanRow) -> Span:

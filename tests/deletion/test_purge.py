@@ -144,6 +144,21 @@ def test_a_purge_blanks_the_trace_in_dead_letters_and_spares_its_neighbours(home
         assert collector.api.get(f"/traces/{trace_id(2)}")["complete"]
 
 
+def test_a_purge_spares_another_projects_dead_letter_with_the_same_trace_id(home):
+    with local(home) as collector:
+        services = collector.services
+        collector.add(marked(1, GONE))
+        [event] = encode_spans("default-eu", marked(1, KEPT), time.time_ns())
+        misread = _dead_letter(Stream.SPANS, Entry(event, 0, 0), "misread")
+        services.log.append(Stream.DEAD_LETTERS, [misread])
+
+        collector.api.delete(f"/traces/{trace_id(1)}")
+        purge(collector.api)
+
+        assert dead_letters.retry(services, []).projected
+        assert KEPT in services.traces.get("default-eu", trace_id(1)).model_dump_json()
+
+
 def test_a_backup_from_between_a_deletion_and_its_erasure_can_be_restored_again(home, tmp_path):
     with local(home) as collector:
         collector.add(trace_spans(1))

@@ -41,7 +41,7 @@ def advance(services: Services, caller: Caller) -> Progress:
     if is_pending:
         with services.ledger.reading(project, Deletions) as view:
             deleted = set(view.deleted)
-        dead_letters.blank_traces(services.log, deleted)
+        dead_letters.blank_traces(services.log, project, deleted)
     if isinstance(services.log, SqliteLog):
         services.log.scrub()
     if has_expired and (left := tables.remove_rows(store, "traces", _SPENT_TOMBSTONES, project)):
