@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 from goldtrace_collector.home_lock import hold_home
@@ -39,6 +39,8 @@ class Services:
     intake: Intake
     projector: Projector
     metrics: Metrics
+    # By canary id: since when, by the monotonic clock, this process's watcher has tried to look.
+    unwatched_since: dict[str, float] = field(default_factory=dict)
 
 
 @contextmanager

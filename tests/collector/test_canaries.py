@@ -124,6 +124,21 @@ def test_apps_go_to_the_baseline_while_their_traces_are_not_being_stored(collect
     assert after(2) == {"state": "running", "share": 0.05, "canary": canary["id"]}
 
 
+def test_apps_go_to_the_baseline_while_the_watcher_cannot_read_their_traces(collector, monkeypatch):
+    def refuse(*_):
+        raise UnavailableError("ClickHouse failed: memory limit exceeded")
+
+    start(collector)
+    with monkeypatch.context() as failing:
+        failing.setattr("goldtrace_collector.canaries.traffic.observations_of", refuse)
+        watch_canaries(collector.services)
+        assert route(collector)["state"] == "running"
+        monkeypatch.setattr("goldtrace_collector.canaries.service.UNWATCHED_SECONDS", 0)
+        assert route(collector)["state"] == "paused"
+        assert watched(collector)["share"] == 0
+    assert watched(collector)["share"] == route(collector)["share"] == 0.05
+
+
 def test_a_forced_start_is_recorded_and_binds_to_the_first_candidate_that_asks(collector):
     started = start(collector, version=None)
     assert (started["forced"], started["version"]) == (True, None)

@@ -1,6 +1,7 @@
 """Starting, reading and ending canaries, and answering the apps that route by them."""
 
 import secrets
+import time
 from typing import Literal
 
 from pydantic import Field
@@ -28,14 +29,11 @@ MAX_VERSIONS_SEEN = 1000
 UNWATCHED_SECONDS = 30
 
 _PAUSED = (
-    f"Paused, with every request on the baseline: traces have waited over {UNWATCHED_SECONDS} "
-    "seconds to be stored, so nothing is watching it. It goes back to {share:.0%} once the "
-    "projectors catch up. See `goldtrace doctor`."
+    f"Paused, with every request on the baseline: for over {UNWATCHED_SECONDS} seconds its traces "
+    "could not be stored or read, so nothing is watching it. It goes back to {share:.0%} once they "
+    "can. See `goldtrace doctor` and the server's log."
 )
-_UNREADABLE = (
-    "Its traffic cannot be read, so nothing is watching it. "
-    f"It pauses once traces have waited {UNWATCHED_SECONDS} seconds."
-)
+_UNREADABLE = "Its traffic cannot be read, so nothing is watching it."
 
 
 class StartRequest(RequestModel):
@@ -73,7 +71,7 @@ class CanaryService:
             return self.route(name, candidate)
         if canary is None:
             return Route(state="none", share=0)
-        if canary.state == "running" and self._is_unwatched():
+        if canary.state == "running" and self._is_unwatched(canary):
             return Route(state="paused", share=0)
         return Route(state=canary.state, share=canary.share, canary=canary.started.id)
 
@@ -143,8 +141,11 @@ class CanaryService:
         if watching and fresh:
             self._decide(ChecksFailed(trace_ids=fresh))
 
-    def _is_unwatched(self) -> bool:
-        """Spans wait in the log alike whether the store is down, or the projectors are."""
+    def _is_unwatched(self, canary: Canary) -> bool:
+        since = self._services.unwatched_since.get(canary.started.id)
+        if since is not None and time.monotonic() - since > UNWATCHED_SECONDS:
+            return True
+        # Spans wait in the log alike whether the store is down, or the projectors are.
         return self._services.watermark.read(max_age=1).behind_seconds > UNWATCHED_SECONDS
 
     def _status(self, canary: Canary) -> CanaryStatus:
@@ -152,7 +153,7 @@ class CanaryService:
         share = canary.share
         if canary.state == "running":
             try:
-                if self._is_unwatched():
+                if self._is_unwatched(canary):
                     share, summary = 0, _PAUSED.format(share=share)
                 else:
                     evidence, summary = self._look(canary)

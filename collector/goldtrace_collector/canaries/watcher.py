@@ -1,6 +1,7 @@
 """The job that rolls a canary back, or steps it up, as soon as the evidence allows."""
 
 import logging
+import time
 from contextlib import suppress
 
 from goldtrace_collector.canaries.canary_ledger import Canaries, Canary, Moved
@@ -24,9 +25,12 @@ def _watch(services: Services, project: str) -> None:
     with services.ledger.reading(project, Canaries, max_age=1) as canaries:
         running = [each for each in canaries.by_id.values() if each.state == "running"]
     for canary in running:
+        services.unwatched_since.setdefault(canary.started.id, time.monotonic())
+    for canary in running:
         if move := _due_move(services, project, canary):
             with suppress(ConflictError):  # another server, or a person, was first
                 services.ledger.decide(project, Canaries, move, "watcher")
+        services.unwatched_since.pop(canary.started.id, None)
 
 
 def _due_move(services: Services, project: str, canary: Canary) -> Moved | None:
