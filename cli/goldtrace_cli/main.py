@@ -57,6 +57,8 @@ class LazyGroup(click.Group):
             return super().invoke(ctx)
         except GoldtraceError as error:
             raise UserError(str(error)) from error
+        except click.FileError as error:
+            raise UserError(error.format_message()) from error
         except KeyboardInterrupt:  # click would exit with 1, which means BLOCK
             click.echo("\nInterrupted.", err=True)
             ctx.exit(INTERRUPTED)

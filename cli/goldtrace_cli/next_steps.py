@@ -4,6 +4,7 @@ import os
 import shlex
 from pathlib import Path
 
+from goldtrace_curation.formats import WRITERS
 from goldtrace_curation.reference import REFERENCE
 from goldtrace_replay.suite import DEFAULT_SUITE, load_live_suite
 from goldtrace_schemas.errors import GoldtraceError
@@ -23,7 +24,10 @@ def after_new_version(name: str, version: int) -> str | None:
         return None
     freeze = ", then run `goldtrace baseline freeze`" if suite.frozen_file else ""
     if (file := suite.base_dir / suite.dataset).is_file():
-        command = f"goldtrace dataset export {name} -o {shlex.quote(os.path.relpath(file))}"
+        if (kind := file.suffix.lower().removeprefix(".")) not in WRITERS:
+            return None  # no export, so one would overwrite the user's own cases
+        options = "-o" if kind == "jsonl" else f"--format {kind} -o"
+        command = f"goldtrace dataset export {name} {options} {shlex.quote(os.path.relpath(file))}"
         return (
             f"{path} reads a file, which has not changed. If that is a copy of {name}, "
             f"refresh it with `{command}`{freeze}."

@@ -44,6 +44,7 @@ def test_from_review_to_export_and_back(trace_ids, tmp_path):
     (added,) = invoke_json("dataset", "diff", "leads@1", "leads@2")["changes"]
     assert (added["after"]["expected"], added["after"]["critical"]) == ({"label": "Support"}, True)
 
+    assert invoke("dataset", "export", "leads", "-o", tmp_path / "absent/leads").exit_code == 2
     invoke("dataset", "export", "leads", "-o", tmp_path / "leads.jsonl")
     assert not invoke_json("dataset", "import", "leads", tmp_path / "leads.jsonl")["created"]
     invoke("dataset", "edit", "leads", added["id"], "--not-critical")
@@ -112,6 +113,8 @@ def test_a_follow_up_is_shown_with_its_earlier_turns_and_what_was_retrieved(caps
     [
         (None, "goldtrace init"),
         ("cases.jsonl", "export leads -o cases.jsonl`, then run `goldtrace baseline freeze`"),
+        ("cases.csv", "export leads --format csv -o cases.csv`"),
+        ("cases.yaml", None),
         ("leads@1", "Change that to leads@2"),
         ("leads", None),
         ("other@1", None),
@@ -121,7 +124,8 @@ def test_a_suite_that_would_miss_a_new_version_is_pointed_out(
     dataset, advice, tmp_path, monkeypatch
 ):
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "cases.jsonl").touch()
+    for suffix in ("jsonl", "csv", "yaml"):
+        (tmp_path / f"cases.{suffix}").touch()
     if dataset:
         (tmp_path / "goldtrace.yaml").write_text(f"dataset: {dataset}\nbaseline: main.json")
     said = after_new_version("leads", 2)

@@ -80,29 +80,24 @@ def push(reference: str, as_json: bool) -> None:
 @runs.command("sign-off")
 @click.argument("reference", metavar="RUN")
 @click.argument("case_ids", metavar="CASE...", nargs=-1, required=True)
-@click.option(
-    "--reject",
-    "approved",
-    flag_value=False,
-    default=True,
-    help="Reject the outputs, not approve them.",
-)
+@click.option("--reject", is_flag=True, help="Reject the outputs, not approve them.")
 @note_option
 @reviewer_option
 @json_option
-def sign_off(reference: str, as_json: bool, **request: Any) -> None:
+def sign_off(reference: str, reject: bool, as_json: bool, **request: Any) -> None:
     """Approve or reject a run's outputs.
 
     It holds for every run of that candidate on those cases.
     """
     run = find_run(reference)
     push_run(run)
+    request["approved"] = not reject
     with connect() as api:
         given = api.post(f"/runs/{run.id}/sign-offs", request)["sign_offs"]
     if as_json:
         print_json(given)
     else:
-        word = "Approved" if request["approved"] else "Rejected"
+        word = "Rejected" if reject else "Approved"
         click.echo(f"{word} {len(given)} for the candidate {run.candidate.fingerprint}.")
 
 
