@@ -68,7 +68,7 @@ def test_a_capture_gives_its_truth_in_the_list_and_in_detail(server, listed, cap
     wanted = trace_id(capture, delivery)
     trace = server.api.get(f"/traces/{wanted}")
     assert_gives_truth(trace, capture.truth | {"trace_id": wanted})
-    assert_agree(listed[wanted], trace)
+    assert_agree(listed[wanted] | listed[wanted]["usage"], trace)
 
 
 def test_awkward_values_survive_the_whole_way(server):
