@@ -206,6 +206,15 @@ def test_the_judge_sees_the_turns_that_the_input_lacks(server):
     ]
 
 
+def test_a_runs_own_draft_is_no_earlier_turn(server):
+    said = [("user", "Hi"), ("assistant", "Hello"), ("user", "Q: Price?"), ("assistant", "$9")]
+    *asked, draft = [{"role": role, "content": content} for role, content in said]
+    again = [*asked, draft, {"role": "user", "content": "Check that."}]
+    calls = [{"messages": asked, "output": [draft]}, {"messages": again}]
+    judge(server, criterion="hallucination")("$9", input="Price?", recorded={"llm_calls": calls})
+    assert shown(server.requests[0])["earlier_turns"] == [{"user": "Hi"}, {"assistant": "Hello"}]
+
+
 @pytest.mark.parametrize(
     ("option", "refusal"),
     [
@@ -311,6 +320,20 @@ def test_a_key_goes_only_where_it_was_meant_and_is_never_kept(server, monkeypatc
     monkeypatch.setenv("OPENAI_BASE_URL", server.base_url)
     judge(server)("x")
     assert keys[-1] == "made-up-for-openai"
+
+
+@pytest.mark.parametrize("spelling", ["Authorization", "authorization"])
+def test_openais_other_settings_go_only_to_the_default_endpoint(server, monkeypatch, spelling):
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", f"X-Key : made-up-1\n{spelling}: Bearer made-up-2")
+    monkeypatch.setenv("OPENAI_ORG_ID", "made-up-3")
+    monkeypatch.setenv("OPENAI_PROJECT_ID", "made-up-4")
+    monkeypatch.setenv("JUDGE_KEY", "own")
+    assert judge(server, api_key_env="JUDGE_KEY")("x").status == "pass"
+    assert "made-up" not in str(server.last_headers)
+    assert server.last_headers["Authorization"] == "Bearer own"
+    monkeypatch.setenv("OPENAI_BASE_URL", server.base_url)
+    judge(server)("x")
+    assert str(server.last_headers).count("made-up") == 4
 
 
 def test_an_apps_instrumentation_does_not_trace_the_judge(server):

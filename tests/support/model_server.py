@@ -40,12 +40,14 @@ class ModelServer:
     def __init__(self, script):
         self.script = script
         self.requests = []
+        self.last_headers = None
         owner = self
 
         class Handler(BaseHTTPRequestHandler):
             def do_POST(self):
                 request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
                 owner.requests.append(request)
+                owner.last_headers = self.headers
                 reply = owner.script(request)
                 if not isinstance(reply, RawReply):
                     reply = RawReply(200, completion(reply, request.get("model")))

@@ -83,9 +83,7 @@ class JudgeClient:
                 import openai
 
                 timeout = self.endpoint.timeout
-                self._client = openai.OpenAI(
-                    api_key=self.endpoint.key() or "none",
-                    base_url=self.base_url,
+                self._client = self.endpoint.client(
                     max_retries=0,
                     timeout=openai.Timeout(timeout, connect=min(timeout, _CONNECT_SECONDS)),
                 )

@@ -73,7 +73,7 @@ class PromptExecutor(Executor):
         arguments = {
             "request": chat_request(call, self._prompt, self._spec.model or call.model or ""),
             "base_url": self._spec.base_url,
-            "key_variable": self._spec.key_variable(),
+            "api_key_env": self._spec.api_key_env,
         }
 
         def finish(sent: Future[Outcome]) -> None:

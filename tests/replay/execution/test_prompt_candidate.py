@@ -67,6 +67,7 @@ def test_what_cannot_be_repeated_is_refused(tmp_path, spec, message):
 
 def test_a_key_goes_only_where_it_was_meant(tmp_path, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "for-openai")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "Authorization: Bearer for-a-gateway")
     monkeypatch.setenv("OWN_KEY", "own")
     with listening(json.dumps(completion("hi")).encode()) as server:
         for named in (None, "OWN_KEY"):
