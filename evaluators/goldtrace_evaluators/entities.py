@@ -71,7 +71,8 @@ def find_entities(text: str, *, numbers: bool = False) -> list[tuple[Kind, str]]
 
 def _numbers_beside(phones: set[str], text: str) -> list[str]:
     rest = re.sub(_DIGIT_RUN, lambda run: " " if run.group() in phones else run.group(), text)
-    return re.findall(_NUMBER, re.sub(_LIST_MARKER, "", rest))
+    has_list = any(marker.strip()[:-1] == "1" for marker in re.findall(_LIST_MARKER, rest))
+    return re.findall(_NUMBER, re.sub(_LIST_MARKER, "", rest) if has_list else rest)
 
 
 def _readings(number: str) -> set[str]:
@@ -103,7 +104,7 @@ class Sources:
 
     def has(self, kind: Kind, entity: str) -> bool:
         if kind == "phone":
-            return self._has_phone(entity)
+            return self._has_phone(entity) or (entity.isdigit() and self.has("number", entity))
         if kind == "number":
             return not self._amounts.isdisjoint(_readings(entity))
         if kind == "url":

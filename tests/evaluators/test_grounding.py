@@ -95,12 +95,20 @@ def test_tool_results_and_documents_are_sources_but_tool_arguments_are_not():
         ("保修期为６年", "6年", "pass"),
         ("Unplug it, then wait", "1. Unplug it\n2) Wait", "pass"),
         ("Unplug it, then wait", "Wait 2. Then go on", "fail"),
+        ("It takes 4 days", "10. That is how many days it takes", "fail"),
         ("0901234567", "Call +84 90 123 4567", "pass"),
     ],
 )
 def test_numbers_need_a_source_when_asked_for(source, output, status):
     assert score("{type: grounded, kinds: [number, phone]}", output, input=source).status == status
     assert score(GROUNDED, output, input=source).status == "pass"
+
+
+@pytest.mark.parametrize(("output", "status"), [("1234567", "pass"), ("7654321", "fail")])
+@pytest.mark.parametrize("kinds", ["[number]", "[number, phone]"])
+def test_a_number_as_long_as_a_phone_number_is_checked(kinds, output, status):
+    settings = f"{{type: grounded, kinds: {kinds}}}"
+    assert score(settings, f"You have {output} points", input="1,234,567 points").status == status
 
 
 def test_chosen_fields_need_a_source():

@@ -24,7 +24,10 @@ def _facts(value: Any) -> list[str]:
 
 
 def _of_kinds(text: str, kinds: list[Kind]) -> list[tuple[Kind, str]]:
-    return [each for each in find_entities(text, numbers="number" in kinds) if each[0] in kinds]
+    """1234567 has the shape of a phone number, and may as well be an amount."""
+    numbers = "number" in kinds
+    wanted = [*kinds, "phone"] if numbers else kinds
+    return [each for each in find_entities(text, numbers=numbers) if each[0] in wanted]
 
 
 class Mentions(ValueRule[MentionsSettings]):
