@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -62,7 +63,8 @@ def read_manifest(body: bytes, label: str) -> Manifest:
     try:
         return Manifest.model_validate_json(body)
     except ValidationError as error:
-        refuse_newer(label, json.loads(body).get("format"), MANIFEST_FORMAT)
+        with suppress(ValueError, AttributeError):  # no JSON object
+            refuse_newer(label, json.loads(body).get("format"), MANIFEST_FORMAT)
         raise GoldtraceError(f"{label} is damaged ({describe_invalid(error)[:500]}).") from error
 
 

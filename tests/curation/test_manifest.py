@@ -14,3 +14,9 @@ def test_a_manifest_carries_its_format():
 def test_a_newer_manifest_is_refused(body):
     with pytest.raises(GoldtraceError, match=r"leads@3 has format 2.*Upgrade Goldtrace"):
         read_manifest(body, "leads@3")
+
+
+@pytest.mark.parametrize("body", [b'{"format": 1, "entr', b"[]", b"\xff", b'{"entries": 1}'])
+def test_a_damaged_manifest_is_named(body):
+    with pytest.raises(GoldtraceError, match="leads@3 is damaged"):
+        read_manifest(body, "leads@3")

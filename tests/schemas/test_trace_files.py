@@ -206,3 +206,8 @@ def test_langsmith_runs_exported_without_their_inputs_say_so():
     (trace,) = imported(lines([run(ROOT, "chain", error="Boom", end_time=None)]))
     assert trace.error == "Boom"
     assert "export runs with their inputs" in trace.not_replayable_reason
+
+
+def test_a_server_refuses_the_lines_of_a_newer_command():
+    with pytest.raises(GoldtraceError, match=r"has format 2.*Upgrade"):
+        read_otlp_lines(b'{"resourceSpans": [], "goldtraceFormat": 2}')

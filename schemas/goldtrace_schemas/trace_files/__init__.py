@@ -39,8 +39,11 @@ def otlp_lines(spans: list[Span]) -> bytes:
 
 
 def read_otlp_lines(body: bytes) -> list[Span]:
-    requests = (from_json.parse(line) for line in body.splitlines())
-    return [span for request in requests for span in _otlp_spans(request, Contents())]
+    spans = []
+    for request in map(from_json.parse, body.splitlines()):
+        _refuse_newer_export(request)
+        spans += _otlp_spans(request, Contents())
+    return spans
 
 
 def convert(
@@ -87,7 +90,7 @@ def _read(
 def _spans(record: Any, log: PlainLog, contents: Contents) -> list[Span]:
     if not isinstance(record, dict):
         raise GoldtraceError("expected a JSON object. Mend or remove it.")
-    refuse_newer("this export", record.get(FORMAT_KEY), EXPORT_FORMAT)
+    _refuse_newer_export(record)
     if "resourceSpans" in record or "resourceLogs" in record:
         return _otlp_spans(record, contents)
     if "resourceMetrics" in record:
@@ -97,6 +100,11 @@ def _spans(record: Any, log: PlainLog, contents: Contents) -> list[Span]:
     if runs and all(isinstance(run, dict) and is_run(run) for run in runs):
         return [span for run in runs for span in run_spans(run)]
     return log.spans(record)
+
+
+def _refuse_newer_export(record: Any) -> None:
+    if isinstance(record, dict):
+        refuse_newer("this export", record.get(FORMAT_KEY), EXPORT_FORMAT)
 
 
 def _otlp_spans(request: Any, contents: Contents) -> list[Span]:
