@@ -1,5 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
+# One more than the cores of a small machine, since many tests wait for a server.
+WORKERS ?= 3
 BIN := $(VENV)/bin
 
 # Without cached bytecode, each of the many processes that tests start compiles the project anew.
@@ -7,13 +9,16 @@ unexport PYTHONDONTWRITEBYTECODE
 
 MODEL_ENV := .cache/model-env
 
-.PHONY: demo test test-model lint docs
+.PHONY: demo test test-long test-model lint docs
 
 demo: $(VENV)/installed
 	$(BIN)/goldtrace demo
 
 test: $(VENV)/installed
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadgroup --no-loadscope-reorder
+	$(BIN)/pytest -n $(WORKERS) --dist loadgroup --no-loadscope-reorder
+
+test-long: $(VENV)/installed
+	$(BIN)/pytest -m long
 
 # Starts a small real model, unless GOLDTRACE_TEST_MODEL_URL and GOLDTRACE_TEST_MODEL name one.
 test-model: $(VENV)/installed $(if $(GOLDTRACE_TEST_MODEL_URL),,$(MODEL_ENV)/bin/transformers)

@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -24,6 +25,11 @@ def pytest_collection_modifyitems(items):
     for item in items:
         group = folder(item) if folder(item) in SHARING_SERVERS else item.module.__name__
         item.add_marker(pytest.mark.xdist_group(group))
+
+
+def pytest_collection_finish():
+    """Else every full collection walks all the modules that the tests import."""
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)

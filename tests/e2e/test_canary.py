@@ -113,6 +113,7 @@ def test_stopping_the_collector_in_a_canary_fails_no_request(tmp_path, server):
         assert server.start().api.get("/canaries/lead")["state"] == "running"
 
 
+@pytest.mark.long
 def test_an_equal_candidate_reaches_100_percent_and_stays_there_with_no_collector(tmp_path, server):
     with app(tmp_path, INSTANT_APP, server) as send:
         invoke_json("canary", "start", "lead", "--force")

@@ -24,6 +24,8 @@ from tests.support.server import local
 ROOT = Path(__file__).parents[2]
 SNAPSHOT = Path(__file__).with_name("surface.txt")
 PUBLIC_MODULES = ["goldtrace", "goldtrace.models", "goldtrace_replay"]
+# prometheus_client adds a `_created` series to each counter.
+OWN_METRIC = r"# TYPE (goldtrace_\w+(?<!_created) \w+)"
 NEVER_EDITED = ["schemas/*/avro/*.avsc", "collector/*/store/migrations/*.sql"]
 
 
@@ -41,7 +43,7 @@ def current_surface():
         *_definitions("suite", suite["$defs"] | {"Suite": suite}),
         *_definitions("http-candidate", {"Reply": _Reply.model_json_schema()}),
         *_variables(),
-        *(f"metric {each}" for each in re.findall(r"# TYPE (goldtrace_\w+ \w+)", metrics)),
+        *(f"metric {each}" for each in re.findall(OWN_METRIC, metrics)),
         *(f"span {value}" for value in vars(attributes).values() if _is_attribute(value)),
         *_never_edited(),
     }

@@ -58,7 +58,7 @@ class Front:
             self._process = None
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def clickhouse_front(tmp_path_factory):
     with closing(Front(tmp_path_factory.mktemp("clickhouse"))) as front:
         front.start()

@@ -144,7 +144,7 @@ class Broker:
             return subprocess.Popen(command, stdout=output, stderr=output, cwd=self.directory)
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def broker(tmp_path_factory):
     with Broker(tmp_path_factory.mktemp("kafka")) as started:
         yield started
