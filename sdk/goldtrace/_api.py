@@ -4,6 +4,7 @@ import hmac
 import ipaddress
 import os
 import secrets
+import ssl
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
@@ -100,6 +101,13 @@ def is_loopback(host: str) -> bool:
         return False
 
 
+def tls_context(url: httpx2.URL | str) -> ssl.SSLContext:
+    """Plain HTTP is spared the loading of every trusted certificate."""
+    if httpx2.URL(url).scheme == "https":
+        return httpx2.create_ssl_context()
+    return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+
+
 def owner_proof(owner_key: str, challenge: str) -> str:
     return hmac.new(owner_key.encode(), challenge.encode(), "sha256").hexdigest()
 
@@ -113,11 +121,13 @@ class Server:
     def client(self) -> httpx2.Client:
         # A proxy named in the environment would be handed the keys, and cannot reach us anyway.
         direct = self.owner_key is not None or is_loopback(httpx2.URL(self.url).host)
+        tls = tls_context(self.url)
         return httpx2.Client(
             base_url=self.url,
             headers={OWNER_HEADER: self.owner_key} if self.owner_key else None,
             timeout=_TIMEOUT,
-            transport=httpx2.HTTPTransport() if direct else None,
+            verify=tls,
+            transport=httpx2.HTTPTransport(verify=tls) if direct else None,
         )
 
 
@@ -135,6 +145,7 @@ def home_server(home: Path) -> Server | None:
             f"{url}/api/v1/session/proof",
             params={"challenge": challenge},
             timeout=httpx2.Timeout(10, connect=5),
+            verify=tls_context(url),
             trust_env=False,
         )
         proven = reply.json() == {"proof": owner_proof(key, challenge)}

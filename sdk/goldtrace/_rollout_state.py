@@ -39,7 +39,7 @@ class RolloutState:
         digest = hashlib.sha256(f"{name}\n{version}".encode()).hexdigest()[:16]
         self._promotion = home_path() / "promoted" / digest
         self._routing = Routing(share=1.0 if os.path.exists(self._promotion) else 0.0)  # noqa: PTH110
-        self._destination: object = None
+        self._destination: Collector | None = None
         self._collector: Collector | None = None
         _living.add(self)
         self.start()
@@ -59,10 +59,8 @@ class RolloutState:
         """Asks nobody until `init` has named a collector."""
         if (destination := _setup.destination()) is None:
             return
-        if self._collector is None or destination != self._destination:
-            from goldtrace._transport import Collector
-
-            self._collector, self._destination = Collector(*destination), destination
+        if self._collector is None or destination is not self._destination:
+            self._collector, self._destination = destination.for_another_thread(), destination
         path = f"/api/v1/rollouts/{quote(self._name, safe='')}"
         candidate = {"workflow": self._workflow, "version": self._version}
         reply = self._collector.ask(path, candidate, REFRESH_SECONDS)

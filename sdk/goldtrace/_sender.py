@@ -38,7 +38,7 @@ _jitter = random.SystemRandom()
 
 class Sender:
     def __init__(self, collector: Collector, redact: Callable[[list[Span]], None] | None) -> None:
-        self._collector = collector
+        self.collector = collector
         self._redact = redact
         self._closing = False
         self._reset()
@@ -56,7 +56,7 @@ class Sender:
     def after_fork(self) -> None:
         """What was queued is the parent's to send, and so are the thread and the connection."""
         self._reset()
-        self._collector.forget_connection()
+        self.collector.forget_connection()
 
     def put(self, span: ReadableSpan | Span) -> None:
         size = _size(span)
@@ -131,7 +131,7 @@ class Sender:
                 size += batch[-1][1]
             if not batch:
                 self._thread = None
-                self._collector.close()
+                self.collector.close()
             return batch
 
     def _batch_is_due(self) -> bool:
@@ -169,7 +169,7 @@ class Sender:
         backoff = FIRST_RETRY_SECONDS
         while True:
             flushes, closing = self._flushes, self._closing
-            reply = self._collector.post(path, body)
+            reply = self.collector.post(path, body)
             delay = max(reply.retry_after, backoff * _jitter.uniform(0.5, 1))
             hopeless = closing and reply.status is None
             if not reply.retryable or hopeless or time.monotonic() + delay > give_up:

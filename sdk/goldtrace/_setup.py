@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
     from goldtrace._provider import Tracing
     from goldtrace._sender import Sender
+    from goldtrace._transport import Collector
 
 DEFAULT_URL = "http://127.0.0.1:4318"
 MAX_COMMENT_CHARACTERS = 32_000
@@ -109,9 +110,9 @@ def _disconnect() -> None:
     _sender = _settings = _spans.tracing = None
 
 
-def destination() -> tuple[str, dict[str, str]] | None:
-    """The URL and headers that `init` was given."""
-    return (settings[0], settings[1]) if (settings := _settings) else None
+def destination() -> "Collector | None":
+    """The collector that `init` named."""
+    return sender.collector if (sender := _sender) else None
 
 
 def start_tracing(tracing: "Tracing") -> None:

@@ -1,5 +1,6 @@
 """One OTLP/HTTP request, and what its reply means."""
 
+import copy
 import logging
 import time
 from contextlib import suppress
@@ -11,7 +12,7 @@ import httpx2
 from google.protobuf.message import DecodeError
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
-from goldtrace._api import is_loopback
+from goldtrace._api import is_loopback, tls_context
 
 THREAD_NAME = "goldtrace-sender"
 TIMEOUT = httpx2.Timeout(30, connect=3)
@@ -48,6 +49,9 @@ class Collector:
             raise ValueError("GOLDTRACE_URL must look like http://127.0.0.1:4318.")
         self._shown = str(self._url.copy_with(userinfo=b""))
         self._headers = headers | {"Content-Type": "application/x-protobuf"}
+        # Made once, on the app's thread. A process that exits while a background thread is loading
+        # certificates dies in OpenSSL.
+        self._tls = tls_context(self._url)
         # Made now, so that its lazy imports never run on the sender's thread during a fork.
         self._http: httpx2.Client | None = self._client()
 
@@ -55,8 +59,17 @@ class Collector:
         # A proxy named in the environment cannot reach this machine's loopback.
         local = is_loopback(self._url.host) and self._url.scheme == "http"
         return httpx2.Client(
-            base_url=self._url, headers=self._headers, timeout=TIMEOUT, trust_env=not local
+            base_url=self._url,
+            headers=self._headers,
+            timeout=TIMEOUT,
+            verify=self._tls,
+            trust_env=not local,
         )
+
+    def for_another_thread(self) -> "Collector":
+        other = copy.copy(self)
+        other.forget_connection()
+        return other
 
     def ask(self, path: str, body: dict[str, str], timeout: float) -> Any:
         """A call to the JSON API, which raises unless it succeeds."""

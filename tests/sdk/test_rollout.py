@@ -8,6 +8,7 @@ import pytest
 
 import goldtrace
 from goldtrace import _rollout_state
+from goldtrace._transport import Collector
 from goldtrace_schemas.reading import read_trace
 from tests.support.model_server import ModelServer, RawReply
 from tests.support.server import wait_until
@@ -39,7 +40,8 @@ def control(monkeypatch):
     monkeypatch.setattr(_rollout_state, "REFRESH_SECONDS", 0.2)
     with ModelServer(lambda request: server.reply) as server:
         server.reply = RawReply(200, {"state": "none", "share": 0})
-        monkeypatch.setattr("goldtrace._setup.destination", lambda: (server.base_url, {}))
+        collector = Collector(server.base_url, {})
+        monkeypatch.setattr("goldtrace._setup.destination", lambda: collector)
         yield server
 
 

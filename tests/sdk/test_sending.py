@@ -253,6 +253,26 @@ def test_exit_and_forks_send_every_span_once(receiver):
     assert len({span.trace_id for span in receiver.spans}) == 5
 
 
+@pytest.mark.parametrize(("scheme", "loads"), [("http", []), ("https", ["MainThread"])])
+def test_no_background_thread_loads_certificates(nobody_listening, scheme, loads):
+    """One that does so as the app exits crashes the process."""
+    done = run_app(f"""
+        import logging, os, ssl, threading
+        loads, refreshed = [], threading.Event()
+        ssl.SSLContext.load_verify_locations = ssl.SSLContext.load_default_certs = (
+            lambda *_, **__: loads.append(threading.current_thread().name)
+        )
+        logging.getLogger("goldtrace").addFilter(
+            lambda record: "refresh a rollout" in record.getMessage() and refreshed.set()
+        )
+        goldtrace.init(os.environ["GOLDTRACE_URL"].replace("http", "{scheme}"))
+        rollout = goldtrace.Rollout("lead", baseline=echo, candidate=echo)
+        assert refreshed.wait(60)
+        print(loads)
+    """)
+    assert done.stdout.strip() == str(loads)
+
+
 def test_exit_does_not_wait_for_a_stalled_collector(receiver):
     exited = threading.Event()
     receiver.script = lambda spans: exited.wait(200) and None
