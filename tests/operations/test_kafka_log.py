@@ -37,7 +37,7 @@ def raw(kafka_settings):
 
 
 class RawTopics:
-    """Partition 0 of each topic, as any Kafka client sees it."""
+    """The topics as any Kafka client sees them."""
 
     def __init__(self, settings):
         self._prefix, self._address = settings["kafka_topic_prefix"], settings["kafka"]
@@ -47,9 +47,9 @@ class RawTopics:
     def name(self, stream):
         return f"{self._prefix}.{stream}"
 
-    def send(self, stream, *messages):
+    def send(self, stream, *messages, partition=0):
         for key, value, headers in messages:
-            sent = self._producer.send(self.name(stream), value, key, headers, partition=0)
+            sent = self._producer.send(self.name(stream), value, key, headers, partition)
             sent.get(timeout=30)
 
     def bytes_held(self, stream):
@@ -106,6 +106,22 @@ def test_a_slow_consumer_gives_up_no_record_that_was_finished(log, raw, monkeypa
     raw.send(Stream.SPANS, first, *cut(b"one"), *cut(b"two"), *rest)
     with closing(log.consumer(Stream.SPANS)) as consumer:
         assert values(take(consumer, 3, max_bytes=1)) == [b"one", b"two", value]
+
+
+def test_a_rebalance_for_new_partitions_may_end_between_polls(log, raw):
+    added = len(log.positions(Stream.SPANS))
+    with closing(log.consumer(Stream.SPANS)) as consumer:
+        client = consumer._client
+        wait_until(lambda: consumer.poll(0.1, MB) == [] and client.assignment())
+        raw.admin.create_partitions({raw.name(Stream.SPANS): added + 1})
+        # Listing the topics refreshes what the client knows, which otherwise takes five minutes.
+        wait_until(
+            lambda: client.topics() and added in client.partitions_for_topic(raw.name(Stream.SPANS))
+        )
+        consumer.poll(0, MB)
+        raw.send(Stream.SPANS, *cut(b"late"), partition=added)
+        time.sleep(1)
+        assert values(take(consumer, 1)) == [b"late"]
 
 
 def test_large_records_survive_projectors_that_come_and_go(log, monkeypatch):

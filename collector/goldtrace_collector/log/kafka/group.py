@@ -73,10 +73,18 @@ class GroupConsumer:
             self._client.close(autocommit=False, timeout_ms=TIMEOUT_MS)
 
     def _fetch(self, seconds: float) -> bool:
+        self._finish_joining()
         fetched = self._client.poll(timeout_ms=max(0, seconds * 1000))
         for lost in self._inbox.assemblers.keys() - self._assigned():
             del self._inbox.assemblers[lost]
         return self._inbox.receive(fetched)
+
+    def _finish_joining(self) -> None:
+        """kafka-python 3.0 forgets a rebalance that news of the partitions began, if it ends
+        between two polls. The consumer would then neither fetch nor join again, and not say so."""
+        coordinator = self._client._coordinator
+        if coordinator.rejoining:
+            coordinator.request_rejoin()
 
     def _assigned(self) -> set[int]:
         return {assigned.partition for assigned in self._client.assignment()}
