@@ -31,6 +31,7 @@ _ID = (
     r"|(?=.{8})\d*(?:[a-z]+\d+){3,}[a-z]*"  # 4f9a2c1e
 )
 _NUMBER = r"\d{1,3}(?:[.,]\d{3}(?!\d))+(?:[.,]\d+)?|\d+(?:[.,]\d+)?"
+_SPACED_NUMBER = r"(?<![\d.,])[1-9]\d{0,2}(?: \d{3}(?!\d))++(?:[.,]\d+)?"
 _LIST_MARKER = r"(?m)^[ \t]*+\d\d?[.)] "
 _WORD_AND_YEAR = r"[a-z-]+(?:19|20)\d\d"
 _SHORTEST_PHONE, _LONGEST_PHONE = 7, 15
@@ -72,12 +73,14 @@ def find_entities(text: str, *, numbers: bool = False) -> list[tuple[Kind, str]]
 def _numbers_beside(phones: set[str], text: str) -> list[str]:
     rest = re.sub(_DIGIT_RUN, lambda run: " " if run.group() in phones else run.group(), text)
     has_list = any(marker.strip()[:-1] == "1" for marker in re.findall(_LIST_MARKER, rest))
-    return re.findall(_NUMBER, re.sub(_LIST_MARKER, "", rest) if has_list else rest)
+    rest = re.sub(_LIST_MARKER, "", rest) if has_list else rest
+    return re.findall(f"{_SPACED_NUMBER}|{_NUMBER}", rest)
 
 
 def _readings(number: str) -> set[str]:
     """1.500 is fifteen hundred or one and a half, depending on the language. 40.00 is 40."""
     readings = set()
+    number = number.replace(" ", "")
     for spelt in (number, re.sub(r"[.,](?=\d{3}(?!\d))", "", number)):
         whole, _, fraction = spelt.replace(",", ".").partition(".")
         readings.add(f"{whole.lstrip('0')}.{fraction.rstrip('0')}")
@@ -106,7 +109,8 @@ class Sources:
         if kind == "phone":
             return self._has_phone(entity) or (entity.isdigit() and self.has("number", entity))
         if kind == "number":
-            return not self._amounts.isdisjoint(_readings(entity))
+            # "12 500" is one number or two.
+            return self._has_amount(entity) or all(map(self._has_amount, entity.split()))
         if kind == "url":
             return _occurs(_bare_url(entity), self._unquoted, r"[a-z0-9-]", r"\.?[a-z0-9-]")
         if kind == "email":
@@ -116,6 +120,9 @@ class Sources:
     def has_phrase(self, phrase: str) -> bool:
         """Whole words, in any letter case and with any punctuation between them."""
         return f" {_words(normalized(phrase))} " in self._words
+
+    def _has_amount(self, number: str) -> bool:
+        return not self._amounts.isdisjoint(_readings(number))
 
     def _has_phone(self, number: str) -> bool:
         # A run of digits may be two numbers, or a number and the count that follows it.
@@ -144,7 +151,8 @@ class Sources:
 
     @cached_property
     def _amounts(self) -> set[str]:
-        return {each for number in re.findall(_NUMBER, self._text) for each in _readings(number)}
+        numbers = re.findall(_NUMBER, self._text) + re.findall(_SPACED_NUMBER, self._text)
+        return {each for number in numbers for each in _readings(number)}
 
     @cached_property
     def _words(self) -> str:

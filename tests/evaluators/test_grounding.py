@@ -92,6 +92,10 @@ def test_tool_results_and_documents_are_sources_but_tool_arguments_are_not():
         ("Version 3.15", "15 of them", "fail"),
         ("1,500,000 đồng, 2.5 kg", "1.500.000đ or 1500000, for 2,5 kg", "pass"),
         ({"total": 1500.5, "at": "2026-03-04"}, "1,500.50 on March 4, 2026", "pass"),
+        ("1250000 or 1,250.50", "1 250 000 or 1\u202f250,5", "pass"),
+        ("1\u00a0250\u00a0000", "1,250,000", "pass"),
+        ("1,250,000", "1 350 000", "fail"),
+        ("12 boxes of 500 g", "12 500 g boxes", "pass"),
         ("保修期为６年", "6年", "pass"),
         ("Unplug it, then wait", "1. Unplug it\n2) Wait", "pass"),
         ("Unplug it, then wait", "Wait 2. Then go on", "fail"),
@@ -124,7 +128,7 @@ def test_chosen_fields_need_a_source():
     assert status("Acme", 120) == "fail"
 
 
-@pytest.mark.parametrize("unit", ["a", "1", "1 ", "a.", "a@", "1.", "a-", "a1", "a_", "(1"])
+@pytest.mark.parametrize("unit", ["a", "1", "1 ", "111 ", "a.", "a@", "1.", "a-", "a1", "a_", "(1"])
 def test_a_long_repetitive_output_is_scanned(unit):
     # A quadratic pattern would outlast the test's time limit.
     text = unit * 100_000 + " made.up@example.com"
