@@ -6,6 +6,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from goldtrace_collector.log.waiting import wait_until
 from goldtrace_collector.request_model import RequestModel
 from goldtrace_collector.services import Services
 from goldtrace_collector.store.trace_filter import MAX_PAGE
@@ -14,6 +15,7 @@ from goldtrace_schemas.model import Model
 
 # Between this process and a projector.
 _CLOCK_SKEW_NS = 2 * 10**9
+_FIRST_MARK_SECONDS = 2
 _LAST_NS = 2**63 - 1
 _SAMPLE_STEPS = 10**9
 # Going by `received_ns` keeps out an old trace that feedback or a rebuild has projected again.
@@ -50,8 +52,10 @@ def read_feed(services: Services, project: str, wanted: FeedRequest) -> FeedPage
         "sampled": max(1, round(wanted.sample_rate * _SAMPLE_STEPS)),
         "until_ns": wanted.until_ns,
     }
+    # A command that opens Kafka itself has seen no commit yet, and would never get further.
+    wait_until(lambda: services.watermark.read().passed_ns > 0, _FIRST_MARK_SECONDS)
     # A summary is stamped before its insert, however slow, and its spans are committed after it.
-    passed_ns = services.watermark.read().passed_ns
+    passed_ns = services.watermark.read(max_age=1).passed_ns
     settled_ns = min(passed_ns, now_ns - _CLOCK_SKEW_NS)
     follow = partial(services.traces.follow, project, parameters=parameters)
     cursor = wanted.cursor or arrival_cursor(since_ns)

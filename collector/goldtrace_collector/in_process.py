@@ -26,7 +26,13 @@ _WAIT_SECONDS = 60
 @contextmanager
 def open_home(home: Path) -> Iterator[httpx2.Client]:
     with ExitStack() as stack:
-        yield _reach(home, stack)
+        try:
+            yield _reach(home, stack)
+        except RuntimeError as error:
+            # Starlette wraps a refusal that comes after a streamed reply has begun.
+            if isinstance(error.__cause__, GoldtraceError):
+                raise error.__cause__ from None
+            raise
 
 
 def local_client(services: Services, *, lazily: bool = False) -> httpx2.Client:

@@ -1,10 +1,13 @@
+import itertools
 import stat
 import threading
+import time
 from contextlib import closing
 from functools import partial
 
 import pytest
 
+from goldtrace._api import Api
 from goldtrace_collector import in_process
 from goldtrace_collector.home_lock import hold_home
 from goldtrace_collector.in_process import open_home
@@ -13,8 +16,10 @@ from goldtrace_collector.log.sqlite import SqliteLog
 from goldtrace_collector.services import open_services
 from goldtrace_collector.settings import load_settings
 from goldtrace_collector.span_events import encode_spans
-from goldtrace_schemas.errors import GoldtraceError
+from goldtrace_collector.store.spans import span_pages
+from goldtrace_schemas.errors import GoldtraceError, UnavailableError
 from tests.schemas.captures import CAPTURES, assert_gives_truth
+from tests.support.cli import invoke
 from tests.support.server import local
 from tests.support.spans import trace_spans
 
@@ -38,6 +43,35 @@ def test_a_command_takes_no_span_from_kafka_into_a_stray_store(home, tmp_path, m
         log.append(Stream.SPANS, encode_spans("default", trace_spans(1), 1))
         assert spans_in(home) == 0
         assert log.lag(Stream.SPANS) == 3
+
+
+def test_a_command_s_feed_moves_on_although_kafka_s_lag_is_never_zero(home, tmp_path, monkeypatch):
+    class BusyStandInForKafka(SqliteLog):
+        ends = itertools.count(1)
+
+        def positions(self, stream):
+            end = next(self.ends)
+            return {0: (end - 1, end)}
+
+    log = partial(BusyStandInForKafka, tmp_path / "shared.sqlite")
+    monkeypatch.setattr("goldtrace_collector.services._open_log", lambda _: log())
+    monkeypatch.setenv("GOLDTRACE_KAFKA", "127.0.0.1:1")
+    with open_home(home) as http:
+        assert Api(http).get("/feed", workflow="lead", until_ns=time.time_ns())["caught_up"]
+
+
+def test_a_store_that_fails_in_the_middle_of_an_export_is_explained(home, monkeypatch):
+    def failing_after_a_page(*arguments):
+        yield from span_pages(*arguments)
+        raise UnavailableError("ClickHouse failed: memory limit exceeded")
+
+    with open_services(load_settings(home=home)) as services:
+        services.intake.accept("default", trace_spans(1))
+    route = "goldtrace_collector.api.routes.trace_files"
+    monkeypatch.setattr(f"{route}.span_pages", failing_after_a_page)
+    result = invoke("traces", "export")
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert "memory limit exceeded" in result.stderr
 
 
 def test_a_command_waits_for_another_but_not_for_ever(home, monkeypatch):

@@ -12,9 +12,9 @@ from goldtrace_collector import dead_letters
 from goldtrace_collector.deletion import tables, tombstones
 from goldtrace_collector.deletion.copies import erase_requested
 from goldtrace_collector.deletion.deletion_ledger import Deletions, StageReached
-from goldtrace_collector.deletion.waiting import wait_for_projector
 from goldtrace_collector.keys.callers import Caller
 from goldtrace_collector.log.sqlite import SqliteLog
+from goldtrace_collector.log.waiting import wait_for_projector
 from goldtrace_collector.projector import PROJECTED_STREAMS
 from goldtrace_collector.services import Services
 from goldtrace_schemas.model import Model

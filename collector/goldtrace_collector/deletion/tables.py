@@ -4,7 +4,7 @@ A lightweight DELETE only masks rows. A mutation rewrites the parts without them
 parts stay on disk until a cleaner comes by, which on an idle table takes minutes.
 """
 
-from goldtrace_collector.deletion.waiting import wait_until
+from goldtrace_collector.log.waiting import wait_until
 from goldtrace_collector.store.connection import Store
 from goldtrace_schemas.errors import UnavailableError
 
