@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from goldtrace_replay.calibration.record import CALIBRATION_FILE, read_calibrations
+from goldtrace_replay.suite import load_suite
 from tests.release.write_stored import LEADS, RELEASES, STORED, stand_in_model
 from tests.support.cli import invoke, invoke_json
 from tests.support.model_server import ModelServer
@@ -92,6 +94,20 @@ def test_the_run_can_be_shown_and_rescored():
     assert_kept(stored("run.json"), invoke_json("runs", "show", "run.json"), "run")
     rescored = invoke_json("rescore", "run.json")
     assert (rescored["verdict"], rescored["flipped_cases"]) == ("pass", [])
+
+
+def test_the_calibration_file_opens():
+    calibrations = read_calibrations(load_suite(Path("judged.yaml"))).model_dump(mode="json")
+    assert calibrations["judges"]
+    assert_kept(stored(CALIBRATION_FILE), calibrations, "calibration")
+
+
+def test_the_shadow_resumes_with_its_counts(monkeypatch):
+    with tarfile.open("home.tar.xz") as archive:
+        archive.extractall(filter="data")
+    # A shadow is known by where its suite lies from the home.
+    monkeypatch.setenv("GOLDTRACE_HOME", "home")
+    assert_kept(stored("shadow.json"), invoke_json("shadow", "--once"), "shadow")
 
 
 def test_the_app_still_traces(home, monkeypatch):

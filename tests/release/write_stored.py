@@ -13,18 +13,21 @@ from pathlib import Path
 
 from packaging.version import Version
 
+from tests.evaluators.scoring import verdict
 from tests.support.cli import invoke, invoke_json
 from tests.support.model_server import ModelServer
 from tests.support.server import Server, wait_until
 
 STORED = Path(__file__).with_name("stored")
 RELEASES = sorted((each.name for each in STORED.iterdir()), key=Version)
-PROGRAM = ["app.py", "goldtrace.yaml"]
+PROGRAM = ["app.py", "goldtrace.yaml", "judged.yaml"]
 LEADS = 6
 
 
 def stand_in_model(request):
     instruction, lead = (message["content"] for message in request["messages"])
+    if "verdict" in instruction:
+        return verdict("pass")
     if "anything" in instruction:
         return "It depends."
     return "support" if "password" in lead else "sales"
@@ -85,6 +88,8 @@ def _gate_and_release():
     invoke_json("runs", "sign-off", run["id"], run["cases"][0]["id"], "--reject", "--note", "Wrong")
     _keep("run.json", "runs", "show", run["id"], "--json")
     _keep("sign-offs.json", "runs", "export-sign-offs")
+    invoke_json("judge", "calibrate", "--suite", "judged.yaml")
+    _keep("shadow.json", "shadow", "--once", "--since", "1d", "--json")
     invoke_json("canary", "start", "lead", "--force")
     invoke_json("canary", "rollback", "lead", "--reason", "It answers in prose")
     invoke_json("keys", "create", "--scope", "ingest", "--name", "app")
