@@ -22,7 +22,7 @@ _NOT_PHONES = (
 _DIGIT_RUN = r"(?<![a-z\d])\+?\(?\d++(?:(?:\) ?| ?\(|[ .-])\d++)*+"
 _QUANTITY = (
     r"[1-9]\d{0,2}(?:[ .]\d{3})+|\d+\.\d+|(?:19|20)\d\d-(?:19|20)\d\d|\d+00-\d+00|[1-9]\d*0000"
-    r"|\d{1,3}(?:\.\d{1,3}){3}|(?:[1-9]\d?[ -])+\d+"
+    r"|\d{1,3}(?:\.\d{1,3}){3}|(?:[1-9]\d?[ -])+\d+|[1-9]\d{0,2}(?: \d{3})+\.\d\d?"
 )
 _ID = (
     r"#\d{4,}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
@@ -31,7 +31,7 @@ _ID = (
     r"|(?=.{8})\d*(?:[a-z]+\d+){3,}[a-z]*"  # 4f9a2c1e
 )
 _NUMBER = r"\d{1,3}(?:[.,]\d{3}(?!\d))+(?:[.,]\d+)?|\d+(?:[.,]\d+)?"
-_SPACED_NUMBER = r"(?<![\d.,])[1-9]\d{0,2}(?: \d{3}(?!\d))++(?:[.,]\d+)?"
+_SPACED_NUMBER = r"(?<![a-z\d.,:/])(?<!\d-)[1-9]\d{0,2}(?: \d{3}(?!\d))++(?:[.,]\d+)?"
 _LIST_MARKER = r"(?m)^[ \t]*+\d\d?[.)] "
 _WORD_AND_YEAR = r"[a-z-]+(?:19|20)\d\d"
 _SHORTEST_PHONE, _LONGEST_PHONE = 7, 15
@@ -78,10 +78,14 @@ def _numbers_beside(phones: set[str], text: str) -> list[str]:
 
 
 def _readings(number: str) -> set[str]:
-    """1.500 is fifteen hundred or one and a half, depending on the language. 40.00 is 40."""
+    """1.500 is fifteen hundred or one and a half, depending on the language. 40.00 is 40.
+
+    5,000 is never five.
+    """
     readings = set()
     number = number.replace(" ", "")
-    for spelt in (number, re.sub(r"[.,](?=\d{3}(?!\d))", "", number)):
+    ungrouped = re.sub(r"[.,](?=\d{3}(?!\d))", "", number)
+    for spelt in [ungrouped] if number.endswith((",000", ".000")) else [number, ungrouped]:
         whole, _, fraction = spelt.replace(",", ".").partition(".")
         readings.add(f"{whole.lstrip('0')}.{fraction.rstrip('0')}")
     return readings
@@ -109,8 +113,9 @@ class Sources:
         if kind == "phone":
             return self._has_phone(entity) or (entity.isdigit() and self.has("number", entity))
         if kind == "number":
-            # "12 500" is one number or two.
-            return self._has_amount(entity) or all(map(self._has_amount, entity.split()))
+            # "12 500" is one number or two, and "12 000" is one.
+            parts = [entity] if " 0" in entity else entity.split()
+            return self._has_amount(entity) or all(map(self._has_amount, parts))
         if kind == "url":
             return _occurs(_bare_url(entity), self._unquoted, r"[a-z0-9-]", r"\.?[a-z0-9-]")
         if kind == "email":
