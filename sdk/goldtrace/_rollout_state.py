@@ -1,5 +1,6 @@
 """What the collector last said of a rollout. A background thread asks; requests only read."""
 
+import atexit
 import hashlib
 import os
 import threading
@@ -21,6 +22,7 @@ REFRESH_SECONDS = 2.0
 SILENCE_SECONDS = 30.0
 
 _FIRST_REFRESH_SECONDS = 0.02
+_EXIT_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,7 @@ class RolloutState:
 
     def start(self) -> None:
         self._destination = None
+        self.refreshing = threading.Lock()
         watched = weakref.ref(self)
         threading.Thread(target=_keep_fresh, args=(watched,), name=_THREAD, daemon=True).start()
 
@@ -88,12 +91,21 @@ def _keep_fresh(watched: "weakref.ref[RolloutState]") -> None:
     pause = _FIRST_REFRESH_SECONDS
     while state := watched():
         try:
-            state.refresh()
+            with state.refreshing:
+                state.refresh()
         except Exception as fault:
             warn_once("Goldtrace could not refresh a rollout: %s", fault)
         del state
         time.sleep(pause)
         pause = min(pause * 2, REFRESH_SECONDS)
+
+
+@atexit.register
+def _stop_refreshing() -> None:
+    """A thread that is setting up TLS as the process exits, as to a proxy, can crash it."""
+    deadline = time.monotonic() + _EXIT_SECONDS
+    for state in list(_living):
+        state.refreshing.acquire(timeout=max(deadline - time.monotonic(), 0))
 
 
 def _restart_after_fork() -> None:

@@ -1,5 +1,6 @@
 """One OTLP/HTTP request, and what its reply means."""
 
+import codecs
 import copy
 import logging
 import time
@@ -24,6 +25,8 @@ def _is_ours(thread_name: str | None) -> bool:
 
 # An app that logs at INFO would otherwise get a line for every batch.
 logging.getLogger("httpx2").addFilter(lambda record: not _is_ours(record.threadName))
+# Or the first connection imports it, and a child forked just then can resolve no host name.
+codecs.lookup("idna")
 
 
 @dataclass(frozen=True)

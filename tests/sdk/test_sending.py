@@ -273,6 +273,45 @@ def test_no_background_thread_loads_certificates(nobody_listening, scheme, loads
     assert done.stdout.strip() == str(loads)
 
 
+def test_no_background_thread_imports_a_module(receiver):
+    """A child that is forked meanwhile would get half of it."""
+    done = run_app("""
+        import logging, sys, threading
+        imported, refreshed = [], threading.Event()
+        sys.addaudithook(
+            lambda event, details: event == "import"
+            and threading.current_thread().name.startswith("goldtrace-")
+            and imported.append(details[0])
+        )
+        logging.getLogger("goldtrace").addFilter(
+            lambda record: "refresh a rollout" in record.getMessage() and refreshed.set()
+        )
+        goldtrace.init(redact={"emails": True})
+        rollout = goldtrace.Rollout("lead", baseline=echo, candidate=echo)
+        rollout("a@example.com")
+        assert goldtrace.flush(60) and refreshed.wait(60)
+        print(imported)
+    """)
+    assert done.stdout.strip() == "[]"
+
+
+def test_exit_waits_a_moment_for_a_rollout_s_refresh(nobody_listening):
+    done = run_app("""
+        import threading, time
+        from goldtrace import _rollout_state
+        began = threading.Event()
+        def slow_refresh(state):
+            began.set()
+            time.sleep(0.5)
+            print("refreshed")
+        _rollout_state.RolloutState.refresh = slow_refresh
+        _rollout_state._EXIT_SECONDS = 60
+        rollout = goldtrace.Rollout("lead", baseline=echo, candidate=echo)
+        began.wait()
+    """)
+    assert "refreshed" in done.stdout
+
+
 def test_exit_does_not_wait_for_a_stalled_collector(receiver):
     exited = threading.Event()
     receiver.script = lambda spans: exited.wait(200) and None
