@@ -9,9 +9,9 @@ from collections import OrderedDict, defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 
-from goldtrace_schemas.reading import summarize
 from goldtrace_schemas.span import Span
 from goldtrace_schemas.summary import TraceSummary
+from goldtrace_traces.reading import summarize
 
 # About 70 MB. Some are never taken, as when their spans go to another process's projector.
 _MOST_KEPT = 50_000

@@ -21,7 +21,7 @@ from goldtrace_collector.store.content import ContentStore
 from goldtrace_collector.store.migrate import migrate
 from goldtrace_collector.store.traces import TraceStore
 from goldtrace_schemas.home import LOG_FILE
-from goldtrace_schemas.pricing import check_own_prices
+from goldtrace_traces.pricing import check_own_prices
 
 STORE_FOLDER = "store"
 

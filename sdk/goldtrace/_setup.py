@@ -92,7 +92,7 @@ def _connect(
 def _redaction(redact: bool | Mapping[str, Any]) -> Callable[[list[Span]], None] | None:
     if redact is False or redact is None:
         return None
-    from goldtrace_schemas.redaction import RedactionRules, Redactor, load_key
+    from goldtrace_traces.redaction import RedactionRules, Redactor, load_key
 
     rules = RedactionRules.from_environment(None if redact is True else dict(redact))
     return Redactor(rules, load_key(None)).redact_spans

@@ -7,7 +7,7 @@ from google.rpc.status_pb2 import Status
 
 from goldtrace_collector.log.base import Stream
 from goldtrace_schemas.errors import GoldtraceError
-from goldtrace_schemas.redaction import RedactionRules, Redactor, load_key
+from goldtrace_traces.redaction import RedactionRules, Redactor, load_key
 from tests.access.clients import basic, bearer, make_key, second_process, stranger
 from tests.support.cli import invoke, invoke_json
 from tests.support.spans import PROTOBUF, otlp_body, trace_spans

@@ -18,10 +18,10 @@ from goldtrace_collector.settings import load_settings
 from goldtrace_collector.span_events import encode_spans
 from goldtrace_collector.store.spans import span_pages
 from goldtrace_schemas.errors import GoldtraceError, UnavailableError
-from tests.schemas.captures import CAPTURES, assert_gives_truth
 from tests.support.cli import invoke
 from tests.support.server import local
 from tests.support.spans import trace_spans
+from tests.traces.captures import CAPTURES, assert_gives_truth
 
 
 def spans_in(home):

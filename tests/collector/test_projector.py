@@ -16,8 +16,8 @@ from goldtrace_collector.store.spans import by_trace
 from goldtrace_collector.store.traces import arrival_cursor
 from goldtrace_schemas.errors import GoldtraceError, UnavailableError
 from goldtrace_schemas.events import decode_event
-from goldtrace_schemas.reading import summarize
-from goldtrace_schemas.trace_files import read_otlp_lines
+from goldtrace_traces.importers import read_otlp_lines
+from goldtrace_traces.reading import summarize
 from tests.support.server import local, wait_until
 from tests.support.spans import NOON_NS, feedback, trace_id, trace_spans
 

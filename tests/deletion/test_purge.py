@@ -15,7 +15,7 @@ from goldtrace_collector.log.sqlite import SqliteLog
 from goldtrace_collector.projector import _dead_letter
 from goldtrace_collector.span_events import encode_spans
 from goldtrace_schemas.errors import ConflictError
-from goldtrace_schemas.trace_files import otlp_lines
+from goldtrace_traces.importers import otlp_lines
 from tests.deletion.traces_on_disk import (
     files_holding,
     listed,

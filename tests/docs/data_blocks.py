@@ -14,8 +14,8 @@ from goldtrace_replay.gate.plan import make_plan
 from goldtrace_replay.sampling.scoring import scorer_of
 from goldtrace_replay.suite import load_suite
 from goldtrace_replay.suite_file import read_suite_file
-from goldtrace_schemas.pricing import cost_usd
 from goldtrace_schemas.trace import Usage
+from goldtrace_traces.pricing import cost_usd
 from tests.support.cli import invoke
 from tests.support.model_server import ModelServer, RawReply
 from tests.support.server import wait_until

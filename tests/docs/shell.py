@@ -10,7 +10,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 from goldtrace_collector.settings import load_settings
-from goldtrace_schemas.redaction.rules import RedactionRules
+from goldtrace_traces.redaction.rules import RedactionRules
 from tests.docs import command_line
 from tests.docs.pages import ROOT
 from tests.support.cli import invoke

@@ -11,7 +11,7 @@ import pytest
 import goldtrace
 from goldtrace_collector.settings import Settings
 from goldtrace_replay.suite import Suite
-from goldtrace_schemas.redaction.rules import RedactionRules
+from goldtrace_traces.redaction.rules import RedactionRules
 from tests.docs.command_line import commands, flags_of, split_command
 from tests.docs.pages import PAGES, ROOT, Page
 

@@ -7,11 +7,11 @@ import json
 import pytest
 
 from goldtrace_schemas.span import Span
-from goldtrace_schemas.trace_files import otlp_lines
-from tests.schemas.captures import CAPTURES, assert_agree, assert_gives_truth
-from tests.schemas.spans import TRACE_ID, chain, chat, span
+from goldtrace_traces.importers import otlp_lines
 from tests.support.cli import invoke, invoke_json
 from tests.support.server import Server
+from tests.traces.captures import CAPTURES, assert_agree, assert_gives_truth
+from tests.traces.spans import TRACE_ID, chain, chat, span
 
 DELIVERIES = {
     "as sent": lambda requests: requests,

@@ -15,8 +15,8 @@ from opentelemetry.sdk.logs.export import SimpleLogRecordProcessor
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 
-from tests.schemas.spans import chat
 from tests.support.server import Server
+from tests.traces.spans import chat
 
 LEAD = "Chúng tôi cần 50 giấy phép. 我们在上海"
 

@@ -10,7 +10,7 @@ from goldtrace_collector.backup.create import create_backup
 from goldtrace_collector.backup.restore import restore_backup
 from goldtrace_collector.log.base import Record, Stream
 from goldtrace_schemas.errors import GoldtraceError
-from goldtrace_schemas.otlp import decode_traces
+from goldtrace_traces.otlp import decode_traces
 from tests.operations.deployment import as_env
 from tests.operations.load import Load, batch, post, stored
 from tests.operations.logs import MB, noise

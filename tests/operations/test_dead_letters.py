@@ -4,7 +4,7 @@ from benchmarks.otlp_load import TraceFactory
 from goldtrace_collector.log.base import Record, Stream
 from goldtrace_collector.span_events import encode_spans
 from goldtrace_schemas import events
-from goldtrace_schemas.otlp import decode_traces
+from goldtrace_traces.otlp import decode_traces
 from tests.operations.deployment import as_env
 from tests.operations.load import batch
 from tests.support.cli import invoke, invoke_json

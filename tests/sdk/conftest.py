@@ -5,7 +5,7 @@ import pytest
 
 from goldtrace import _interception, _setup, _spans
 from goldtrace._capture import capture_locally
-from goldtrace_schemas.otlp import decode_logs, decode_traces
+from goldtrace_traces.otlp import decode_logs, decode_traces
 
 
 @pytest.fixture(autouse=True)

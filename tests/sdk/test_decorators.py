@@ -10,7 +10,7 @@ import pytest
 import goldtrace
 from goldtrace import _spans
 from goldtrace_schemas import attributes as names
-from goldtrace_schemas.reading import read_trace
+from goldtrace_traces.reading import read_trace
 
 
 def recorded(span, side=names.OUTPUT):

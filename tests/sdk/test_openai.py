@@ -10,8 +10,8 @@ import pytest
 from pydantic import BaseModel, ValidationError
 
 import goldtrace
-from goldtrace_schemas.reading import read_trace
 from goldtrace_schemas.trace import Message, ToolRequest, Usage
+from goldtrace_traces.reading import read_trace
 from tests.support.model_server import ModelServer, RawReply, completion
 
 KEY = "the-api-key"

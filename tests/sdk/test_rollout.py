@@ -9,7 +9,7 @@ import pytest
 import goldtrace
 from goldtrace import _rollout_state
 from goldtrace._transport import Collector
-from goldtrace_schemas.reading import read_trace
+from goldtrace_traces.reading import read_trace
 from tests.support.model_server import ModelServer, RawReply
 from tests.support.server import wait_until
 

@@ -15,7 +15,7 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 import goldtrace
 from goldtrace import _sender
 from goldtrace._setup import Stats
-from goldtrace_schemas.reading import read_trace
+from goldtrace_traces.reading import read_trace
 
 
 @goldtrace.workflow

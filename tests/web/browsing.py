@@ -2,7 +2,7 @@
 
 from contextlib import contextmanager
 
-from goldtrace_schemas.trace_files import otlp_lines
+from goldtrace_traces.importers import otlp_lines
 
 QUIET = [
     "--disable-gpu",

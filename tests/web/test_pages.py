@@ -9,9 +9,9 @@ import pytest
 
 from goldtrace_schemas.span import Span
 from tests.curation.spans import workflow_spans
-from tests.schemas.captures import CAPTURES
 from tests.support.server import local
 from tests.support.spans import trace_id, trace_spans
+from tests.traces.captures import CAPTURES
 
 
 @pytest.fixture

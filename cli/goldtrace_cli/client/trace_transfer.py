@@ -9,8 +9,8 @@ from typing import IO, Any
 from goldtrace._api import Api, connect
 from goldtrace_cli.client.paging import trace_pages
 from goldtrace_schemas.errors import GoldtraceError
-from goldtrace_schemas.trace_files import LogOptions, batches, convert
 from goldtrace_schemas.wording import counted
+from goldtrace_traces.importers import LogOptions, batches, convert
 
 _EXPORTED_AT_ONCE = 100
 _SETTLE_SECONDS = 30

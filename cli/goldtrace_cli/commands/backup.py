@@ -10,7 +10,7 @@ import click
 from goldtrace_cli.client.backup import back_up
 from goldtrace_cli.output import console, json_option, note, print_json, server_extra
 from goldtrace_schemas.home import home_path
-from goldtrace_schemas.redaction.rules import KEY_FILE
+from goldtrace_traces.redaction.rules import KEY_FILE
 
 
 @click.group()

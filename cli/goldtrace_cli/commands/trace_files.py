@@ -35,7 +35,7 @@ def import_(files: tuple[Path, ...], as_json: bool, **log_options: str | None) -
     One bad line stops the whole import, and importing a file again changes nothing.
     """
     from goldtrace_cli.client.trace_transfer import import_traces
-    from goldtrace_schemas.trace_files import LogOptions
+    from goldtrace_traces.importers import LogOptions
 
     done = import_traces(_opened(files), LogOptions(**log_options))
     if as_json:

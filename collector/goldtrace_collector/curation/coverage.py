@@ -6,7 +6,7 @@ from goldtrace_collector.curation.datasets import DatasetReader
 from goldtrace_collector.services import Services
 from goldtrace_curation.manifest import ANY_WORKFLOW
 from goldtrace_schemas.model import Model
-from goldtrace_schemas.reading import preview
+from goldtrace_traces.reading import preview
 
 _RECENT_TRACES = 20_000
 # Smaller groups are mostly one spelling mistake, repeated.

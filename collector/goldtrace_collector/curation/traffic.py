@@ -16,7 +16,7 @@ from goldtrace_curation.sampling.picks import Pick
 from goldtrace_curation.sampling.sampler import Progress, Sampler
 from goldtrace_curation.sampling.urgency import Observed
 from goldtrace_schemas.errors import UnavailableError
-from goldtrace_schemas.reading import preview
+from goldtrace_traces.reading import preview
 
 logger = logging.getLogger(__name__)
 

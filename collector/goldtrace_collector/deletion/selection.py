@@ -18,7 +18,7 @@ from goldtrace_collector.store.batching import key_batches
 from goldtrace_collector.store.connection import Parameters
 from goldtrace_collector.store.trace_filter import TraceFilter
 from goldtrace_schemas.errors import GoldtraceError, NotFoundError
-from goldtrace_schemas.reading.labels import USER_KEYS
+from goldtrace_traces.reading.labels import USER_KEYS
 
 # A slip of the finger must not match some other trace.
 _ID_OR_PREFIX = re.compile("[0-9a-f]{8,32}")

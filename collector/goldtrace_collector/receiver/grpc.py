@@ -21,7 +21,7 @@ from goldtrace_collector.receiver.intake import (
 )
 from goldtrace_collector.span_events import storable
 from goldtrace_schemas.errors import GoldtraceError, UnavailableError
-from goldtrace_schemas.otlp import PROTOBUF
+from goldtrace_traces.otlp import PROTOBUF
 
 _Export = Callable[[Iterator[bytes], grpc.ServicerContext], bytes]
 

@@ -15,7 +15,7 @@ from goldtrace_collector.api.responses import refusal_headers
 from goldtrace_collector.receiver.intake import ANSWER_SECONDS, Intake, Signal
 from goldtrace_collector.span_events import storable
 from goldtrace_schemas.errors import GoldtraceError, UnavailableError
-from goldtrace_schemas.otlp import JSON, PROTOBUF
+from goldtrace_traces.otlp import JSON, PROTOBUF
 
 _RPC_CODES = {
     401: code_pb2.UNAUTHENTICATED,

@@ -22,9 +22,9 @@ from goldtrace_collector.metrics import Metrics
 from goldtrace_collector.settings import Role, Settings
 from goldtrace_collector.span_events import encode_spans, storable
 from goldtrace_schemas.errors import GoldtraceError, TooLargeError, UnavailableError
-from goldtrace_schemas.otlp import Decoded, decode_logs, decode_traces
-from goldtrace_schemas.redaction import RedactionRules, Redactor, load_key
 from goldtrace_schemas.span import Span
+from goldtrace_traces.otlp import Decoded, decode_logs, decode_traces
+from goldtrace_traces.redaction import RedactionRules, Redactor, load_key
 
 logger = logging.getLogger(__name__)
 

@@ -10,8 +10,8 @@ from goldtrace_collector.span_events import SpanRow, storable, to_span
 from goldtrace_collector.store.batching import key_batches
 from goldtrace_collector.store.connection import Store
 from goldtrace_collector.store.spans import Extent, longer_than, read_spans, receipt_sum
-from goldtrace_schemas.reading import READER_VERSION, summarize
 from goldtrace_schemas.summary import TraceSummary
+from goldtrace_traces.reading import READER_VERSION, summarize
 
 logger = logging.getLogger(__name__)
 

@@ -12,9 +12,9 @@ from goldtrace_collector.store.spans import read_spans
 from goldtrace_collector.store.summaries import SUMMARY_COLUMNS, sample_if_too_long, too_long_error
 from goldtrace_collector.store.trace_filter import TraceFilter, search_condition
 from goldtrace_schemas.errors import GoldtraceError, NotFoundError
-from goldtrace_schemas.reading import read_trace
 from goldtrace_schemas.summary import TraceSummary
 from goldtrace_schemas.trace import Trace
+from goldtrace_traces.reading import read_trace
 
 Summaries = list[TraceSummary]
 _Position = tuple[int, str]

@@ -3,11 +3,11 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from goldtrace_schemas.dialects import read_step
-from goldtrace_schemas.dialects.step import Step
-from goldtrace_schemas.dialects.values import MISSING
 from goldtrace_schemas.span import Span
 from goldtrace_schemas.trace import LlmCall, ToolCall, Trace
+from goldtrace_traces.dialects import read_step
+from goldtrace_traces.dialects.step import Step
+from goldtrace_traces.dialects.values import MISSING
 
 MAX_ROWS = 1000
 

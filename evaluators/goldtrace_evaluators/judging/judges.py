@@ -79,7 +79,7 @@ class Judges:
     def _obtain(
         self, key: str, client: JudgeClient, messages: list[dict[str, str]], material: Any
     ) -> Score:
-        from goldtrace_schemas.pricing import cost_usd
+        from goldtrace_traces.pricing import cost_usd
 
         score = Score(status="unscored")
         system, user = messages

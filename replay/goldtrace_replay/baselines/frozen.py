@@ -116,7 +116,7 @@ def read_frozen(path: Path, remedy: str = FREEZE_HINT) -> FrozenBaseline:
 
 def write_frozen(path: Path, baseline: FrozenBaseline) -> None:
     """Without the environment's secrets, or anything that looks like one."""
-    from goldtrace_schemas.redaction import RedactionRules, Redactor  # a replay never needs it
+    from goldtrace_traces.redaction import RedactionRules, Redactor  # a replay never needs it
 
     value: dict[str, Any] = {"format": baseline.format}
     value |= baseline.model_dump(mode="json", exclude_defaults=True)

@@ -117,7 +117,7 @@ def _model_calls(ours: list[LlmCall], finished: Finished) -> list[LlmCall]:
 
 
 def priced_call(model: str | None, usage: Usage | None) -> LlmCall:
-    from goldtrace_schemas.pricing import cost_usd
+    from goldtrace_traces.pricing import cost_usd
 
     return LlmCall(
         model=model, usage=usage, cost_usd=cost_usd(model, usage) if model and usage else None
@@ -128,7 +128,7 @@ def _read(spans: list[Span]) -> Trace:
     """Reads as one trace what may have started as several, outside any workflow."""
     if not spans:
         return Trace()
-    from goldtrace_schemas.reading import read_trace
+    from goldtrace_traces.reading import read_trace
 
     known = {span.span_id for span in spans}
     for span in spans:

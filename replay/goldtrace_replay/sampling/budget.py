@@ -53,7 +53,7 @@ class Budget:
 
 def unpriced_judges(suite: Suite, in_use: Collection[str]) -> list[str]:
     """The models of those evaluators whose calls no budget can count."""
-    from goldtrace_schemas.pricing import cost_usd  # only a run with a cost limit asks
+    from goldtrace_traces.pricing import cost_usd  # only a run with a cost limit asks
 
     models = {model for name, model in suite.judges.items() if name in in_use}
     return sorted(model for model in models if cost_usd(model, Usage(input_tokens=1)) is None)

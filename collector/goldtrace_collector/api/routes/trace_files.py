@@ -17,7 +17,7 @@ from goldtrace_collector.span_events import to_span
 from goldtrace_collector.store.batching import key_batches
 from goldtrace_collector.store.spans import span_pages
 from goldtrace_schemas.span import Span
-from goldtrace_schemas.trace_files import otlp_lines, read_otlp_lines
+from goldtrace_traces.importers import otlp_lines, read_otlp_lines
 
 MAX_EXPORTED = 100
 
