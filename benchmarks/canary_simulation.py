@@ -14,9 +14,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from goldtrace_replay.canary import betting
-from goldtrace_replay.canary.assessment import assess, next_share
-from goldtrace_replay.canary.observations import Observations
+from goldtrace_collector.canaries.statistics import betting
+from goldtrace_collector.canaries.statistics.assessment import assess, next_share
+from goldtrace_collector.canaries.statistics.observations import Observations
 from goldtrace_schemas.canary import SHARES
 
 MOST_REQUESTS = 100_000

@@ -21,11 +21,11 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 
 from goldtrace_replay.gate.plan import make_plan
-from goldtrace_replay.gate.procedure import Request, decide, main_pass
+from goldtrace_replay.gate.procedure import AttemptRequest, decide, main_pass
 from goldtrace_replay.gate.settings import GateSettings
 from goldtrace_replay.gate.verdicts import worst
+from goldtrace_schemas.attempt import Attempt
 from goldtrace_schemas.case import Case
-from goldtrace_schemas.draw import Draw
 from goldtrace_schemas.score import EvaluatorInfo, Score
 from goldtrace_schemas.trace import Recording, Usage
 
@@ -109,7 +109,7 @@ class World:
             self.verdicts[wording] = Score(status=status, judged=wording)
         return self.verdicts[wording]
 
-    def draw(self, request, *, recorded=False):
+    def attempt(self, request, *, recorded=False):
         rng = self.rng
         wrong, invents, size = self.traits[request.case.id]
         change = self.scenario if request.arm == "candidate" else SCENARIOS["unchanged"]
@@ -127,7 +127,7 @@ class World:
             cost_usd=0.001 * size * math.exp(rng.gauss(0, 0.2)) * change.cost,
             usage=USAGE,
         )
-        return Draw(
+        return Attempt(
             status="ok",
             recording=recording,
             case_id=request.case.id,
@@ -143,7 +143,7 @@ class World:
 
     def sampler(self, requests):
         self.calls += len(requests)
-        return map(self.draw, requests)
+        return map(self.attempt, requests)
 
 
 def trial(baseline, size, scenario, rng):
@@ -151,9 +151,12 @@ def trial(baseline, size, scenario, rng):
     plan = make_plan(SETTINGS, EVALUATORS, world.cases, baseline)
     stored = []
     if baseline == "frozen":
-        stored = map(world.draw, main_pass(world.cases, plan.repeats, ["baseline"]))
+        stored = map(world.attempt, main_pass(world.cases, plan.repeats, ["baseline"]))
     elif baseline == "recorded":
-        stored = [world.draw(Request(case, "baseline", 0), recorded=True) for case in world.cases]
+        stored = [
+            world.attempt(AttemptRequest(case, "baseline", 0), recorded=True)
+            for case in world.cases
+        ]
     return decide(plan, world.sampler, stored).rules, world.calls
 
 

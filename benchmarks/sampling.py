@@ -14,8 +14,8 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from goldtrace_curation.sampling.sampler import Progress, Sampler
-from goldtrace_curation.sampling.urgency import Observed
+from goldtrace_curation.review_queue.sampler import ReviewProgress, Sampler
+from goldtrace_curation.review_queue.urgency import Observed
 from tests.curation.spans import workflow_spans
 from tests.curation.traffic import KINDS, make_traffic
 from tests.support.server import local
@@ -29,7 +29,7 @@ def kinds_from_queue(traffic):
     sampler = Sampler([Observed(str(row), text) for row, (_, text) in enumerate(traffic)])
     handled = set()
     for _ in range(PICKS):
-        handled.add(sampler.pick(Progress(handled)).trace_id)
+        handled.add(sampler.pick(ReviewProgress(handled)).trace_id)
     return len({traffic[int(row)][0] for row in handled})
 
 

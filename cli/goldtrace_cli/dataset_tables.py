@@ -3,8 +3,7 @@
 from typing import Any
 
 from goldtrace_cli.output import local_time, note, plain, print_table, say
-from goldtrace_replay.reports.wording import one_line
-from goldtrace_schemas.wording import counted
+from goldtrace_schemas.wording import counted, one_line
 
 _SIGNS = {"added": ("+", "green"), "changed": ("~", "yellow"), "removed": ("-", "red")}
 _SHOWN_KINDS = 15

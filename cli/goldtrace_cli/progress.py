@@ -24,8 +24,8 @@ class LineProgress(Progress):
     def say(self, message: str) -> None:
         note(message)
 
-    def expect(self, draws: int) -> None:
-        self.total += draws
+    def expect(self, attempts: int) -> None:
+        self.total += attempts
 
     def advance(self) -> None:
         self.done += 1
@@ -52,8 +52,8 @@ class _Bar(LineProgress):
     def say(self, message: str) -> None:
         self.bar.console.print(message, soft_wrap=True)
 
-    def expect(self, draws: int) -> None:
-        super().expect(draws)
+    def expect(self, attempts: int) -> None:
+        super().expect(attempts)
         self.bar.update(self._task, total=self.total)
 
     def advance(self) -> None:
@@ -62,7 +62,7 @@ class _Bar(LineProgress):
 
 @contextmanager
 def showing_progress() -> Iterator[Progress]:
-    # A run keeps every draw, so the collector's default pace would scan them again and again.
+    # A run keeps every attempt, so the collector's default pace would scan them again and again.
     thresholds = gc.get_threshold()
     gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     try:

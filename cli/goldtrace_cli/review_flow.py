@@ -5,12 +5,12 @@ from typing import Any
 
 import click
 
-from goldtrace._api import connect
+from goldtrace.client import connect
 from goldtrace_cli.options import read_expected
 from goldtrace_cli.output import console, note, plain
 from goldtrace_cli.review_screen import print_disagreement, print_keys, print_offer
-from goldtrace_replay.reports.wording import as_text, one_line
 from goldtrace_schemas.errors import ConflictError, GoldtraceError
+from goldtrace_schemas.wording import as_text, one_line
 
 _VERDICTS = {"a": "approved", "r": "rejected"}
 

@@ -7,8 +7,8 @@ from rich.text import Text
 
 from goldtrace_cli.output import console, note, plain, print_block
 from goldtrace_evaluators.conversation import earlier_turns
-from goldtrace_replay.reports.wording import amount, as_text, one_line
 from goldtrace_schemas.trace import Recording
+from goldtrace_schemas.wording import amount, as_text, one_line
 
 _SHOWN_CHARS = 1200
 _SHOWN_CALLS = 8

@@ -5,8 +5,8 @@ from typing import Any
 
 import click
 
-from goldtrace_cli.moments import Moment
 from goldtrace_cli.options import together
+from goldtrace_cli.time_option import TimeOption
 
 filter_options = together(
     click.option("--workflow", metavar="NAME", help="Only this workflow."),
@@ -23,12 +23,12 @@ filter_options = together(
     ),
     click.option(
         "--since",
-        type=Moment(),
+        type=TimeOption(),
         help="Only those started since: an age (2h, 7d) or a date (2026-03-01 14:00).",
     ),
     click.option(
         "--until",
-        type=Moment(),
+        type=TimeOption(),
         help="Only those started before. Dates are local unless they name a zone.",
     ),
     click.option("--search", metavar="TEXT", help="Text in any span, in any letter case."),

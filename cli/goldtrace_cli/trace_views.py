@@ -7,7 +7,7 @@ from typing import Any
 from rich.text import Text
 
 from goldtrace_cli.output import SHORT_ID, console, local_time, plain, print_table
-from goldtrace_replay.reports.wording import amount, one_line
+from goldtrace_schemas.wording import amount, one_line
 
 _Json = dict[str, Any]
 

@@ -13,6 +13,7 @@ from goldtrace_cli.output import console, plain, print_block
 from goldtrace_replay.reports import wording
 from goldtrace_replay.reports.comparison import worst_cases
 from goldtrace_schemas.run import Run
+from goldtrace_schemas.wording import one_line
 
 MAX_CASES_SHOWN = 5
 
@@ -70,14 +71,12 @@ def _print_cases(out: Console, run: Run, max_cases: int) -> None:
     for shown in worst_cases(run, max_cases):
         case = shown.result
         label = plain(f"{case.id} ({wording.case_label(case)})", "bold")
-        given = plain(wording.one_line(shown.input_line, 70))
+        given = plain(one_line(shown.input_line, 70))
         out.print(Text.assemble(label, "  ", given), soft_wrap=True)
         if shown.output_line:
-            print_block(
-                Padding.indent(plain(f"output: {wording.one_line(shown.output_line, 300)}"), 2)
-            )
+            print_block(Padding.indent(plain(f"output: {one_line(shown.output_line, 300)}"), 2))
         if case.reason:
-            print_block(Padding.indent(plain(wording.one_line(case.reason, 600), "dim"), 2))
+            print_block(Padding.indent(plain(one_line(case.reason, 600), "dim"), 2))
     if len(cases) > max_cases:
         more = f"… and {len(cases) - max_cases} more: goldtrace runs show {run.id}"
         out.print(plain(more), soft_wrap=True)

@@ -5,10 +5,10 @@ from collections.abc import Set
 from datetime import UTC, datetime
 from typing import Any
 
+from goldtrace_collector.ingest.projector import letter_record
 from goldtrace_collector.log.base import EventLog, Record, Stream
-from goldtrace_collector.projector import letter_record
+from goldtrace_collector.log.span_events import names_another_project
 from goldtrace_collector.services import Services
-from goldtrace_collector.span_events import names_another_project
 from goldtrace_schemas.errors import NotFoundError
 from goldtrace_schemas.events import UnreadableEventError, decode_event
 from goldtrace_schemas.model import Model

@@ -9,8 +9,8 @@ from pathlib import Path
 import httpx2
 from starlette.testclient import TestClient
 
-from goldtrace._api import OWNER_HEADER, home_server
-from goldtrace_collector.api.app import create_app
+from goldtrace.client import OWNER_HEADER, home_server
+from goldtrace_collector.app import create_app
 from goldtrace_collector.deletion.upkeep import finish_purges
 from goldtrace_collector.home_lock import HomeHeldError
 from goldtrace_collector.services import Services, open_services

@@ -15,12 +15,12 @@ from pathlib import Path
 
 import uvicorn
 
-from goldtrace._api import OWNER_KEY_FILE, is_loopback
-from goldtrace_collector.api.app import create_app
+from goldtrace.client import OWNER_KEY_FILE, is_loopback
+from goldtrace_collector.app import create_app
 from goldtrace_collector.home_lock import announced_url
-from goldtrace_collector.jobs import JOBS
-from goldtrace_collector.projector import PROJECTED_STREAMS
-from goldtrace_collector.receiver.intake import ANSWER_SECONDS
+from goldtrace_collector.ingest.intake import ANSWER_SECONDS
+from goldtrace_collector.ingest.projector import PROJECTED_STREAMS
+from goldtrace_collector.operations.jobs import JOBS
 from goldtrace_collector.services import Services, open_services
 from goldtrace_collector.settings import DEFAULT_PORT, Role, Settings
 from goldtrace_schemas.errors import GoldtraceError
@@ -112,7 +112,7 @@ def _start_grpc(services: Services, stack: ExitStack) -> str | None:
     beside_default_port = settings.port == DEFAULT_PORT
     if not (settings.grpc and settings.plays(Role.RECEIVER) and (asked_for or beside_default_port)):
         return None
-    from goldtrace_collector.receiver.grpc import start_grpc
+    from goldtrace_collector.ingest.grpc import start_grpc
 
     port = DEFAULT_GRPC_PORT if settings.grpc_port is None else settings.grpc_port
     try:

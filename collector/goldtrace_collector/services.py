@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from goldtrace_collector.home_lock import hold_home
+from goldtrace_collector.ingest.intake import Intake
+from goldtrace_collector.ingest.projector import Projector
 from goldtrace_collector.keys.keyring import Keyring
-from goldtrace_collector.ledger import Ledger
 from goldtrace_collector.log.base import EventLog
+from goldtrace_collector.log.ledger import Ledger
 from goldtrace_collector.log.sqlite import SqliteLog
 from goldtrace_collector.log.watermark import Watermark
 from goldtrace_collector.metrics import Metrics
-from goldtrace_collector.projector import Projector
-from goldtrace_collector.receiver.intake import Intake
 from goldtrace_collector.settings import Role, Settings
 from goldtrace_collector.store import server
 from goldtrace_collector.store.connection import Store, connect_embedded

@@ -32,7 +32,7 @@ def load_dataset(reference: str, base_dir: Path, columns: Columns | None = None)
 
 
 def load_stored(reference: Reference) -> Dataset:
-    from goldtrace._api import connect
+    from goldtrace.client import connect
 
     with connect() as api:
         version = api.get(f"/datasets/{reference}")

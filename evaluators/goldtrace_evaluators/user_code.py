@@ -13,7 +13,7 @@ from goldtrace_schemas.canonical import fingerprint
 from goldtrace_schemas.errors import GoldtraceError
 
 if TYPE_CHECKING:
-    from goldtrace._interception import Step
+    from goldtrace._interception import MarkedFunction
 
 _REPLAY_VARIABLE = "GOLDTRACE_REPLAY"
 
@@ -38,7 +38,7 @@ def load_object(reference: str, base_dir: Path) -> Any:
 
 
 class _NoWrites:
-    def answer(self, step: "Step", arguments: dict[str, Any]) -> None:
+    def answer(self, step: "MarkedFunction", arguments: dict[str, Any]) -> None:
         if step.writes:
             raise RuntimeError(f"`{step.name}` writes, so replay does not run it")
 

@@ -5,10 +5,11 @@ from pathlib import Path
 from typing import Any, Literal
 
 from goldtrace_replay.gate.verdicts import exit_code
-from goldtrace_replay.reports.wording import needing_attention, one_line, rule_row, verdict_word
-from goldtrace_replay.runner import replay
+from goldtrace_replay.reports.wording import needing_attention, rule_row, verdict_word
+from goldtrace_replay.running.runner import replay
 from goldtrace_replay.suite import DEFAULT_SUITE, load_suite
 from goldtrace_schemas.run import Run
+from goldtrace_schemas.wording import one_line
 
 _CASES_SHOWN = 10
 

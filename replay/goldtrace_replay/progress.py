@@ -7,7 +7,7 @@ class Progress:
     def say(self, message: str) -> None:
         pass
 
-    def expect(self, draws: int) -> None:
+    def expect(self, attempts: int) -> None:
         """This many more are about to be made."""
 
     def advance(self) -> None:

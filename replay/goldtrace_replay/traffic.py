@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from goldtrace._api import Api, connect
+from goldtrace.client import Api, connect
 from goldtrace_curation.source import load_dataset
 from goldtrace_replay.suite import Suite
 from goldtrace_schemas.case import Case

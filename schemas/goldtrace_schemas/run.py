@@ -4,8 +4,8 @@ from typing import Any, Literal
 
 from pydantic import AwareDatetime, Field, field_validator
 
+from goldtrace_schemas.attempt import Attempt
 from goldtrace_schemas.case import Case
-from goldtrace_schemas.draw import Draw
 from goldtrace_schemas.model import Model
 from goldtrace_schemas.score import EvaluatorInfo
 
@@ -96,7 +96,7 @@ class Run(Model):
     rules: list[RuleResult]
     cases: list[CaseResult]  # worst first
     dataset_cases: list[Case] = Field(default_factory=list)
-    draws: list[Draw] = Field(default_factory=list)
+    draws: list[Attempt] = Field(default_factory=list)  # the attempts, under their stored name
 
     @field_validator("format")
     @classmethod

@@ -28,12 +28,12 @@ _JSON_TAGS = {
 }
 
 
-class Document(NamedTuple):
+class ParsedYaml(NamedTuple):
     value: Any  # an alias is the same object as its anchor: copy before changing one
     lines: dict[int, int]  # where each mapping starts, by its id()
 
 
-def read_yaml(text: str, source: str) -> Document:
+def read_yaml(text: str, source: str) -> ParsedYaml:
     try:
         return _Reader(text, source).document()
     except yaml.MarkedYAMLError as error:
@@ -61,14 +61,14 @@ class _Reader:
         self._repeated = 0
         self._most_repeated = MAX_REPEATED + 20 * len(text)
 
-    def document(self) -> Document:
+    def document(self) -> ParsedYaml:
         found = None
         for event in self._events:
             if isinstance(event, yaml.NodeEvent) and (value := self._value(event, 0)) is not None:
                 if found is not None:
                     raise self._mistake(event, "a second document starts here. Remove the `---`.")
                 found = value
-        return Document(found, self._lines)
+        return ParsedYaml(found, self._lines)
 
     def _value(self, event: Any, depth: int) -> Any:
         if isinstance(event, yaml.AliasEvent):

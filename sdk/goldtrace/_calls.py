@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from goldtrace import _interception, _spans
-from goldtrace._interception import Answer, Step
+from goldtrace._interception import Answer, MarkedFunction
 from goldtrace._parameters import Parameters
 from goldtrace._spans import OpenSpan, warn_once
 from goldtrace._values import Snapshot, json_text
@@ -21,7 +21,7 @@ class Traced:
     name: str
     parameters: Parameters
     attributes: dict[str, Any]
-    step: Step | None
+    step: MarkedFunction | None
 
 
 class Call:

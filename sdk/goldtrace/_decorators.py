@@ -99,7 +99,7 @@ def _decorate(
     attributes = {names.KIND: kind, **marks}
     step = None
     if kind != "workflow":
-        step = _interception.Step(
+        step = _interception.MarkedFunction(
             name, kind, names.WRITES in marks, function, source_hash(function)
         )
         _interception.steps[name] = step

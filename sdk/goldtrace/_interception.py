@@ -6,7 +6,7 @@ from typing import Any, Literal, Protocol
 
 
 @dataclass(frozen=True)
-class Step:
+class MarkedFunction:
     """A function marked with `@tool` or `@retriever`."""
 
     name: str
@@ -26,7 +26,7 @@ class Answer:
 
 
 class Interceptor(Protocol):
-    def answer(self, step: Step, arguments: dict[str, Any]) -> Answer | None:
+    def answer(self, step: MarkedFunction, arguments: dict[str, Any]) -> Answer | None:
         """None lets the function run. `arguments` are as a trace holds them. May raise."""
 
 
@@ -34,4 +34,4 @@ class Interceptor(Protocol):
 interceptor: Interceptor | None = None
 
 # Every step defined so far, by name.
-steps: dict[str, Step] = {}
+steps: dict[str, MarkedFunction] = {}

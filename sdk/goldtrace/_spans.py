@@ -9,21 +9,36 @@ import traceback
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 from goldtrace_schemas import attributes as names
 
 if TYPE_CHECKING:
     from opentelemetry.trace import Span as OtelSpan
 
-    from goldtrace._provider import Tracing
-
 logger = logging.getLogger("goldtrace")
 
 MAX_ERROR_CHARACTERS = 32_000
 
+
+class Tracer(Protocol):
+    """What an open span needs of OpenTelemetry, which is imported only once tracing is on."""
+
+    def start(self, name: str, parent: "OtelSpan | None", client: bool) -> "OtelSpan":
+        """Start a span under `parent`, or a new trace. `client` marks a call to a service."""
+
+    def attach(self, span: "OtelSpan") -> Any:
+        """Make the span current for the app's own tracing, if shared, and return a token."""
+
+    def detach(self, token: Any) -> None:
+        """Undo the `attach` that returned this token."""
+
+    def fail(self, span: "OtelSpan", kind: str, message: str, stack: str) -> None:
+        """Record an exception on the span, and set its status to error."""
+
+
 # None until `init` or `capture_locally`.
-tracing: "Tracing | None" = None
+tracing: Tracer | None = None
 
 current: ContextVar["OpenSpan | None"] = ContextVar("goldtrace_span", default=None)
 # Told of every workflow that starts while this is set.
@@ -43,7 +58,7 @@ def warn_once(message: str, *details: object) -> None:
         logger.warning(message, *details)
 
 
-def active_tracing() -> "Tracing | None":
+def active_tracing() -> Tracer | None:
     return None if _paused.get() else tracing
 
 
@@ -63,7 +78,7 @@ class OpenSpan:
     __slots__ = ("_root", "_tracing", "attributes", "ended", "otel")
 
     def __init__(
-        self, tracing: "Tracing", name: str, attributes: dict[str, Any], client: bool = False
+        self, tracing: Tracer, name: str, attributes: dict[str, Any], client: bool = False
     ) -> None:
         parent = current.get()
         # A task started in a workflow inherits its span, and may go on to serve other requests.

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from fastapi.routing import iter_route_contexts
 from starlette.testclient import TestClient
 
-from goldtrace_collector.api.app import create_app
+from goldtrace_collector.app import create_app
 from goldtrace_collector.keys.keyring import Keyring
-from goldtrace_collector.ledger import Ledger
+from goldtrace_collector.log.ledger import Ledger
 
 ORIGIN = "http://127.0.0.1:4318"
 

@@ -6,9 +6,9 @@ from itertools import chain
 
 import pytest
 
-from goldtrace._api import Api
+from goldtrace.client import Api
 from goldtrace_collector.runs.stored_runs import adopt_local_runs
-from goldtrace_replay.run_store import run_to_json, save_run
+from goldtrace_replay.runs.run_store import run_to_json, save_run
 from goldtrace_schemas.errors import NotFoundError
 from tests.access.clients import make_key, routes_of, stranger
 from tests.curation.spans import workflow_spans

@@ -23,7 +23,7 @@ def trace_ids(home, monkeypatch):
     with local(home) as collector:
         collector.add([span for spans in traces for span in spans])
         # Opening the home anew for each command is most of these tests' time.
-        monkeypatch.setattr("goldtrace._api._open_home", lambda: nullcontext(collector.http))
+        monkeypatch.setattr("goldtrace.client._open_home", lambda: nullcontext(collector.http))
         yield [spans[0].trace_id for spans in traces]
 
 

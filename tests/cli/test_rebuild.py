@@ -1,5 +1,5 @@
-from goldtrace_collector import rebuild
 from goldtrace_collector.log.base import Stream
+from goldtrace_collector.operations import rebuild
 from tests.support.cli import invoke_json
 from tests.support.server import local
 from tests.support.spans import trace_spans

@@ -4,7 +4,7 @@ import pytest
 
 from goldtrace_collector.api.access import Caller
 from goldtrace_collector.runs.stored_runs import RunService, adopt_local_runs
-from goldtrace_replay.run_store import run_to_json
+from goldtrace_replay.runs.run_store import run_to_json
 from goldtrace_schemas.errors import ConflictError, GoldtraceError
 from goldtrace_schemas.run import Run
 from tests.support.cli import invoke, invoke_json

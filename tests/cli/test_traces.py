@@ -3,9 +3,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from goldtrace._api import connect
-from goldtrace_cli.client.paging import trace_pages
-from goldtrace_cli.moments import Moment
+from goldtrace.client import connect
+from goldtrace_cli.time_option import TimeOption
+from goldtrace_cli.transfers.paging import trace_pages
 from tests.support.cli import invoke, invoke_json
 from tests.support.server import local
 from tests.support.spans import trace_id, trace_spans
@@ -70,7 +70,7 @@ def test_an_empty_home_says_what_to_do_and_an_unknown_id_is_an_error():
 
 @pytest.mark.parametrize("text", ["2h", "120m", "2 Hours", " 120 min ago "])
 def test_ages(text):
-    moment = Moment().convert(text, None, None)
+    moment = TimeOption().convert(text, None, None)
     age = datetime.now(UTC) - moment
     assert timedelta(hours=2) <= age < timedelta(hours=2, minutes=1)
 

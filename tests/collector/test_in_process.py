@@ -7,15 +7,15 @@ from functools import partial
 
 import pytest
 
-from goldtrace._api import Api
+from goldtrace.client import Api
 from goldtrace_collector import in_process
 from goldtrace_collector.home_lock import hold_home
 from goldtrace_collector.in_process import open_home
 from goldtrace_collector.log.base import Stream
+from goldtrace_collector.log.span_events import encode_spans
 from goldtrace_collector.log.sqlite import SqliteLog
 from goldtrace_collector.services import open_services
 from goldtrace_collector.settings import load_settings
-from goldtrace_collector.span_events import encode_spans
 from goldtrace_collector.store.spans import span_pages
 from goldtrace_schemas.errors import GoldtraceError, UnavailableError
 from tests.support.cli import invoke

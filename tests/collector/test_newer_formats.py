@@ -7,7 +7,7 @@ import pytest
 from goldtrace_collector.backup.archive import write_archive
 from goldtrace_collector.backup.restore import restore_backup
 from goldtrace_collector.log.base import Record, Stream
-from goldtrace_collector.store.documents import Document
+from goldtrace_collector.store.documents import StoredJson
 from goldtrace_schemas.errors import GoldtraceError
 from goldtrace_schemas.events import encode_event
 from tests.support.cli import invoke
@@ -47,6 +47,6 @@ def test_a_backup_with_anything_newer_in_it_restores_nothing(home, tmp_path):
 
 
 def test_a_newer_review_flag_or_note_is_refused():
-    assert Document.decode(Document().encode()) == Document()
+    assert StoredJson.decode(StoredJson().encode()) == StoredJson()
     with pytest.raises(GoldtraceError, match=r"has format 2.*Upgrade"):
-        Document.decode(json.dumps({"format": 2, "more": 1}).encode())
+        StoredJson.decode(json.dumps({"format": 2, "more": 1}).encode())

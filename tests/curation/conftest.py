@@ -3,10 +3,10 @@ import uuid
 
 import pytest
 
-from goldtrace._api import Api
+from goldtrace.client import Api
 from goldtrace_collector.api.access import Caller, Reader, Writer
 from goldtrace_collector.in_process import local_client
-from goldtrace_collector.ledger import Ledger
+from goldtrace_collector.log.ledger import Ledger
 from tests.curation.spans import workflow_spans
 from tests.support.server import local
 

@@ -130,33 +130,33 @@ _CLOSINGS = (
 
 def make_traffic(count, seed):
     """Pairs of a kind and a message."""
-    draw = random.Random(seed)
+    attempt = random.Random(seed)
     rare = [kind for kind in KINDS if kind != DOMINANT]
     kinds = [rare[n % len(rare)] for n in range(count // 10)] + [DOMINANT] * (count - count // 10)
-    draw.shuffle(kinds)
-    return [(kind, _message(kind, draw)) for kind in kinds]
+    attempt.shuffle(kinds)
+    return [(kind, _message(kind, attempt)) for kind in kinds]
 
 
-def _message(kind, draw):
-    text = re.sub(r"{(\w+)}", lambda slot: _fill(slot[1], draw), draw.choice(KINDS[kind]))
+def _message(kind, attempt):
+    text = re.sub(r"{(\w+)}", lambda slot: _fill(slot[1], attempt), attempt.choice(KINDS[kind]))
     if ", in " in kind:
         return text
-    if draw.random() < 0.5:
-        text = f"{draw.choice(_OPENINGS.split('|'))} {text}"
-    if draw.random() < 0.5:
-        text = f"{text} {draw.choice(_CLOSINGS.split('|'))}"
-    if draw.random() < 0.15:
-        slip = draw.randrange(len(text))
+    if attempt.random() < 0.5:
+        text = f"{attempt.choice(_OPENINGS.split('|'))} {text}"
+    if attempt.random() < 0.5:
+        text = f"{text} {attempt.choice(_CLOSINGS.split('|'))}"
+    if attempt.random() < 0.15:
+        slip = attempt.randrange(len(text))
         text = text[:slip] + text[slip + 1 :]
-    return text.lower() if draw.random() < 0.2 else text
+    return text.lower() if attempt.random() < 0.2 else text
 
 
-def _fill(slot, draw):
+def _fill(slot, attempt):
     match slot:
         case "number":
-            return f"#{draw.randrange(10_000, 999_999)}"
+            return f"#{attempt.randrange(10_000, 999_999)}"
         case "amount":
-            return f"${draw.randrange(10, 400)}"
+            return f"${attempt.randrange(10, 400)}"
         case "count":
-            return str(draw.randrange(1, 40) * 25)
-    return draw.choice(_SLOTS[slot].split("|"))
+            return str(attempt.randrange(1, 40) * 25)
+    return attempt.choice(_SLOTS[slot].split("|"))

@@ -4,11 +4,10 @@ import json
 
 import pytest
 
-from goldtrace_collector.ledger import Stamp
-from goldtrace_collector.runs import gaps
+from goldtrace_collector.log.ledger import Stamp
 from goldtrace_collector.runs.run_ledger import RunPushed, RunRewritten, Runs
-from goldtrace_replay import run_store
-from goldtrace_replay.runner import replay
+from goldtrace_replay.running.runner import replay
+from goldtrace_replay.runs import erasure, run_store
 from goldtrace_replay.suite import load_suite
 from goldtrace_schemas.run import Run
 from tests.deletion.traces_on_disk import files_holding, listed
@@ -72,7 +71,7 @@ def test_copies_are_named_then_erased_and_a_push_restores_nothing(home, tmp_path
         ingest(collector)
         run = replay_of_both(collector, tmp_path)
         pushed = run_store.run_to_json(run)
-        [case_id] = gaps.cases_from(run, {trace_id(1)})
+        [case_id] = erasure.cases_from(run, {trace_id(1)})
         collector.api.post("/runs", pushed)
         for note in (f"first {GONE}", f"second {GONE}"):
             sign_off = {"case_ids": [case_id], "approved": True, "reviewer": "r", "note": note}
@@ -94,7 +93,7 @@ def test_copies_are_named_then_erased_and_a_push_restores_nothing(home, tmp_path
     assert later["copies"] == {"datasets": {}, "runs": {}, "files": []}
     assert files_holding(home, GONE) == []
     assert KEPT in run_store.run_path(run.id).read_text()
-    assert gaps.ERASED in invoke("runs", "show", run.id).stdout
+    assert erasure.ERASED in invoke("runs", "show", run.id).stdout
     with local(home) as collector:
         api = collector.api
         for again in (pushed, run_store.run_to_json(run_store.load_run(run.id))):
@@ -103,7 +102,9 @@ def test_copies_are_named_then_erased_and_a_push_restores_nothing(home, tmp_path
         for run_id in (run.id, "another"):
             stored = api.get(f"/runs/{run_id}")
             assert [case["input"] for case in stored["dataset_cases"]] == [KEPT]
-            assert {case["id"]: case["reason"] for case in stored["cases"]}[case_id] == gaps.ERASED
+            assert {case["id"]: case["reason"] for case in stored["cases"]}[
+                case_id
+            ] == erasure.ERASED
             assert stored["verdict"] == run.verdict
         assert api.get("/datasets/leads@1")["erased"] == 1
         assert [given["note"] for given in api.get("/sign-offs")["sign_offs"]] == [None]
@@ -114,9 +115,10 @@ def test_a_rule_stops_quoting_an_erased_case(small_run):
     reason = small_run.draws[0].recording.error
     rule = small_run.rules[0]
     rule.explanation = f"1 case crashed: {reason[:30]}…."
-    assert gaps.with_gaps(small_run, {trace_id(2)}) is small_run
+    assert erasure.with_erased(small_run, {trace_id(2)}) is small_run
     assert (
-        gaps.with_gaps(small_run, {trace_id(1)}).rules[0].explanation == "1 case crashed: (erased)."
+        erasure.with_erased(small_run, {trace_id(1)}).rules[0].explanation
+        == "1 case crashed: (erased)."
     )
 
 

@@ -5,8 +5,8 @@ from types import SimpleNamespace
 import pytest
 
 from goldtrace_collector.canaries import traffic
-from goldtrace_collector.deletion.deletion_ledger import Deletions
 from goldtrace_collector.log.base import Stream
+from goldtrace_collector.log.deletion_ledger import Deletions
 from goldtrace_collector.store.summaries import refresh_outdated
 from goldtrace_schemas.errors import GoldtraceError, NotFoundError
 from tests.deletion.traces_on_disk import listed, streams_holding

@@ -9,11 +9,11 @@ from goldtrace_collector import dead_letters
 from goldtrace_collector.backup.create import create_backup
 from goldtrace_collector.backup.restore import restore_backup
 from goldtrace_collector.deletion import tables, upkeep
-from goldtrace_collector.deletion.deletion_ledger import Deletions, TracesDeleted
+from goldtrace_collector.ingest.projector import _dead_letter
 from goldtrace_collector.log.base import Entry, Record, Stream
+from goldtrace_collector.log.deletion_ledger import Deletions, TracesDeleted
+from goldtrace_collector.log.span_events import encode_spans
 from goldtrace_collector.log.sqlite import SqliteLog
-from goldtrace_collector.projector import _dead_letter
-from goldtrace_collector.span_events import encode_spans
 from goldtrace_schemas.errors import ConflictError
 from goldtrace_traces.importers import otlp_lines
 from tests.deletion.traces_on_disk import (

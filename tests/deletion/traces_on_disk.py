@@ -8,7 +8,7 @@ import lz4.block
 import zstandard
 
 from goldtrace_collector.log.base import Stream
-from goldtrace_collector.span_events import decode_spans
+from goldtrace_collector.log.span_events import decode_spans
 from goldtrace_schemas.events import decode_event
 from tests.support.spans import trace_spans
 

@@ -11,9 +11,9 @@ from goldtrace_curation.formats import read_cases
 from goldtrace_curation.source import load_dataset
 from goldtrace_evaluators.settings import CaseCheckSettings
 from goldtrace_replay.gate.plan import make_plan
-from goldtrace_replay.sampling.scoring import scorer_of
+from goldtrace_replay.running.scoring import scorer_of
 from goldtrace_replay.suite import load_suite
-from goldtrace_replay.suite_file import read_suite_file
+from goldtrace_replay.suite.suite_file import read_suite_file
 from goldtrace_schemas.trace import Usage
 from goldtrace_traces.pricing import cost_usd
 from tests.support.cli import invoke

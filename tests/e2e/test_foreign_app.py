@@ -4,7 +4,7 @@ import json
 import subprocess
 import sys
 
-from tests.replay.execution.harness import write
+from tests.replay.harness import write
 from tests.support.cli import invoke_json
 from tests.support.model_server import ModelServer, RawReply, completion
 from tests.support.server import Server, wait_until

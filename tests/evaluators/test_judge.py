@@ -153,12 +153,12 @@ def test_identical_requests_in_flight_are_made_and_paid_once(server):
     together = threading.Barrier(8)
     ask = judge(server)
 
-    def draw(_):
+    def attempt(_):
         together.wait()
         return ask("x")
 
     with ThreadPoolExecutor(8) as pool:
-        scores = list(pool.map(draw, range(8)))
+        scores = list(pool.map(attempt, range(8)))
     assert len(server.requests) == len({score.judged for score in scores}) == 1
     assert sum(score.cost_usd is not None for score in scores) == 1
 
@@ -262,7 +262,7 @@ def test_calls_that_crash_do_not_spoil_the_others(server):
         (RawReply(200, b"<html>", {"Content-Type": "text/html"}), 26, "base_url"),
     ],
 )
-def test_a_broken_endpoint_is_not_retried_for_every_draw(server, reply, most_requests, fix):
+def test_a_broken_endpoint_is_not_retried_for_every_attempt(server, reply, most_requests, fix):
     server.script = lambda _: reply
     ask = judge(server)
     for score in map(ask, range(20)):

@@ -2,7 +2,7 @@ import pytest
 
 from benchmarks.otlp_load import TraceFactory
 from goldtrace_collector.log.base import Record, Stream
-from goldtrace_collector.span_events import encode_spans
+from goldtrace_collector.log.span_events import encode_spans
 from goldtrace_schemas import events
 from goldtrace_traces.otlp import decode_traces
 from tests.operations.deployment import as_env
@@ -28,7 +28,7 @@ def letters(request, home, monkeypatch):
     with local(home) as collector, monkeypatch.context() as older:
         records = [Record(b"junk"), *encode_spans("default", spans, 1)]
         collector.services.log.append(Stream.SPANS, records)
-        older.setattr("goldtrace_collector.span_events.decode_event", faulty)
+        older.setattr("goldtrace_collector.log.span_events.decode_event", faulty)
         collector.services.projector.catch_up()
     junk, trace = sorted(invoke_json("dead-letters", "list"), key=lambda letter: letter["bytes"])
     return junk, trace

@@ -16,7 +16,7 @@ from pydantic import BaseModel
 
 import goldtrace
 from goldtrace_cli.main import main
-from goldtrace_replay.execution.http_reply import _Reply
+from goldtrace_replay.candidates.http_reply import _Reply
 from goldtrace_replay.suite import Suite
 from goldtrace_schemas import attributes
 from tests.support.server import local

@@ -3,10 +3,10 @@ import subprocess
 
 import pytest
 
-from goldtrace_replay.baselines.freeze import freeze
+from goldtrace_replay.running.freeze import freeze
 from goldtrace_replay.suite import load_suite
 from goldtrace_schemas.errors import GoldtraceError
-from tests.replay.execution.harness import listening
+from tests.replay.harness import listening
 from tests.replay.project import CRASHING_ONCE, FALLING_BACK, Project, numbered, rule
 
 APP = """

@@ -10,9 +10,9 @@ from goldtrace_replay.reports.comparison import side_by_side
 from goldtrace_replay.reports.html import render_html
 from goldtrace_replay.reports.junit import render_junit
 from goldtrace_replay.reports.markdown import render_markdown
-from goldtrace_replay.reports.wording import amount
 from goldtrace_schemas.errors import GoldtraceError
 from goldtrace_schemas.trace import Recording, Retrieval
+from goldtrace_schemas.wording import amount
 from tests.support.runs import make_run
 
 HOSTILE = "wrong <script>x()</script> <img src=x> a|b \\| `c` [l](u) **d** \x1b[2J\x00 [red]你好"
@@ -56,9 +56,11 @@ def test_a_failing_turn_is_shown_with_what_it_takes_to_judge_it(blocked):
     case = blocked.dataset_cases[1]
     case.input = {"session_id": "chat-1", "question": "Express?"}
     case.recorded = Recording(llm_calls=[{"messages": messages}])
-    for draw in blocked.draws:
-        draw.recording.output = "Ten days."
-        draw.recording.retrievals = [Retrieval(name="search", documents=[{"content": "One day."}])]
+    for attempt in blocked.draws:
+        attempt.recording.output = "Ten days."
+        attempt.recording.retrievals = [
+            Retrieval(name="search", documents=[{"content": "One day."}])
+        ]
     assert "| ` chat-1 · Express? ` | ` Ten days. ` |" in render_markdown(blocked)
     text = Page(render_html(blocked)).text
     assert all(part in text for part in ("Earlier, assistantFour days.", "RetrievedOne day."))

@@ -4,8 +4,8 @@ import re
 import pytest
 
 from goldtrace_replay import run_suite
-from goldtrace_replay.baselines.freeze import freeze
 from goldtrace_replay.progress import Progress
+from goldtrace_replay.running.freeze import freeze
 from goldtrace_replay.scaffold import write_project
 from goldtrace_replay.scaffold.proposal import propose
 from goldtrace_replay.suite import load_suite

@@ -5,7 +5,7 @@ from itertools import count
 import pytest
 
 from goldtrace._source import source_hash
-from tests.replay.execution.harness import write
+from tests.replay.harness import write
 
 PROJECT = {
     "shop/__init__.py": "",

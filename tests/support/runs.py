@@ -2,7 +2,7 @@
 
 import json
 
-from goldtrace_replay.runner import replay
+from goldtrace_replay.running.runner import replay
 from goldtrace_replay.suite import load_suite
 
 APP = """

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import httpx2
 
-from goldtrace._api import Api
+from goldtrace.client import Api
 
 
 def wait_until(condition, what="the condition", timeout=90):

@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 from goldtrace_collector.log.base import Stream
-from goldtrace_collector.span_events import decode_spans
+from goldtrace_collector.log.span_events import decode_spans
 from goldtrace_schemas.span import Span
 from tests.support.server import Server, local
 

@@ -3,8 +3,8 @@ import json
 import pytest
 from playwright.sync_api import expect
 
-from goldtrace_replay.run_push import push_run
-from goldtrace_replay.runner import replay
+from goldtrace_replay.running.runner import replay
+from goldtrace_replay.runs.run_push import push_run
 from goldtrace_replay.suite import load_suite
 from tests.curation.spans import workflow_spans
 from tests.support.cli import invoke_json

@@ -4,7 +4,7 @@ from urllib.parse import urlencode
 import pytest
 from playwright.sync_api import expect
 
-from goldtrace_replay.run_push import push_run
+from goldtrace_replay.runs.run_push import push_run
 from goldtrace_schemas import attributes as names
 from goldtrace_schemas.span import Span
 from tests.curation.spans import workflow_spans

@@ -172,6 +172,6 @@ def test_the_reference_lists_every_route_and_links_only_to_types_that_it_has(col
 
 
 def test_commands_load_nothing_heavy_for_the_pages():
-    script = "import sys, goldtrace_collector.api.routes.pages; print(*sys.modules)"
+    script = "import sys, goldtrace_collector.web.routes; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True)
     assert not {b"jinja2", b"scipy"} & set(loaded.stdout.split())

@@ -7,8 +7,8 @@ from typing import Any
 
 import click
 
-from goldtrace_cli.client.backup import back_up
 from goldtrace_cli.output import console, json_option, note, print_json, server_extra
+from goldtrace_cli.transfers.backup import back_up
 from goldtrace_schemas.home import home_path
 from goldtrace_traces.redaction.rules import KEY_FILE
 

@@ -9,7 +9,7 @@ import click
 from goldtrace_cli.output import json_option, note, print_json, print_table
 from goldtrace_cli.progress import showing_progress
 from goldtrace_cli.suite_options import suite_options
-from goldtrace_replay.execution.launch import prestart
+from goldtrace_replay.candidates.launch import prestart
 
 
 @click.group()
@@ -41,7 +41,7 @@ def freeze(
 ) -> None:
     """Run the candidate, and write its results and fingerprints to a file for git."""
     prestart()  # the worker boots while the rest is imported
-    from goldtrace_replay.baselines import freeze as freezing
+    from goldtrace_replay.running import freeze as freezing
     from goldtrace_replay.suite import load_suite
 
     suite = load_suite(suite_path, overrides)

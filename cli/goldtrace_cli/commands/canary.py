@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from goldtrace._api import connect
+from goldtrace.client import connect
 from goldtrace_cli.output import (
     console,
     json_option,
@@ -15,7 +15,7 @@ from goldtrace_cli.output import (
     print_json,
     print_table,
 )
-from goldtrace_replay.canary.evidence import METRIC_NAMES, figure
+from goldtrace_collector.canaries.statistics.evidence import METRIC_NAMES, figure
 from goldtrace_schemas.attributes import ROLLOUT_NAME_PATTERN
 from goldtrace_schemas.canary import CanaryStatus
 

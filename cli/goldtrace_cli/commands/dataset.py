@@ -5,7 +5,7 @@ from typing import IO, Any
 
 import click
 
-from goldtrace._api import connect
+from goldtrace.client import connect
 from goldtrace_cli import dataset_tables
 from goldtrace_cli.options import (
     LISTED,

@@ -2,7 +2,7 @@
 
 import click
 
-from goldtrace._api import connect
+from goldtrace.client import connect
 from goldtrace_cli.output import json_option, local_time, note, print_json, print_table
 
 

@@ -8,7 +8,7 @@ import click
 
 from goldtrace_cli.output import json_option, note, print_json
 from goldtrace_cli.progress import LineProgress
-from goldtrace_replay.baselines.freeze import freeze
+from goldtrace_replay.running.freeze import freeze
 from goldtrace_replay.scaffold import write_project
 from goldtrace_replay.suite import DEFAULT_SUITE, load_suite
 

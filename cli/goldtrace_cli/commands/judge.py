@@ -11,11 +11,10 @@ from goldtrace_cli.options import limit_option
 from goldtrace_cli.output import json_option, print_json, print_lines, print_table
 from goldtrace_cli.progress import LineProgress
 from goldtrace_cli.suite_options import max_cost_option, suite_option
-from goldtrace_replay.calibration import measure
 from goldtrace_replay.calibration.agreement import shown
-from goldtrace_replay.reports.wording import one_line
+from goldtrace_replay.running import calibrate as calibration
 from goldtrace_replay.suite import load_live_suite
-from goldtrace_schemas.wording import counted
+from goldtrace_schemas.wording import counted, one_line
 
 _MAX_DISAGREEMENTS_SHOWN = 20
 _UNDECIDED = 3
@@ -46,7 +45,7 @@ def calibrate(
     Exits with 3 if a judge could not be measured.
     """
     suite = load_live_suite(suite_path, {"max_cost": max_cost})
-    results, path = measure.calibrate(suite, names, LineProgress(), **chosen)
+    results, path = calibration.calibrate(suite, names, LineProgress(), **chosen)
     if as_json:
         judges = [result.to_json() for result in results]
         print_json({"judges": judges, "path": str(path) if path else None})
@@ -61,7 +60,7 @@ def calibrate(
         sys.exit(_UNDECIDED)
 
 
-def _print_result(result: measure.JudgeResult) -> None:
+def _print_result(result: calibration.JudgeResult) -> None:
     counts = result.counts
     good, bad = counts.both_pass + counts.false_flags, counts.both_fail + counts.missed_flags
     meanings = {

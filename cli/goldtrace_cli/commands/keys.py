@@ -4,7 +4,7 @@ import re
 
 import click
 
-from goldtrace._api import connect
+from goldtrace.client import connect
 from goldtrace_cli.options import setting
 from goldtrace_cli.output import json_option, local_time, note, print_json, print_table
 

@@ -3,7 +3,7 @@
 import click
 from rich.progress import track
 
-from goldtrace._api import connect
+from goldtrace.client import connect
 from goldtrace_cli.output import console, json_option, note, print_json
 
 

@@ -12,7 +12,7 @@ from goldtrace_cli.output import json_option, note, print_json
 from goldtrace_cli.progress import showing_progress
 from goldtrace_cli.suite_options import suite_options
 from goldtrace_cli.verdict import print_run, report_options
-from goldtrace_replay.execution.launch import prestart
+from goldtrace_replay.candidates.launch import prestart
 
 
 @click.command()
@@ -50,16 +50,16 @@ def replay(
     Exits with 0 on PASS or WARN, 1 on BLOCK, 2 on bad input and 3 if the gate could not decide.
     """
     prestart()  # the worker boots while the rest is imported
-    from goldtrace_replay import runner
     from goldtrace_replay.gate.verdicts import exit_code
     from goldtrace_replay.reports import write_reports
-    from goldtrace_replay.run_push import push_if_served
-    from goldtrace_replay.run_store import run_to_json
+    from goldtrace_replay.running import runner
+    from goldtrace_replay.runs.run_push import push_if_served
+    from goldtrace_replay.runs.run_store import run_to_json
     from goldtrace_replay.suite import load_suite
 
     suite = load_suite(suite_path, overrides)
     if dry_run:
-        calls = runner.rehearse(suite)
+        calls = runner.dry_run(suite)
         if as_json:
             print_json(asdict(calls))
         else:

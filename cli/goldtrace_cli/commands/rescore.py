@@ -9,13 +9,13 @@ from goldtrace_cli.output import json_option, print_json, print_lines, print_tab
 from goldtrace_cli.progress import LineProgress
 from goldtrace_cli.suite_options import max_cost_option, suite_option
 from goldtrace_cli.verdict import print_rules
-from goldtrace_replay import rescore as rescoring
 from goldtrace_replay.gate.verdicts import exit_code
-from goldtrace_replay.reports.wording import amount, one_line, rule_row
-from goldtrace_replay.run_push import find_run
-from goldtrace_replay.run_store import LATEST
+from goldtrace_replay.reports.wording import rule_row
+from goldtrace_replay.running import rescore as rescoring
+from goldtrace_replay.runs.run_push import find_run
+from goldtrace_replay.runs.run_store import LATEST
 from goldtrace_replay.suite import load_live_suite
-from goldtrace_schemas.wording import counted
+from goldtrace_schemas.wording import amount, counted, one_line
 
 _MAX_CASES_SHOWN = 30
 

@@ -6,7 +6,7 @@ from typing import Any, get_args
 
 import click
 
-from goldtrace._api import connect
+from goldtrace.client import connect
 from goldtrace_cli.options import (
     LISTED,
     behavior_option,
@@ -20,7 +20,7 @@ from goldtrace_cli.output import SHORT_ID, json_option, note, print_json, print_
 from goldtrace_cli.review_flow import ReviewFlow
 from goldtrace_cli.review_screen import print_disagreement, print_offer, remarks_line
 from goldtrace_curation.reviews import ReviewStatus
-from goldtrace_replay.reports.wording import one_line
+from goldtrace_schemas.wording import one_line
 
 _trace_ids = click.argument("trace_ids", metavar="ID...", nargs=-1, required=True)
 _verdict_options = together(

@@ -5,14 +5,14 @@ from typing import IO, Any
 
 import click
 
-from goldtrace._api import connect
+from goldtrace.client import connect
 from goldtrace_cli.options import LISTED, limit_option, note_option, output_option, reviewer_option
 from goldtrace_cli.output import json_option, note, print_json, print_table
 from goldtrace_cli.verdict import print_run, report_options, styled_verdict
 from goldtrace_replay.reports import write_reports
 from goldtrace_replay.reports.wording import verdict_word
-from goldtrace_replay.run_push import all_runs, find_run, push_run
-from goldtrace_replay.run_store import LATEST, run_to_json
+from goldtrace_replay.runs.run_push import all_runs, find_run, push_run
+from goldtrace_replay.runs.run_store import LATEST, run_to_json
 from goldtrace_schemas.sign_off import SignOffFile
 
 _run = click.argument("reference", metavar="[RUN]", default=LATEST)

@@ -7,7 +7,6 @@ from typing import Any
 
 import click
 
-from goldtrace_cli.moments import Moment
 from goldtrace_cli.options import limit_option
 from goldtrace_cli.output import json_option, print_json, print_lines, print_table
 from goldtrace_cli.progress import LineProgress
@@ -17,14 +16,16 @@ from goldtrace_cli.suite_options import (
     pace_options,
     suite_option,
 )
+from goldtrace_cli.time_option import TimeOption
 from goldtrace_replay.gate.settings import parse_share
-from goldtrace_replay.reports.wording import amount, measure_text
+from goldtrace_replay.reports.wording import measure_text
 from goldtrace_replay.shadow import session
 from goldtrace_replay.shadow.follower import Options
 from goldtrace_replay.shadow.tally import Summary
 from goldtrace_replay.shadow.wording import headline, pass_rate
 from goldtrace_replay.suite import load_live_suite
 from goldtrace_schemas.run import Rate
+from goldtrace_schemas.wording import amount
 
 
 def _sample_rate(text: str) -> float:
@@ -53,7 +54,9 @@ def _sample_rate(text: str) -> float:
 )
 @max_cost_option("Stop after this many US dollars, over all resumes.")
 @pace_options
-@click.option("--since", type=Moment(), help="Take traces that arrived since: 2h, 7d, 2026-03-01.")
+@click.option(
+    "--since", type=TimeOption(), help="Take traces that arrived since: 2h, 7d, 2026-03-01."
+)
 @click.option("--once", is_flag=True, help="Stop on catching up, rather than wait for more.")
 @limit_option("Stop after N more traces.")
 @click.option("--restart", is_flag=True, help="Forget the comparison, its place and its spending.")

@@ -7,8 +7,8 @@ from typing import Any
 
 import click
 
-from goldtrace_cli.moments import Moment
 from goldtrace_cli.output import json_option, note, print_json, print_lines
+from goldtrace_cli.time_option import TimeOption
 from goldtrace_schemas.errors import GoldtraceError
 from goldtrace_schemas.wording import counted
 
@@ -17,7 +17,7 @@ Copies = dict[str, Any]
 _MOST_NAMED = 20
 
 
-class _Cutoff(Moment):
+class _Cutoff(TimeOption):
     def convert(self, value: Any, param: Any, ctx: Any) -> datetime:
         if re.fullmatch(r"[\d.]+ *m(?: ago)?", str(value).strip().lower()):
             self.fail(f"{value!r} could be minutes or months. Use min, or days.", param, ctx)
@@ -57,7 +57,7 @@ def delete(
     They are hidden at once, and the command returns when they are off the disk. If it is
     interrupted, the server or the next command finishes the purge.
     """
-    from goldtrace_cli.client import deletion
+    from goldtrace_cli.transfers import deletion
 
     if sum(map(bool, (trace_ids, user is not None or before, deleted))) != 1:
         raise click.UsageError(

@@ -34,7 +34,7 @@ def import_(files: tuple[Path, ...], as_json: bool, **log_options: str | None) -
 
     One bad line stops the whole import, and importing a file again changes nothing.
     """
-    from goldtrace_cli.client.trace_transfer import import_traces
+    from goldtrace_cli.transfers.trace_transfer import import_traces
     from goldtrace_traces.importers import LogOptions
 
     done = import_traces(_opened(files), LogOptions(**log_options))
@@ -63,7 +63,7 @@ def export(
     trace_ids: tuple[str, ...], limit: int | None, output: IO[bytes], **options: Any
 ) -> None:
     """Export traces as OTLP JSON Lines: those named, those that match, or all."""
-    from goldtrace_cli.client.trace_transfer import export_traces
+    from goldtrace_cli.transfers.trace_transfer import export_traces
 
     filters = filters_given(options)
     if trace_ids and (filters or limit):

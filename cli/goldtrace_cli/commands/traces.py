@@ -4,14 +4,14 @@ from typing import Any
 
 import click
 
-from goldtrace._api import connect
-from goldtrace_cli.client.paging import trace_pages
+from goldtrace.client import connect
 from goldtrace_cli.commands.trace_deletion import delete
 from goldtrace_cli.commands.trace_files import export, import_
 from goldtrace_cli.options import LISTED, limit_option, trace_id
 from goldtrace_cli.output import json_option, note, print_json
 from goldtrace_cli.trace_filters import filter_options, filters_given
 from goldtrace_cli.trace_views import print_trace, print_trace_list
+from goldtrace_cli.transfers.paging import trace_pages
 
 
 @click.group()

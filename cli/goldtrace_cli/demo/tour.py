@@ -8,11 +8,11 @@ from typing import Any
 
 import httpx2
 
-from goldtrace._api import Api
+from goldtrace.client import Api
 from goldtrace_cli.demo.workspace import Workspace
 from goldtrace_cli.output import say
-from goldtrace_replay.reports.wording import one_line
 from goldtrace_schemas.errors import GoldtraceError
+from goldtrace_schemas.wording import one_line
 
 _REVIEWER = ("--reviewer", "demo-script")
 _CANDIDATES = {

@@ -6,6 +6,7 @@ from typing import Annotated
 
 from fastapi import Depends, Request
 
+from goldtrace_collector.ingest.intake import ANSWER_SECONDS
 from goldtrace_collector.keys.callers import (
     Caller,
     Claim,
@@ -14,7 +15,6 @@ from goldtrace_collector.keys.callers import (
 )
 from goldtrace_collector.keys.key_ledger import Keys, Scope
 from goldtrace_collector.keys.keyring import Keyring
-from goldtrace_collector.receiver.intake import ANSWER_SECONDS
 from goldtrace_schemas.errors import NotAllowedError, UnavailableError
 
 _API_WAIT_SECONDS = 60

@@ -5,8 +5,8 @@ from typing import Any
 
 from starlette.responses import JSONResponse
 
-from goldtrace_collector.receiver.intake import RETRY_SECONDS
-from goldtrace_schemas.errors import GoldtraceError, UnavailableError
+from goldtrace_collector.ingest.intake import refusal_headers
+from goldtrace_schemas.errors import GoldtraceError
 
 
 class AsciiJsonResponse(JSONResponse):
@@ -18,9 +18,3 @@ class AsciiJsonResponse(JSONResponse):
 
 def refusal(error: GoldtraceError) -> JSONResponse:
     return AsciiJsonResponse({"error": str(error)}, error.status, refusal_headers(error))
-
-
-def refusal_headers(error: GoldtraceError) -> dict[str, str]:
-    if isinstance(error, UnavailableError):
-        return {"Retry-After": str(RETRY_SECONDS)}
-    return {"WWW-Authenticate": "Bearer"} if error.status == 401 else {}

@@ -9,8 +9,8 @@ from pathlib import Path
 from goldtrace_collector import dead_letters
 from goldtrace_collector.backup.archive import Item, write_archive
 from goldtrace_collector.log.base import Record, Stream
+from goldtrace_collector.log.span_events import encode_spans, to_span
 from goldtrace_collector.services import Services
-from goldtrace_collector.span_events import encode_spans, to_span
 from goldtrace_collector.store.connection import Store
 from goldtrace_collector.store.content import content_key
 from goldtrace_collector.store.spans import span_pages

@@ -11,10 +11,10 @@ from goldtrace_collector.backup.archive import read_archive
 from goldtrace_collector.backup.create import Progress
 from goldtrace_collector.curation.dataset_ledger import CasesErased
 from goldtrace_collector.curation.review_ledger import ReviewsErased
-from goldtrace_collector.deletion.deletion_ledger import StageReached, TracesDeleted
 from goldtrace_collector.deletion.upkeep import uphold_deletions
-from goldtrace_collector.ledger import require_known
 from goldtrace_collector.log.base import Record, Stream
+from goldtrace_collector.log.deletion_ledger import StageReached, TracesDeleted
+from goldtrace_collector.log.ledger import require_known
 from goldtrace_collector.runs.run_ledger import RunRewritten
 from goldtrace_collector.services import Services
 from goldtrace_collector.store.content import content_key

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from goldtrace_collector.ledger import Decision, Stamp, View
+from goldtrace_collector.log.ledger import Decision, Stamp, View
 from goldtrace_schemas.canary import CanaryState, Evidence, Transition
 from goldtrace_schemas.errors import ConflictError, NotFoundError
 
@@ -43,7 +43,7 @@ class ChecksFailed(Decision):
     trace_ids: list[str]
 
 
-class Candidate(NamedTuple):
+class RolloutCandidate(NamedTuple):
     """As an app's `Rollout` names it."""
 
     version: str
@@ -66,7 +66,7 @@ class Canary:
     def share(self) -> float:
         return self.transitions[-1].share
 
-    def is_for(self, candidate: Candidate) -> bool:
+    def is_for(self, candidate: RolloutCandidate) -> bool:
         named = (None, candidate.workflow)
         return self.version == candidate.version and self.started.workflow in named
 
@@ -76,10 +76,10 @@ class Canaries(View):
 
     def __init__(self) -> None:
         self.by_id: dict[str, Canary] = {}  # oldest first
-        self.seen: dict[str, list[Candidate]] = {}  # by name, oldest first
+        self.seen: dict[str, list[RolloutCandidate]] = {}  # by name, oldest first
         self.failed_checks: set[str] = set()
 
-    def newest(self, name: str, candidate: Candidate | None = None) -> Canary | None:
+    def newest(self, name: str, candidate: RolloutCandidate | None = None) -> Canary | None:
         named = (each for each in reversed(self.by_id.values()) if each.started.name == name)
         return next((each for each in named if not candidate or each.is_for(candidate)), None)
 
@@ -95,7 +95,7 @@ class Canaries(View):
     def apply(self, decision: Decision, stamp: Stamp) -> None:
         match decision:
             case CandidateSeen():
-                self._see(decision.name, Candidate(decision.version, decision.workflow))
+                self._see(decision.name, RolloutCandidate(decision.version, decision.workflow))
             case Started():
                 self.refuse_second(decision.name)
                 first = _transition("running", decision, stamp)
@@ -105,7 +105,7 @@ class Canaries(View):
             case ChecksFailed():
                 self.failed_checks.update(decision.trace_ids)
 
-    def _see(self, name: str, candidate: Candidate) -> None:
+    def _see(self, name: str, candidate: RolloutCandidate) -> None:
         if candidate not in self.seen.setdefault(name, []):
             self.seen[name].append(candidate)
         if (canary := self.newest(name)) and canary.version is None:

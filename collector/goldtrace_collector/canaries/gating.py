@@ -39,7 +39,7 @@ def gated_run(runs: RunService, version: str | None, workflow: str | None) -> Ga
 
 def _workflows(run: Run) -> set[str]:
     """A candidate behind a URL leaves no trace, so its cases have to say."""
-    traced = {draw.recording.workflow for draw in run.draws if draw.arm == "candidate"}
+    traced = {attempt.recording.workflow for attempt in run.draws if attempt.arm == "candidate"}
     recorded = {case.recorded.workflow for case in run.dataset_cases if case.recorded}
     return set(filter(None, traced)) or set(filter(None, recorded))
 

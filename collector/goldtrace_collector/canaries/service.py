@@ -9,15 +9,15 @@ from pydantic import Field
 from goldtrace_collector.canaries.canary_ledger import (
     Canaries,
     Canary,
-    Candidate,
     CandidateSeen,
     ChecksFailed,
     Moved,
+    RolloutCandidate,
     Started,
 )
 from goldtrace_collector.canaries.gating import gated_run
 from goldtrace_collector.keys.callers import Caller
-from goldtrace_collector.ledger import Decision
+from goldtrace_collector.log.ledger import Decision
 from goldtrace_collector.request_model import RequestModel
 from goldtrace_collector.runs.stored_runs import RunService, adopt_local_runs
 from goldtrace_collector.services import Services
@@ -59,7 +59,7 @@ class CanaryService:
         self._services = services
         self._caller = caller
 
-    def route(self, name: str, candidate: Candidate) -> Route:
+    def route(self, name: str, candidate: RolloutCandidate) -> Route:
         """How an app with this candidate must route. It remembers that the candidate exists."""
         with self._services.ledger.reading(self._caller.project, Canaries, max_age=0.5) as view:
             seen = view.seen.get(name, [])
@@ -175,10 +175,10 @@ class CanaryService:
 
     def _look(self, canary: Canary) -> tuple[Evidence, str]:
         # These load numpy, which other commands are spared.
+        from goldtrace_collector.canaries.statistics.assessment import assess
+        from goldtrace_collector.canaries.statistics.evidence import evidence_of, holding_reason
+        from goldtrace_collector.canaries.statistics.forecast import still_needed
         from goldtrace_collector.canaries.traffic import observations_of
-        from goldtrace_replay.canary.assessment import assess
-        from goldtrace_replay.canary.evidence import evidence_of, holding_reason
-        from goldtrace_replay.canary.forecast import still_needed
 
         observations = observations_of(self._services, self._caller.project, canary)
         assessment = assess(observations, canary.share)

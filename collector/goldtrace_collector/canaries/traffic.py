@@ -3,9 +3,14 @@
 import time
 
 from goldtrace_collector.canaries.canary_ledger import Canaries, Canary
+from goldtrace_collector.canaries.statistics.observations import (
+    REQUESTS_PER_USER,
+    Observations,
+    ServedRequest,
+    observe,
+)
 from goldtrace_collector.log.base import Stream
 from goldtrace_collector.services import Services
-from goldtrace_replay.canary.observations import REQUESTS_PER_USER, Observations, Request, observe
 
 # Bounds the work of each look. An equal candidate needs about a third of this.
 MAX_OBSERVATIONS = 100_000
@@ -39,7 +44,7 @@ def observations_of(services: Services, project: str, canary: Canary) -> Observa
     with services.ledger.reading(project, Canaries) as canaries:
         failed = canaries.failed_checks.intersection(row[1] for row in rows)
     requests = (
-        Request._make((unit, received_ns / 1e9, *outcome, trace_id in failed))
+        ServedRequest._make((unit, received_ns / 1e9, *outcome, trace_id in failed))
         for received_ns, trace_id, unit, *outcome in rows
     )
     return observe(requests, now, canary.started.timeout)

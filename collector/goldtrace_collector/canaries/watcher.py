@@ -35,9 +35,13 @@ def _watch(services: Services, project: str) -> None:
 
 def _due_move(services: Services, project: str, canary: Canary) -> Moved | None:
     # These load numpy, which a server without a canary is spared.
+    from goldtrace_collector.canaries.statistics.assessment import assess, next_share
+    from goldtrace_collector.canaries.statistics.evidence import (
+        evidence_of,
+        harm_reason,
+        step_reason,
+    )
     from goldtrace_collector.canaries.traffic import observations_of
-    from goldtrace_replay.canary.assessment import assess, next_share
-    from goldtrace_replay.canary.evidence import evidence_of, harm_reason, step_reason
 
     observations = observations_of(services, project, canary)
     assessment = assess(observations, canary.share)

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 import httpx2
 
 from goldtrace_collector.canaries.canary_ledger import Canaries, Canary
-from goldtrace_collector.ledger import Decision, Stamp, View
+from goldtrace_collector.log.ledger import Decision, Stamp, View
 from goldtrace_collector.services import Services
 from goldtrace_schemas.errors import ConflictError
 

@@ -13,24 +13,24 @@ _RECENT_TRACES = 20_000
 _SMALLEST_SHARE = 0.001
 
 
-class InputKind(Model):
+class InputCluster(Model):
     name: str = Field(description="The words that set it apart.")
     traces: int
-    cases: int = Field(description="The dataset lacks a kind that has none.")
+    cases: int = Field(description="The dataset lacks a cluster that has none.")
     example: str
     example_trace_id: str
 
 
 class Coverage(Model):
     traces: int = Field(description="How many recent traces of the dataset's workflows were read.")
-    covered: int = Field(description="How many of them are of a kind that has a case.")
-    kinds: list[InputKind] = Field(description="The commonest first.")
+    covered: int = Field(description="How many of them are of a cluster that has a case.")
+    kinds: list[InputCluster] = Field(description="The commonest first.")
 
 
 def coverage_of(services: Services, project: str, reference: str) -> Coverage:
     # Sampling loads numpy and scipy, which other commands should not wait for.
     from goldtrace_collector.curation.traffic import recent_traffic
-    from goldtrace_curation.sampling.kinds import Kinds
+    from goldtrace_curation.review_queue.clusters import Clusters
 
     reader = DatasetReader(services, project)
     manifest = reader.manifest(reader.find(reference))
@@ -38,22 +38,22 @@ def coverage_of(services: Services, project: str, reference: str) -> Coverage:
     traffic = recent_traffic(services, project, workflows, _RECENT_TRACES)
     if not traffic:
         return Coverage(traces=0, covered=0, kinds=[])
-    kinds = Kinds([each.input_preview for each in traffic])
-    held = kinds.tally(preview(case.input) for case in reader.cases(manifest.entries).values())
+    clusters = Clusters([each.input_preview for each in traffic])
+    held = clusters.tally(preview(case.input) for case in reader.cases(manifest.entries).values())
     found = []
-    for kind, (traces, cases) in enumerate(zip(kinds.sizes.tolist(), held, strict=True)):
+    for cluster, (traces, cases) in enumerate(zip(clusters.sizes.tolist(), held, strict=True)):
         if traces < len(traffic) * _SMALLEST_SHARE:
             continue
-        example = traffic[kinds.example(kind)]
+        example = traffic[clusters.example(cluster)]
         found.append(
-            InputKind(
-                name=kinds.name(kind),
+            InputCluster(
+                name=clusters.name(cluster),
                 traces=traces,
                 cases=cases,
                 example=example.input_preview,
                 example_trace_id=example.trace_id,
             )
         )
-    found.sort(key=lambda kind: -kind.traces)
-    covered = sum(kind.traces for kind in found if kind.cases)
+    found.sort(key=lambda cluster: -cluster.traces)
+    covered = sum(cluster.traces for cluster in found if cluster.cases)
     return Coverage(traces=len(traffic), covered=covered, kinds=found)

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Literal, NamedTuple
 
-from goldtrace_collector.ledger import Decision, Stamp, View
+from goldtrace_collector.log.ledger import Decision, Stamp, View
 from goldtrace_curation.reference import Reference
 from goldtrace_schemas.errors import ConflictError, NotFoundError
 

@@ -9,12 +9,12 @@ from pydantic import Field
 from goldtrace_collector.curation.queue_ledger import Flagged, Leased, Queue, Released, Skipped
 from goldtrace_collector.curation.reviews import Reviewer, ReviewService
 from goldtrace_collector.keys.callers import Caller
-from goldtrace_collector.ledger import Decision
+from goldtrace_collector.log.ledger import Decision
 from goldtrace_collector.request_model import RequestModel
 from goldtrace_collector.services import Services
 from goldtrace_collector.store.batching import key_batches
-from goldtrace_collector.store.documents import Document
-from goldtrace_curation.sampling.picks import Cause, Pick
+from goldtrace_collector.store.documents import StoredJson
+from goldtrace_curation.review_queue.picks import Cause, Pick
 from goldtrace_schemas.errors import ConflictError, NotFoundError
 from goldtrace_schemas.model import Model
 from goldtrace_schemas.trace import Trace
@@ -54,7 +54,7 @@ class FlagReply(Model):
     unknown: list[str] = Field(description="Ids that no stored trace has. These are not flagged.")
 
 
-class _StoredFlag(Document):
+class _StoredFlag(StoredJson):
     trace_id: str
     reason: str
 

@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from goldtrace_collector.curation.review_ledger import Reviews
-from goldtrace_collector.ledger import Decision, Stamp, View
+from goldtrace_collector.log.ledger import Decision, Stamp, View
 from goldtrace_schemas.errors import ConflictError
 
 

@@ -2,7 +2,7 @@
 
 from functools import reduce
 
-from goldtrace_collector.ledger import Decision, Stamp, View
+from goldtrace_collector.log.ledger import Decision, Stamp, View
 from goldtrace_curation.reviews import Review, Standing
 from goldtrace_schemas.case import ReviewVerdict
 from goldtrace_schemas.errors import ConflictError

@@ -12,7 +12,7 @@ from goldtrace_collector.curation.stored import each_trace, require_content
 from goldtrace_collector.keys.callers import Caller
 from goldtrace_collector.request_model import RequestModel
 from goldtrace_collector.services import Services
-from goldtrace_collector.store.documents import Document
+from goldtrace_collector.store.documents import StoredJson
 from goldtrace_curation import promotion
 from goldtrace_curation.reviews import (
     Remarks,
@@ -60,7 +60,7 @@ class ReviewPage(Model):
     traces: list[TraceReviews] = Field(description="Last reviewed first.")
 
 
-class _StoredReview(Document):
+class _StoredReview(StoredJson):
     # Makes the content this trace's alone, so that erasing it spares other traces' reviews.
     trace_id: str
     workflow: str

@@ -10,11 +10,11 @@ from functools import lru_cache
 from typing import Any
 
 from goldtrace_collector.curation.datasets import DatasetReader
-from goldtrace_collector.deletion.deletion_ledger import Deletions
+from goldtrace_collector.log.deletion_ledger import Deletions
 from goldtrace_collector.services import Services
-from goldtrace_curation.sampling.picks import Pick
-from goldtrace_curation.sampling.sampler import Progress, Sampler
-from goldtrace_curation.sampling.urgency import Observed
+from goldtrace_curation.review_queue.picks import Pick
+from goldtrace_curation.review_queue.sampler import ReviewProgress, Sampler
+from goldtrace_curation.review_queue.urgency import Observed
 from goldtrace_schemas.errors import UnavailableError
 from goldtrace_traces.reading import preview
 
@@ -84,7 +84,9 @@ class Traffic:
     def pick(self, handled: set[str], flags: dict[str, str], *, repeats: bool) -> Pick | None:
         if self._reading is None or self._reading.sampler is None:
             return None
-        return self._reading.sampler.pick(Progress(handled, self.cases, flags), repeats=repeats)
+        return self._reading.sampler.pick(
+            ReviewProgress(handled, self.cases, flags), repeats=repeats
+        )
 
     def _start_refresh(self, services: Services, last: _Reading) -> None:
         def refresh() -> None:
@@ -111,7 +113,7 @@ class Traffic:
         traffic = recent_traffic(services, self._project, self._workflows, QUEUE_TRACES)
         sampler = Sampler(traffic) if traffic else None
         if sampler:
-            sampler.learn(Progress(set(), self.cases))
+            sampler.learn(ReviewProgress(set(), self.cases))
         return _Reading(sampler, len(traffic), mark, time.monotonic(), deletions)
 
     def _read_cases(self, services: Services) -> None:

@@ -5,11 +5,11 @@ from collections.abc import Set
 from pydantic import Field
 
 from goldtrace_collector.curation import erasure
-from goldtrace_collector.deletion import home_files
-from goldtrace_collector.deletion.deletion_ledger import Deletions, StageReached
 from goldtrace_collector.keys.callers import DEFAULT_PROJECT, Caller
+from goldtrace_collector.log.deletion_ledger import Deletions, StageReached
 from goldtrace_collector.runs.stored_runs import RunService
 from goldtrace_collector.services import Services
+from goldtrace_replay.runs import home_files
 from goldtrace_schemas.model import Model
 
 

@@ -9,32 +9,33 @@ from typing import Literal
 from pydantic import Field
 
 from goldtrace_collector import dead_letters
-from goldtrace_collector.deletion import tables, tombstones
+from goldtrace_collector.deletion import tables
 from goldtrace_collector.deletion.copies import erase_requested
-from goldtrace_collector.deletion.deletion_ledger import Deletions, StageReached
+from goldtrace_collector.ingest.projector import PROJECTED_STREAMS
 from goldtrace_collector.keys.callers import Caller
+from goldtrace_collector.log.deletion_ledger import Deletions, StageReached
 from goldtrace_collector.log.sqlite import SqliteLog
 from goldtrace_collector.log.waiting import wait_for_projector
-from goldtrace_collector.projector import PROJECTED_STREAMS
 from goldtrace_collector.services import Services
+from goldtrace_collector.store import tombstones
 from goldtrace_schemas.model import Model
 
 _HIDDEN_SUMMARIES = f"{tombstones.IS_SUMMARY} AND {tombstones.OF_HIDDEN_TRACE}"
 _SPENT_TOMBSTONES = f"project = %(project)s AND {tombstones.IS_EXPIRED}"
 
 
-class Progress(Model):
+class PurgeProgress(Model):
     stage: Literal["summaries", "projector", "spans", "files", "done"]
     left: int = Field(0, description="Summaries, unprojected events, spans or old parts.")
 
 
-def advance(services: Services, caller: Caller) -> Progress:
+def advance(services: Services, caller: Caller) -> PurgeProgress:
     project, store = caller.project, services.store
     with services.ledger.reading(project, Deletions) as view:
         requests, is_pending = len(view.requests), bool(view.short_of("purged"))
     has_expired = project in tombstones.projects_with_expired(store)
     if not (is_pending or has_expired):
-        return Progress(stage="done")
+        return PurgeProgress(stage="done")
     take_effect(services, caller)
     if unfinished := _purge_store(services, project):
         return unfinished
@@ -45,11 +46,11 @@ def advance(services: Services, caller: Caller) -> Progress:
     if isinstance(services.log, SqliteLog):
         services.log.scrub()
     if has_expired and (left := tables.remove_rows(store, "traces", _SPENT_TOMBSTONES, project)):
-        return Progress(stage="summaries", left=left)
+        return PurgeProgress(stage="summaries", left=left)
     if is_pending:
         purged = StageReached(stage="purged", requests=requests)
         services.ledger.decide(project, Deletions, purged, caller.actor)
-    return Progress(stage="done")
+    return PurgeProgress(stage="done")
 
 
 def take_effect(services: Services, caller: Caller) -> None:
@@ -58,20 +59,20 @@ def take_effect(services: Services, caller: Caller) -> None:
     erase_requested(services, caller)
 
 
-def _purge_store(services: Services, project: str) -> Progress | None:
+def _purge_store(services: Services, project: str) -> PurgeProgress | None:
     store = services.store
     # These go first because a listing has to step over them.
     if left := tables.remove_rows(store, "traces", _HIDDEN_SUMMARIES, project):
-        return Progress(stage="summaries", left=left)
+        return PurgeProgress(stage="summaries", left=left)
     # The log may still hold some of the text, and a projector may be about to store it.
     for stream in PROJECTED_STREAMS:
         if not wait_for_projector(services.log, stream):
-            return Progress(stage="projector", left=services.log.lag(stream))
+            return PurgeProgress(stage="projector", left=services.log.lag(stream))
     if left := tables.remove_rows(store, "spans", tombstones.OF_HIDDEN_TRACE, project):
-        return Progress(stage="spans", left=left)
+        return PurgeProgress(stage="spans", left=left)
     # Until the spans were gone, a projector or a rebuild could summarise them again.
     if left := tables.remove_rows(store, "traces", _HIDDEN_SUMMARIES, project):
-        return Progress(stage="summaries", left=left)
+        return PurgeProgress(stage="summaries", left=left)
     if left := tables.remove_old_parts(store):
-        return Progress(stage="files", left=left)
+        return PurgeProgress(stage="files", left=left)
     return None

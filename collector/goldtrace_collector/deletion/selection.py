@@ -8,14 +8,14 @@ from pydantic import Field, StringConstraints, model_validator
 
 from goldtrace_collector.curation import erasure
 from goldtrace_collector.deletion.copies import find_copies
-from goldtrace_collector.deletion.deletion_ledger import Deletions, deleted_among
-from goldtrace_collector.deletion.tombstones import IS_SUMMARY
 from goldtrace_collector.keys.callers import Caller
+from goldtrace_collector.log.deletion_ledger import Deletions, deleted_among
+from goldtrace_collector.log.span_events import storable
 from goldtrace_collector.request_model import RequestModel
 from goldtrace_collector.services import Services
-from goldtrace_collector.span_events import storable
 from goldtrace_collector.store.batching import key_batches
 from goldtrace_collector.store.connection import Parameters
+from goldtrace_collector.store.tombstones import IS_SUMMARY
 from goldtrace_collector.store.trace_filter import TraceFilter
 from goldtrace_schemas.errors import GoldtraceError, NotFoundError
 from goldtrace_traces.reading.labels import USER_KEYS

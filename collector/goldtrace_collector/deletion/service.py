@@ -6,11 +6,11 @@ from contextlib import suppress
 from pydantic import Field
 
 from goldtrace_collector.deletion.copies import Copies, find_copies
-from goldtrace_collector.deletion.deletion_ledger import Deletions, TracesDeleted, deleted_among
 from goldtrace_collector.deletion.purge import take_effect
 from goldtrace_collector.deletion.selection import Selection, select, whole_id
 from goldtrace_collector.keys.callers import Caller
 from goldtrace_collector.log.base import Stream
+from goldtrace_collector.log.deletion_ledger import Deletions, TracesDeleted, deleted_among
 from goldtrace_collector.log.waiting import wait_for_projector
 from goldtrace_collector.services import Services
 from goldtrace_collector.store.batching import key_batches

@@ -7,10 +7,10 @@ import logging
 import time
 from collections.abc import Iterable
 
-from goldtrace_collector.deletion import tombstones
-from goldtrace_collector.deletion.deletion_ledger import Deletions, TracesDeleted
 from goldtrace_collector.keys.callers import Caller
+from goldtrace_collector.log.deletion_ledger import Deletions, TracesDeleted
 from goldtrace_collector.services import Services
+from goldtrace_collector.store import tombstones
 from goldtrace_schemas.errors import GoldtraceError
 
 logger = logging.getLogger(__name__)

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 from enum import StrEnum
 
-from goldtrace_collector.ledger import Decision, Stamp, View
+from goldtrace_collector.log.ledger import Decision, Stamp, View
 from goldtrace_schemas.errors import ConflictError
 from goldtrace_schemas.model import Model
 

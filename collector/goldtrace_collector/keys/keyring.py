@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
-from goldtrace._api import OWNER_HEADER, PROJECT_HEADER
+from goldtrace.client import OWNER_HEADER, PROJECT_HEADER
 from goldtrace_collector.keys.callers import (
     OWNER_ACTOR,
     Caller,
@@ -26,7 +26,7 @@ from goldtrace_collector.keys.key_ledger import (
     SessionOpened,
 )
 from goldtrace_collector.keys.secret import digest, key_in, new_key
-from goldtrace_collector.ledger import NO_PROJECT, Decision, Ledger
+from goldtrace_collector.log.ledger import NO_PROJECT, Decision, Ledger
 from goldtrace_schemas.errors import GoldtraceError, NotFoundError, UnavailableError
 
 SESSION_LIFETIME = timedelta(days=14)

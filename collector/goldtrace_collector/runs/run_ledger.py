@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 
-from goldtrace_collector.ledger import Decision, Stamp, View
+from goldtrace_collector.log.ledger import Decision, Stamp, View
 from goldtrace_schemas.errors import ConflictError
 from goldtrace_schemas.run import RunListing
 from goldtrace_schemas.sign_off import SignOff

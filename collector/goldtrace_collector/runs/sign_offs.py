@@ -10,7 +10,7 @@ from goldtrace_collector.request_model import RequestModel
 from goldtrace_collector.runs.run_ledger import SignedOff, SignOffs
 from goldtrace_collector.runs.stored_runs import RunService
 from goldtrace_collector.services import Services
-from goldtrace_collector.store.documents import Document
+from goldtrace_collector.store.documents import StoredJson
 from goldtrace_schemas.errors import GoldtraceError, NotFoundError
 from goldtrace_schemas.sign_off import SignOff, case_fingerprint
 
@@ -22,7 +22,7 @@ class SignOffRequest(RequestModel):
     note: str | None = Field(default=None, max_length=10_000)
 
 
-class _StoredNote(Document):
+class _StoredNote(StoredJson):
     # The ids make the content one decision's alone, so that erasing it spares others.
     run_id: str
     case_ids: list[str]

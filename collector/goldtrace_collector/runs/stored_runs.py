@@ -8,12 +8,11 @@ from typing import NamedTuple
 
 from pydantic import ValidationError
 
-from goldtrace_collector.deletion.deletion_ledger import Deletions
 from goldtrace_collector.keys.callers import DEFAULT_PROJECT, OWNER_ACTOR, Caller
-from goldtrace_collector.runs import gaps
+from goldtrace_collector.log.deletion_ledger import Deletions
 from goldtrace_collector.runs.run_ledger import RunPushed, RunRewritten, Runs, SignOffs
 from goldtrace_collector.services import Services
-from goldtrace_replay import run_store
+from goldtrace_replay.runs import erasure, run_store
 from goldtrace_schemas.canonical import canonical_json
 from goldtrace_schemas.errors import GoldtraceError, UnavailableError, describe_invalid
 from goldtrace_schemas.run import Run, RunListing
@@ -35,19 +34,19 @@ class RunService:
     def push(self, run: Run) -> RunListing:
         """Pushing the same run again changes nothing, and brings back no erased case."""
         project = self._caller.project
-        run = gaps.with_gaps(run, self._erased_traces())
+        run = erasure.with_erased(run, self._erased_traces())
         body = _encoded(run)
         pushed = RunPushed(listing=run.listing(), content=hashlib.sha256(body).hexdigest())
         with self._services.ledger.reading(project, Runs) as runs:
             held = runs.by_id.get(run.id)
             # Gaps change the hash, so the listing has to tell that it is the same run.
-            if not (held and held.listing == pushed.listing and gaps.has_gaps(run)):
+            if not (held and held.listing == pushed.listing and erasure.has_erased(run)):
                 runs.refuse_rival(pushed)
         if not held:
             self._services.content.put(project, [body])
             self._services.ledger.decide(project, Runs, pushed, self._caller.actor)
             # An erasure that ran meanwhile could not yet see this run.
-            if gaps.cases_from(run, erased := self._erased_traces()):
+            if erasure.cases_from(run, erased := self._erased_traces()):
                 self.erase(erased)
         return pushed.listing
 
@@ -67,8 +66,8 @@ class RunService:
         held = {}
         for listing in self.listings():
             body = self._read(listing.id).body
-            if gaps.mentions(body, trace_ids):
-                held[listing.id] = gaps.cases_from(_decoded(body), trace_ids)
+            if erasure.mentions(body, trace_ids):
+                held[listing.id] = erasure.cases_from(_decoded(body), trace_ids)
         return {run_id: cases for run_id, cases in held.items() if cases}
 
     def erase(self, trace_ids: Set[str]) -> None:
@@ -84,13 +83,13 @@ class RunService:
     def _rewrite(self, run_id: str, trace_ids: Set[str]) -> bool:
         """False once the run holds none of them. A rewrite may lose to a rival's."""
         project, stored = self._caller.project, self._read(run_id)
-        if not gaps.mentions(stored.body, trace_ids):
+        if not erasure.mentions(stored.body, trace_ids):
             return False
         run = _decoded(stored.body)
-        if (erased := gaps.with_gaps(run, trace_ids)) is run:
+        if (erased := erasure.with_erased(run, trace_ids)) is run:
             return False
         with self._services.ledger.reading(project, SignOffs) as view:
-            cases = gaps.cases_from(run, trace_ids)
+            cases = erasure.cases_from(run, trace_ids)
             notes = {note for case_id in cases for note in view.notes.get((run_id, case_id), [])}
         self._services.content.erase(project, notes)
         # The blank lines keep it apart from an earlier rewrite that lost, and is being erased.

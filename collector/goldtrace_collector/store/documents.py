@@ -9,7 +9,7 @@ from goldtrace_schemas.model import Model
 _FORMAT = 1
 
 
-class Document(Model):
+class StoredJson(Model):
     format: int = _FORMAT
 
     def encode(self) -> bytes:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from operator import itemgetter
 from typing import Any, NamedTuple, cast
 
-from goldtrace_collector.span_events import SpanRow
+from goldtrace_collector.log.span_events import SpanRow
 from goldtrace_collector.store.batching import key_batches
 from goldtrace_collector.store.connection import Store
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from operator import attrgetter, itemgetter
 from typing import Any, NamedTuple
 
-from goldtrace_collector.span_events import SpanRow, storable, to_span
+from goldtrace_collector.log.span_events import SpanRow, storable, to_span
 from goldtrace_collector.store.batching import key_batches
 from goldtrace_collector.store.connection import Store
 from goldtrace_collector.store.spans import Extent, longer_than, read_spans, receipt_sum

@@ -6,8 +6,8 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from goldtrace_collector.log.span_events import storable
 from goldtrace_collector.request_model import RequestModel
-from goldtrace_collector.span_events import storable
 
 MAX_PAGE = 1000
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)

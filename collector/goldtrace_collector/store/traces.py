@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from goldtrace_collector.deletion.tombstones import OF_HIDDEN_TRACE
-from goldtrace_collector.span_events import SpanRow, to_span
+from goldtrace_collector.log.span_events import SpanRow, to_span
 from goldtrace_collector.store.batching import key_batches
 from goldtrace_collector.store.connection import Parameters, Store
 from goldtrace_collector.store.spans import read_spans
 from goldtrace_collector.store.summaries import SUMMARY_COLUMNS, sample_if_too_long, too_long_error
+from goldtrace_collector.store.tombstones import OF_HIDDEN_TRACE
 from goldtrace_collector.store.trace_filter import TraceFilter, search_condition
 from goldtrace_schemas.errors import GoldtraceError, NotFoundError
 from goldtrace_schemas.summary import TraceSummary

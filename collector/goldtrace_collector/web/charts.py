@@ -1,4 +1,4 @@
-"""Geometry for charts over time. Templates draw it as SVG."""
+"""Geometry for charts over time. Templates attempt it as SVG."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -8,7 +8,7 @@ from itertools import groupby
 from typing import TypeGuard
 
 from goldtrace_replay.reports.plots import axis_top
-from goldtrace_replay.reports.wording import amount
+from goldtrace_schemas.wording import amount
 
 WIDTH, HEIGHT = 470, 140
 _TIME_TICKS = 4

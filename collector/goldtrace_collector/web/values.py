@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from goldtrace_curation.reviews import Remarks
-from goldtrace_replay.reports.wording import as_text
+from goldtrace_schemas.wording import as_text
 
 MAX_CHARS = 20_000
 MAX_EDITED_CHARS = 200_000

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from goldtrace_schemas.span import Span
 from goldtrace_schemas.trace import LlmCall, ToolCall, Trace
 from goldtrace_traces.dialects import read_step
-from goldtrace_traces.dialects.step import Step
+from goldtrace_traces.dialects.step import SpanReader
 from goldtrace_traces.dialects.values import MISSING
 
 MAX_ROWS = 1000
@@ -14,7 +14,7 @@ MAX_ROWS = 1000
 
 @dataclass(frozen=True)
 class Row:
-    step: Step
+    step: SpanReader
     depth: int
     left: float  # percent of the trace's time
     width: float

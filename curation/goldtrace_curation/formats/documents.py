@@ -25,7 +25,7 @@ _STARTS_AS_JSON = re.compile(r"\s*(?:[{\[]|\Z)")
 
 
 @dataclass(frozen=True)
-class Document:
+class CaseFile:
     path: Path
     rows: Iterable[Row] = ()
     whole: dict[str, Any] | None = None  # for a file that is one object
@@ -38,7 +38,7 @@ class Document:
             yield Row(str(self.path), where, item)
 
 
-def open_document(path: Path, columns: Columns, notes: Notes) -> Document:
+def open_document(path: Path, columns: Columns, notes: Notes) -> CaseFile:
     """The name tells a table or YAML. Anything else is JSON."""
     text, source, suffix = read_text(path), str(path), path.suffix.lower()
     if text.startswith("```"):
@@ -46,7 +46,7 @@ def open_document(path: Path, columns: Columns, notes: Notes) -> Document:
     if suffix in TABLES:
         from goldtrace_curation.formats import table
 
-        return Document(path, table.parse_rows(text, source, columns, notes))
+        return CaseFile(path, table.parse_rows(text, source, columns, notes))
     if suffix in YAML:
         return _yaml_document(text, path)
     if suffix not in (*JSON_LINES, ".json") and not _STARTS_AS_JSON.match(text):
@@ -56,18 +56,18 @@ def open_document(path: Path, columns: Columns, notes: Notes) -> Document:
     return _json_document(text, path)
 
 
-def _json_document(text: str, path: Path) -> Document:
+def _json_document(text: str, path: Path) -> CaseFile:
     records = jsonl.parse_records(text, str(path))
     first = list(islice(records, 2))
     is_one_line = path.suffix.lower() in JSON_LINES and "\n" not in text.strip()
     if len(first) == 1 and not first[0].in_array and not is_one_line:
         return _document(first[0].value, path, {})
-    return Document(
+    return CaseFile(
         path, (Row(str(path), each.where, each.value) for each in chain(first, records))
     )
 
 
-def _yaml_document(text: str, path: Path) -> Document:
+def _yaml_document(text: str, path: Path) -> CaseFile:
     from goldtrace_schemas.yaml_reader import read_yaml
 
     value, lines = read_yaml(text, str(path))
@@ -75,9 +75,9 @@ def _yaml_document(text: str, path: Path) -> Document:
     return _document(value, path, lines)
 
 
-def _document(value: Any, path: Path, lines: dict[int, int]) -> Document:
+def _document(value: Any, path: Path, lines: dict[int, int]) -> CaseFile:
     if isinstance(value, dict):
-        return Document(path, whole=value, lines=lines)
+        return CaseFile(path, whole=value, lines=lines)
     if value is not None and not isinstance(value, list):
         raise GoldtraceError(f"{path} must hold a list of cases, each with an input.")
-    return Document(path, Document(path, lines=lines).rows_of(value or []), lines=lines)
+    return CaseFile(path, CaseFile(path, lines=lines).rows_of(value or []), lines=lines)

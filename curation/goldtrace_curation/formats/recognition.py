@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import Any
 
-from goldtrace_curation.formats.documents import Document
+from goldtrace_curation.formats.documents import CaseFile
 from goldtrace_curation.formats.rows import Columns, Notes, Row, bare
 from goldtrace_curation.formats.tools import datasets, openai_evals
 from goldtrace_schemas.errors import GoldtraceError
@@ -17,7 +17,7 @@ _LANGFUSE = {"datasetid", "datasetname", "sourcetraceid"}
 
 
 def recognize(
-    document: Document, entry: str | None, columns: Columns, notes: Notes
+    document: CaseFile, entry: str | None, columns: Columns, notes: Notes
 ) -> Iterable[Row]:
     whole = document.whole
     if whole and "input" not in whole and openai_evals.is_registry(whole):
@@ -45,7 +45,7 @@ def _is_promptfoo_config(whole: dict[str, Any]) -> bool:
 
 
 def _unwrapped(
-    document: Document, whole: dict[str, Any], columns: Columns, notes: Notes
+    document: CaseFile, whole: dict[str, Any], columns: Columns, notes: Notes
 ) -> Iterable[Row]:
     """An object holds a list of cases, or else is one."""
     lists = [key for key in whole if bare(key) in _LIST_KEYS and isinstance(whole[key], list)]
@@ -61,7 +61,7 @@ def _unwrapped(
 
 
 def _converted(
-    rest: Iterator[Row], document: Document, columns: Columns, notes: Notes
+    rest: Iterator[Row], document: CaseFile, columns: Columns, notes: Notes
 ) -> Iterable[Row]:
     first = list(islice(rest, _ROWS_SAMPLED))
     rows: Iterable[Row] = chain(first, rest)

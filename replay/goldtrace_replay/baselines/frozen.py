@@ -9,9 +9,9 @@ from typing import Any
 from pydantic import Field
 
 from goldtrace_replay.files import read_versioned, write_json
+from goldtrace_schemas.attempt import Attempt, AttemptStatus
 from goldtrace_schemas.canonical import fingerprint
 from goldtrace_schemas.case import Case
-from goldtrace_schemas.draw import Draw, DrawStatus
 from goldtrace_schemas.model import Model
 from goldtrace_schemas.run import VersionInfo
 from goldtrace_schemas.score import EvaluatorInfo, Score, ScoreStatus
@@ -27,10 +27,10 @@ _SECRET_VARIABLE = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
 _SHORTEST_SECRET = 8
 
 
-class FrozenDraw(Model):
+class FrozenAttempt(Model):
     """No prompts, model replies or tool calls: what is compared, and the output to show."""
 
-    status: DrawStatus = "ok"
+    status: AttemptStatus = "ok"
     output: Any = None
     error: str | None = None
     scores: dict[str, ScoreStatus] = Field(default_factory=dict)
@@ -42,7 +42,7 @@ class FrozenDraw(Model):
 
 class FrozenCase(Model):
     fingerprint: str
-    draws: list[FrozenDraw]
+    draws: list[FrozenAttempt]  # the attempts, under their stored name
 
 
 class FrozenBaseline(Model):
@@ -72,21 +72,23 @@ def with_recordings(cases: Sequence[Case], recordings: dict[str, Recording]) -> 
     ]
 
 
-def freeze_draw(draw: Draw) -> FrozenDraw:
-    recording = draw.recording
-    return FrozenDraw(
-        status=draw.status,
+def freeze_attempt(attempt: Attempt) -> FrozenAttempt:
+    recording = attempt.recording
+    return FrozenAttempt(
+        status=attempt.status,
         output=recording.output,
         error=recording.error,
-        scores={name: score.status for name, score in draw.scores.items()},
-        judged={name: score.judged for name, score in draw.scores.items() if score.judged},
+        scores={name: score.status for name, score in attempt.scores.items()},
+        judged={name: score.judged for name, score in attempt.scores.items() if score.judged},
         latency_ms=None if recording.latency_ms is None else round(recording.latency_ms, 1),
         usage=recording.usage,
         cost_usd=recording.cost_usd,
     )
 
 
-def thaw_draw(frozen: FrozenDraw, case_id: str, index: int, outdated: Sequence[str]) -> Draw:
+def thaw_attempt(
+    frozen: FrozenAttempt, case_id: str, index: int, outdated: Sequence[str]
+) -> Attempt:
     """The scores of the `outdated` evaluators no longer mean what they did."""
     scores = {
         name: Score(status=status, judged=frozen.judged.get(name))
@@ -100,7 +102,7 @@ def thaw_draw(frozen: FrozenDraw, case_id: str, index: int, outdated: Sequence[s
         usage=frozen.usage,
         cost_usd=frozen.cost_usd,
     )
-    return Draw(
+    return Attempt(
         status=frozen.status,
         recording=recording,
         case_id=case_id,
@@ -127,9 +129,9 @@ def write_frozen(path: Path, baseline: FrozenBaseline) -> None:
     ]
     redactor = Redactor(RedactionRules(), os.urandom(32))
     for case in value["cases"].values():
-        for draw in case["draws"]:
-            for field in draw.keys() & {"output", "error"}:
-                draw[field] = redactor.redact_value(_without(secrets, draw[field]))
+        for attempt in case["draws"]:
+            for field in attempt.keys() & {"output", "error"}:
+                attempt[field] = redactor.redact_value(_without(secrets, attempt[field]))
     if "recordings" in value:
         value["recordings"] = redactor.redact_value(_without(secrets, value["recordings"]))
     write_json(path, value, indent=1)

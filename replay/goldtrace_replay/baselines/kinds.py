@@ -1,17 +1,21 @@
-"""The kinds of baseline, each giving the gate its draws and saying what it is."""
+"""The kinds of baseline, each giving the gate its attempts and saying what it is."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from goldtrace_curation.source import Dataset
-from goldtrace_replay.baselines.frozen import FREEZE_HINT, FrozenBaseline, scored_content, thaw_draw
-from goldtrace_replay.execution.description import Description
-from goldtrace_replay.fingerprints import describe_version
-from goldtrace_replay.gate.procedure import Request
+from goldtrace_replay.baselines.frozen import (
+    FREEZE_HINT,
+    FrozenBaseline,
+    scored_content,
+    thaw_attempt,
+)
+from goldtrace_replay.candidates.fingerprints import describe_version
+from goldtrace_replay.candidates.info import CandidateInfo
+from goldtrace_replay.gate.procedure import AttemptRequest
 from goldtrace_replay.gate.verdicts import Finding, case_rule
-from goldtrace_replay.sampling.scoring import outcome_of
+from goldtrace_schemas.attempt import Attempt, Outcome, outcome_of
 from goldtrace_schemas.case import Case
-from goldtrace_schemas.draw import Draw, Outcome
 from goldtrace_schemas.errors import GoldtraceError
 from goldtrace_schemas.run import RuleResult, VersionInfo
 from goldtrace_schemas.score import EvaluatorInfo
@@ -24,15 +28,15 @@ Evaluators = Mapping[str, EvaluatorInfo]
 @dataclass
 class Baseline:
     version: VersionInfo | None = None
-    draws: list[Draw] = field(default_factory=list)  # those that exist before the run
+    attempts: list[Attempt] = field(default_factory=list)  # those that exist before the run
     sources: dict[str, set[str]] = field(default_factory=dict)  # tools' source hashes, by name
     cautions: list[RuleResult] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
 
-def recorded_outcomes(cases: Sequence[Case]) -> list[tuple[Request, Outcome]]:
+def recorded_outcomes(cases: Sequence[Case]) -> list[tuple[AttemptRequest, Outcome]]:
     return [
-        (Request(case, "baseline", 0), outcome_of(recorded))
+        (AttemptRequest(case, "baseline", 0), outcome_of(recorded))
         for case in cases
         if (recorded := case.recorded) and recorded.has_outcome
     ]
@@ -51,34 +55,40 @@ def called_sources(recordings: Iterable[Recording]) -> dict[str, set[str]]:
     return sources
 
 
-def sources_of(description: Description, draws: Sequence[Draw]) -> dict[str, set[str]]:
+def sources_of(description: CandidateInfo, attempts: Sequence[Attempt]) -> dict[str, set[str]]:
     """Two functions may share a name, as two versions in one file do, so the called ones count."""
     steps = description.steps
     defined = {name: {step.source_hash} for name, step in steps.items() if step.source_hash}
-    return defined | called_sources(draw.recording for draw in draws)
+    return defined | called_sources(attempt.recording for attempt in attempts)
 
 
 def recorded_baseline(dataset: Dataset, evaluators: Evaluators) -> Baseline:
-    """Its draws are still to be scored."""
+    """Its attempts are still to be scored."""
     recordings = [outcome.recording for _, outcome in recorded_outcomes(dataset.cases)]
     version = describe_version(
-        Description(reference="recorded"), recordings, evaluators, dataset.hash
+        CandidateInfo(reference="recorded"), recordings, evaluators, dataset.hash
     )
     version.fingerprint = None  # production's code is not known
     return Baseline(version, sources=recorded_sources(dataset.cases))
 
 
 def live_baseline(
-    description: Description, draws: Sequence[Draw], dataset: Dataset, evaluators: Evaluators
+    description: CandidateInfo,
+    attempts: Sequence[Attempt],
+    dataset: Dataset,
+    evaluators: Evaluators,
 ) -> Baseline:
-    version = version_of(description, draws, dataset, evaluators)
-    return Baseline(version, sources=sources_of(description, draws))
+    version = version_of(description, attempts, dataset, evaluators)
+    return Baseline(version, sources=sources_of(description, attempts))
 
 
 def version_of(
-    description: Description, draws: Sequence[Draw], dataset: Dataset, evaluators: Evaluators
+    description: CandidateInfo,
+    attempts: Sequence[Attempt],
+    dataset: Dataset,
+    evaluators: Evaluators,
 ) -> VersionInfo:
-    recordings = [draw.recording for draw in draws if not draw.rerun]
+    recordings = [attempt.recording for attempt in attempts if not attempt.rerun]
     return describe_version(description, recordings, evaluators, dataset.hash)
 
 
@@ -116,11 +126,11 @@ def frozen_baseline(
         explanation = f"It was frozen {' and '.join(differences)}: run `goldtrace baseline freeze`."
         finding = Finding("warn", explanation)
         cautions.append(case_rule("baseline", "coverage", "is current", finding, blocking=False))
-    draws = [
-        thaw_draw(draw, case_id, index, outdated)
+    attempts = [
+        thaw_attempt(attempt, case_id, index, outdated)
         for case_id in unchanged
-        for index, draw in enumerate(frozen.cases[case_id].draws)
+        for index, attempt in enumerate(frozen.cases[case_id].draws)
     ]
     version = frozen.candidate.model_copy(update={"reference": reference})
     sources = {name: set(hashes) for name, hashes in frozen.sources.items()}
-    return Baseline(version, draws, sources, cautions, frozen.notes)
+    return Baseline(version, attempts, sources, cautions, frozen.notes)

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from pydantic import NonNegativeInt
 
 from goldtrace_replay.gate.statistics import quantile, rate_interval
-from goldtrace_replay.reports.wording import amount
 from goldtrace_schemas.model import Model
+from goldtrace_schemas.wording import amount
 
 _KAPPA_DRAWS = 4000
 

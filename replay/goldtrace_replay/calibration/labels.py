@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from goldtrace._api import Api
+from goldtrace.client import Api
 from goldtrace_replay.reports.comparison import comparisons
-from goldtrace_replay.run_push import fetch_run
+from goldtrace_replay.runs.run_push import fetch_run
 from goldtrace_replay.suite import Suite
 from goldtrace_replay.traffic import as_case, fetch_traces
 from goldtrace_schemas.case import Case
@@ -112,4 +112,6 @@ def _grades(api: Api, suite: Suite, workflow: str | None, tag: str | None) -> It
 def _belongs(run: Run, suite: Suite, workflow: str | None) -> bool:
     if run.dataset.partition("@")[0] == suite.dataset.partition("@")[0]:
         return True
-    return workflow is not None and any(draw.recording.workflow == workflow for draw in run.draws)
+    return workflow is not None and any(
+        attempt.recording.workflow == workflow for attempt in run.draws
+    )

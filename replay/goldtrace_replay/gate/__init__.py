@@ -1,1 +1,1 @@
-"""The release gate: pure logic that asks a sampler for draws and decides. See docs/gate.md."""
+"""The release gate: pure logic that asks a sampler for attempts and decides. See docs/gate.md."""

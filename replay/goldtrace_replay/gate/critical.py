@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from goldtrace_replay.gate.evidence import CaseDraws, overall_mark
-from goldtrace_replay.gate.plan import Plan
+from goldtrace_replay.gate.evidence import CaseAttempts, overall_mark
+from goldtrace_replay.gate.plan import GatePlan
 from goldtrace_replay.gate.verdicts import Finding, case_rule, unchecked
 from goldtrace_schemas.case import Case
 from goldtrace_schemas.run import RuleResult
@@ -18,33 +18,35 @@ _EXCESS_TO_BLOCK = 3
 _Standing = Literal["held", "slipped", "failed", "unknown"]
 
 
-def _binding_checks(plan: Plan) -> list[str]:
+def _binding_checks(plan: GatePlan) -> list[str]:
     """Every evaluator but those that the suite has made warn-only in so many words."""
     written = [rule for rule in plan.rules if rule.written]
     advisory = {rule.name for rule in written} - {rule.name for rule in written if rule.blocking}
     return [check for check in plan.checks if check not in advisory]
 
 
-def missed_critical(plan: Plan, cases: Sequence[CaseDraws]) -> list[CaseDraws]:
+def missed_critical(plan: GatePlan, cases: Sequence[CaseAttempts]) -> list[CaseAttempts]:
     checks = _binding_checks(plan)
     return [
-        draws
-        for draws in cases
-        if draws.case.critical
-        and any(overall_mark(draws.candidate.get(i), checks) == "fail" for i in range(plan.repeats))
+        attempts
+        for attempts in cases
+        if attempts.case.critical
+        and any(
+            overall_mark(attempts.candidate.get(i), checks) == "fail" for i in range(plan.repeats)
+        )
     ]
 
 
-def _standing(plan: Plan, draws: CaseDraws, checks: list[str]) -> _Standing:
-    main = [overall_mark(draws.candidate.get(i), checks) for i in range(plan.repeats)]
+def _standing(plan: GatePlan, attempts: CaseAttempts, checks: list[str]) -> _Standing:
+    main = [overall_mark(attempts.candidate.get(i), checks) for i in range(plan.repeats)]
     if "fail" not in main:
         return "unknown" if "unscored" in main else "held"
     if not plan.settings.statistics:
         return "failed"
-    ours = [overall_mark(draws.candidate.get(i), checks) for i in draws.critical_indexes]
+    ours = [overall_mark(attempts.candidate.get(i), checks) for i in attempts.critical_indexes]
     theirs = []
     if plan.baseline == "live":
-        theirs = [overall_mark(draws.baseline.get(i), checks) for i in draws.critical_indexes]
+        theirs = [overall_mark(attempts.baseline.get(i), checks) for i in attempts.critical_indexes]
     at_worst = ours.count("fail") + ours.count("unscored") - theirs.count("fail")
     at_best = at_worst - ours.count("unscored") - theirs.count("unscored")
     if at_best >= _EXCESS_TO_BLOCK:
@@ -52,18 +54,18 @@ def _standing(plan: Plan, draws: CaseDraws, checks: list[str]) -> _Standing:
     return "unknown" if at_worst >= _EXCESS_TO_BLOCK else "slipped"
 
 
-def critical_rule(plan: Plan, cases: Sequence[CaseDraws]) -> RuleResult | None:
-    critical = [draws for draws in cases if draws.case.critical]
+def critical_rule(plan: GatePlan, cases: Sequence[CaseAttempts]) -> RuleResult | None:
+    critical = [attempts for attempts in cases if attempts.case.critical]
     if not critical:
         return None
     checks = _binding_checks(plan)
     found: dict[_Standing, list[str]] = {"held": [], "slipped": [], "failed": [], "unknown": []}
-    for draws in critical:
-        found[_standing(plan, draws, checks)].append(draws.case.id)
+    for attempts in critical:
+        found[_standing(plan, attempts, checks)].append(attempts.case.id)
     bare = [
-        draws.case.id
-        for draws in critical
-        if overall_mark(draws.candidate.get(0), plan.checks) == "skipped"
+        attempts.case.id
+        for attempts in critical
+        if overall_mark(attempts.candidate.get(0), plan.checks) == "skipped"
     ]
     if ids := found["failed"]:
         again = " and kept failing on reruns" if plan.settings.statistics else ""

@@ -1,10 +1,10 @@
-"""The draws that the gate has seen, by case."""
+"""The attempts that the gate has seen, by case."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
+from goldtrace_schemas.attempt import Attempt
 from goldtrace_schemas.case import Case
-from goldtrace_schemas.draw import Draw
 from goldtrace_schemas.score import ScoreStatus
 from goldtrace_schemas.trace import Recording
 
@@ -15,60 +15,60 @@ FAILURES_TO_BREAK = 10
 COMPLETED = "completed"
 
 
-def is_known(draw: Draw | None) -> bool:
-    return draw is not None and draw.status not in UNKNOWN_STATUSES
+def is_known(attempt: Attempt | None) -> bool:
+    return attempt is not None and attempt.status not in UNKNOWN_STATUSES
 
 
 def tokens_used(recording: Recording) -> int:
     return recording.usage.input_tokens + recording.usage.output_tokens
 
 
-def mark(draw: Draw | None, check: str) -> ScoreStatus:
-    """What a draw says for one check. A draw that was never made is as unknown as a fault."""
-    if draw is None or draw.status in UNKNOWN_STATUSES:
+def mark(attempt: Attempt | None, check: str) -> ScoreStatus:
+    """Say how an attempt did on one check. One that was never made is as unknown as a fault."""
+    if attempt is None or attempt.status in UNKNOWN_STATUSES:
         return "unscored"
     if check == COMPLETED:
-        return "pass" if draw.status == "ok" else "fail"
-    score = draw.scores.get(check)
+        return "pass" if attempt.status == "ok" else "fail"
+    score = attempt.scores.get(check)
     if score is None or score.status == "skipped":
         return "skipped"
-    return score.status if draw.status == "ok" else "fail"
+    return score.status if attempt.status == "ok" else "fail"
 
 
-def overall_mark(draw: Draw | None, checks: Iterable[str]) -> ScoreStatus:
-    if (completed := mark(draw, COMPLETED)) != "pass":
+def overall_mark(attempt: Attempt | None, checks: Iterable[str]) -> ScoreStatus:
+    if (completed := mark(attempt, COMPLETED)) != "pass":
         return completed
-    marks = {mark(draw, check) for check in checks}
+    marks = {mark(attempt, check) for check in checks}
     worst_first: tuple[ScoreStatus, ...] = ("fail", "unscored", "pass")
     return next((status for status in worst_first if status in marks), "skipped")
 
 
-def judged(draw: Draw | None, check: str) -> str | None:
-    score = draw.scores.get(check) if draw else None
+def judged(attempt: Attempt | None, check: str) -> str | None:
+    score = attempt.scores.get(check) if attempt else None
     return score.judged if score else None
 
 
-def distinct(draws: Iterable[Draw | None], check: str) -> Iterator[Draw | None]:
+def distinct(attempts: Iterable[Attempt | None], check: str) -> Iterator[Attempt | None]:
     """A judge's verdict on identical outputs is one observation, however often it is repeated."""
     seen = set()
-    for draw in draws:
-        key = judged(draw, check)
+    for attempt in attempts:
+        key = judged(attempt, check)
         if key is None or key not in seen:
             seen.add(key)
-            yield draw
+            yield attempt
 
 
 @dataclass(slots=True)
-class CaseDraws:
+class CaseAttempts:
     case: Case
     asked: int  # indexes below this were asked for, though a sampler may not have given them
     pairs: int  # indexes below this enter the paired tests
-    candidate: dict[int, Draw] = field(default_factory=dict)
-    baseline: dict[int, Draw] = field(default_factory=dict)
+    candidate: dict[int, Attempt] = field(default_factory=dict)
+    baseline: dict[int, Attempt] = field(default_factory=dict)
     critical_indexes: range = range(0)
 
-    def add(self, draw: Draw) -> None:
-        (self.candidate if draw.arm == "candidate" else self.baseline)[draw.index] = draw
+    def add(self, attempt: Attempt) -> None:
+        (self.candidate if attempt.arm == "candidate" else self.baseline)[attempt.index] = attempt
 
     def paired_marks(self, check: str) -> Iterator[tuple[int, ScoreStatus, ScoreStatus]]:
         """Index, candidate's mark and baseline's, for the pairs that are new observations."""
@@ -87,10 +87,10 @@ class CaseDraws:
     def failure_streak(self, check: str) -> tuple[int, int]:
         """The candidate's failures and how many are distinct; none if it ever got through."""
         failures = []
-        for draw in self.candidate.values():
-            status = mark(draw, check)
+        for attempt in self.candidate.values():
+            status = mark(attempt, check)
             if status == "fail":
-                failures.append(draw)
+                failures.append(attempt)
             elif status != "unscored":
                 return 0, 0
         return len(failures), sum(1 for _ in distinct(failures, check))
@@ -104,4 +104,4 @@ class CaseDraws:
         return failures > observations or observations >= FAILURES_TO_BREAK
 
     def baseline_passed(self, check: str) -> bool:
-        return any(mark(draw, check) == "pass" for draw in self.baseline.values())
+        return any(mark(attempt, check) == "pass" for attempt in self.baseline.values())

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from statistics import median
 
-from goldtrace_replay.gate.evidence import CaseDraws
+from goldtrace_replay.gate.evidence import CaseAttempts
 from goldtrace_replay.gate.measures import (
     Measured,
     Pair,
@@ -12,7 +12,7 @@ from goldtrace_replay.gate.measures import (
     measure,
     result_of,
 )
-from goldtrace_replay.gate.plan import Plan, Rule
+from goldtrace_replay.gate.plan import GatePlan, GateRule
 from goldtrace_replay.gate.statistics import (
     SUGGESTIVE,
     quantile,
@@ -27,8 +27,10 @@ TAIL_PAIRS = 200  # with fewer, a 95th percentile is mostly noise
 _TAIL = 0.95
 
 
-def latency_rules(plan: Plan, rule: Rule, cases: Sequence[CaseDraws]) -> Iterator[RuleResult]:
-    measured = measure(plan, cases, lambda draw: draw.recording.latency_ms)
+def latency_rules(
+    plan: GatePlan, rule: GateRule, cases: Sequence[CaseAttempts]
+) -> Iterator[RuleResult]:
+    measured = measure(plan, cases, lambda attempt: attempt.recording.latency_ms)
     if not measured.by_case:
         if rule.written or measured.unknown:
             finding = unchecked("The baseline has no latency to compare with; freeze one.")
@@ -40,26 +42,26 @@ def latency_rules(plan: Plan, rule: Rule, cases: Sequence[CaseDraws]) -> Iterato
         yield _tail_latency(plan, rule, measured, pairs)
 
 
-def _discounted(plan: Plan, rule: Rule, latency: float) -> float:
+def _discounted(plan: GatePlan, rule: GateRule, latency: float) -> float:
     """The least that the baseline must take for this latency to be within the limit."""
     return min(latency / (1 + rule.limit), latency - plan.settings.latency_slack_ms)
 
 
-def _latency_fact(plan: Plan, rule: Rule, subject: str, shown: Pair) -> str:
+def _latency_fact(plan: GatePlan, rule: GateRule, subject: str, shown: Pair) -> str:
     fact = f"{subject} took {compared(shown, 'ms')}"
     if (1 + rule.limit) * shown[1] < shown[0] <= shown[1] + plan.settings.latency_slack_ms:
         return f"{fact}, a rise too small to count"
     return fact
 
 
-def _median_latency(plan: Plan, rule: Rule, measured: Measured) -> RuleResult:
+def _median_latency(plan: GatePlan, rule: GateRule, measured: Measured) -> RuleResult:
     slower = [
         [_discounted(plan, rule, ours) > theirs for ours, theirs in pairs]
         for pairs in measured.by_case
     ]
     over = yes = sum(map(sum, slower))
     under = no = sum(map(len, slower)) - over
-    if not plan.paired:  # a case's draws share one recording, so the case has one vote
+    if not plan.paired:  # a case's attempts share one recording, so the case has one vote
         yes = sum(2 * sum(votes) > len(votes) for votes in slower)
         no = sum(2 * sum(votes) < len(votes) for votes in slower)
     ours, theirs = zip(*measured.pairs, strict=True)
@@ -74,7 +76,9 @@ def _median_latency(plan: Plan, rule: Rule, measured: Measured) -> RuleResult:
     return result_of(rule, "latency", "ms", measured, finding, shown)
 
 
-def _tail_latency(plan: Plan, rule: Rule, measured: Measured, pairs: list[Pair]) -> RuleResult:
+def _tail_latency(
+    plan: GatePlan, rule: GateRule, measured: Measured, pairs: list[Pair]
+) -> RuleResult:
     ours, theirs = zip(*pairs, strict=True)
     shown = quantile(ours, _TAIL), quantile(theirs, _TAIL)
     fact = _latency_fact(plan, rule, "The 95th percentile", shown)

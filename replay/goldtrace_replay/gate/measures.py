@@ -4,18 +4,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from goldtrace_replay.gate.evidence import CaseDraws, is_known
-from goldtrace_replay.gate.plan import Plan, Rule
+from goldtrace_replay.gate.evidence import CaseAttempts, is_known
+from goldtrace_replay.gate.plan import GatePlan, GateRule
 from goldtrace_replay.gate.settings import percent
 from goldtrace_replay.gate.statistics import (
     EPSILON,
     MAX_UNKNOWN_SHARE,
 )
 from goldtrace_replay.gate.verdicts import Finding, unchecked
-from goldtrace_replay.reports.wording import amount
-from goldtrace_schemas.draw import Draw
+from goldtrace_schemas.attempt import Attempt
 from goldtrace_schemas.run import RuleResult
-from goldtrace_schemas.wording import counted
+from goldtrace_schemas.wording import amount, counted
 
 Unit = Literal["ms", "usd", "tokens"]
 Pair = tuple[float, float]  # the candidate's and the baseline's
@@ -42,21 +41,21 @@ class Measured:
 
 
 def measure(
-    plan: Plan, cases: Sequence[CaseDraws], read: Callable[[Draw], float | None]
+    plan: GatePlan, cases: Sequence[CaseAttempts], read: Callable[[Attempt], float | None]
 ) -> Measured:
-    def value(draw: Draw | None) -> float | None:
-        return read(draw) if draw and is_known(draw) else None
+    def value(attempt: Attempt | None) -> float | None:
+        return read(attempt) if attempt and is_known(attempt) else None
 
     measured = Measured()
     recorded = plan.baseline == "recorded"
-    for draws in cases:
-        if recorded and value(draws.baseline.get(0)) is None:
+    for attempts in cases:
+        if recorded and value(attempts.baseline.get(0)) is None:
             measured.unrecorded += 1
             continue
         pairs = []
-        for index in range(plan.repeats if recorded else min(plan.repeats, draws.pairs)):
-            ours = value(draws.candidate.get(index))
-            theirs = value(draws.baseline.get(0 if recorded else index))
+        for index in range(plan.repeats if recorded else min(plan.repeats, attempts.pairs)):
+            ours = value(attempts.candidate.get(index))
+            theirs = value(attempts.baseline.get(0 if recorded else index))
             if ours is None or theirs is None:
                 measured.unknown += 1
             else:
@@ -67,7 +66,7 @@ def measure(
 
 
 def result_of(
-    rule: Rule,
+    rule: GateRule,
     name: str,
     unit: Unit,
     measured: Measured,
@@ -93,7 +92,7 @@ def result_of(
     )
 
 
-def conclude(plan: Plan, fact: str, missed: bool, p_value: Callable[[], float]) -> Finding:
+def conclude(plan: GatePlan, fact: str, missed: bool, p_value: Callable[[], float]) -> Finding:
     if not missed:
         return Finding("pass", f"{fact}.")
     if not plan.settings.statistics:

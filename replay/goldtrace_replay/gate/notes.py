@@ -1,13 +1,13 @@
 """What a reader should know about the gate's reach."""
 
-from goldtrace_replay.gate.plan import Plan
+from goldtrace_replay.gate.plan import GatePlan
 from goldtrace_replay.gate.settings import percent
 from goldtrace_schemas.wording import counted
 
 _SMALL_SUITE = 100
 
 
-def plan_notes(plan: Plan) -> list[str]:
+def plan_notes(plan: GatePlan) -> list[str]:
     notes = []
     if ungated := [
         rule.name for rule in plan.rules if rule.is_rate and not rule.blocking and not rule.written

@@ -7,11 +7,11 @@ from functools import cached_property
 from typing import Literal
 
 from goldtrace_replay.gate.settings import MEASURES, GateSettings, RuleSettings
-from goldtrace_replay.reports.wording import suggest
 from goldtrace_schemas.case import Case
 from goldtrace_schemas.errors import GoldtraceError
 from goldtrace_schemas.run import BaselineKind
 from goldtrace_schemas.score import EvaluatorInfo
+from goldtrace_schemas.wording import suggest
 
 MIN_PAIRS = 100
 
@@ -22,7 +22,7 @@ _COST_RISE = 0.30
 
 
 @dataclass(frozen=True)
-class Rule:
+class GateRule:
     name: str  # an evaluator's, or latency or cost
     kind: Literal["floor", "drop", "latency", "cost"]
     limit: float
@@ -39,11 +39,11 @@ class Rule:
 
 
 @dataclass(frozen=True)
-class Plan:
+class GatePlan:
     settings: GateSettings
     cases: Sequence[Case]
     baseline: BaselineKind
-    rules: Sequence[Rule]
+    rules: Sequence[GateRule]
     repeats: int
 
     @cached_property
@@ -75,7 +75,7 @@ def make_plan(
     evaluators: Mapping[str, EvaluatorInfo],
     cases: Sequence[Case],
     baseline: BaselineKind,
-) -> Plan:
+) -> GatePlan:
     """Raises before anything has run if a rule could never be evaluated."""
     # Unless the baseline runs too, its latency was measured on another machine.
     latency_blocks = baseline == "live" or not settings.statistics
@@ -89,8 +89,10 @@ def make_plan(
         rules = defaults
         if baseline != "none":
             rules += [
-                Rule("latency", "latency", _LATENCY_RISE, blocking=latency_blocks, written=False),
-                Rule("cost", "cost", _COST_RISE, written=False),
+                GateRule(
+                    "latency", "latency", _LATENCY_RISE, blocking=latency_blocks, written=False
+                ),
+                GateRule("cost", "cost", _COST_RISE, written=False),
             ]
     else:
         rules = [
@@ -103,31 +105,31 @@ def make_plan(
             _require_checkable(rule, evaluators, cases, baseline)
         gated = {rule.name for rule in rules if rule.tag is None}
         rules += [replace(rule, blocking=False) for rule in defaults if rule.name not in gated]
-    return Plan(settings, cases, baseline, rules, repeats_for(settings, len(cases)))
+    return GatePlan(settings, cases, baseline, rules, repeats_for(settings, len(cases)))
 
 
-def _default_rule(name: str, info: EvaluatorInfo, baseline: BaselineKind) -> Rule:
+def _default_rule(name: str, info: EvaluatorInfo, baseline: BaselineKind) -> GateRule:
     if info.layer == "judge" and baseline != "none":
-        return Rule(name, "drop", 0, written=False)
+        return GateRule(name, "drop", 0, written=False)
     floor = _FORMAT_FLOOR if info.layer == "format" else _QUALITY_FLOOR
-    return Rule(name, "floor", floor, written=False)
+    return GateRule(name, "floor", floor, written=False)
 
 
-def _written_rules(name: str, written: RuleSettings, latency_blocks: bool) -> Iterator[Rule]:
+def _written_rules(name: str, written: RuleSettings, latency_blocks: bool) -> Iterator[GateRule]:
     blocking = written.blocking
     if blocking is None:
         blocking = name != "latency" or latency_blocks
     if written.min is not None:
-        yield Rule(name, "floor", written.min, written.tag, blocking)
+        yield GateRule(name, "floor", written.min, written.tag, blocking)
     if written.max_drop is not None:
-        yield Rule(name, "drop", written.max_drop, written.tag, blocking)
+        yield GateRule(name, "drop", written.max_drop, written.tag, blocking)
     if written.max_increase is not None:
         kind: Literal["latency", "cost"] = "latency" if name == "latency" else "cost"
-        yield Rule(name, kind, written.max_increase, written.tag, blocking)
+        yield GateRule(name, kind, written.max_increase, written.tag, blocking)
 
 
 def _require_checkable(
-    rule: Rule,
+    rule: GateRule,
     evaluators: Mapping[str, EvaluatorInfo],
     cases: Sequence[Case],
     baseline: BaselineKind,

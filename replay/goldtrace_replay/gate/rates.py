@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from goldtrace_replay.gate.evidence import COMPLETED, CaseDraws, mark
-from goldtrace_replay.gate.plan import Plan, Rule
+from goldtrace_replay.gate.evidence import COMPLETED, CaseAttempts, mark
+from goldtrace_replay.gate.plan import GatePlan, GateRule
 from goldtrace_replay.gate.settings import percent
 from goldtrace_replay.gate.statistics import (
     EPSILON,
@@ -15,12 +15,11 @@ from goldtrace_replay.gate.statistics import (
 )
 from goldtrace_replay.gate.tally import Tally
 from goldtrace_replay.gate.verdicts import Finding, unchecked
-from goldtrace_replay.reports.wording import amount, one_line
 from goldtrace_schemas.run import RuleResult
-from goldtrace_schemas.wording import counted, first_few
+from goldtrace_schemas.wording import amount, counted, first_few, one_line
 
 
-def rate_rule(plan: Plan, rule: Rule, counts: Tally) -> RuleResult:
+def rate_rule(plan: GatePlan, rule: GateRule, counts: Tally) -> RuleResult:
     compared = counts.baseline.total > 0
     return RuleResult(
         name=rule.name,
@@ -38,7 +37,7 @@ def rate_rule(plan: Plan, rule: Rule, counts: Tally) -> RuleResult:
     )
 
 
-def floor_of(plan: Plan, rule: Rule, counts: Tally, *, against: bool) -> float | None:
+def floor_of(plan: GatePlan, rule: GateRule, counts: Tally, *, against: bool) -> float | None:
     """None for a rule that is decided by the paired test alone."""
     if rule.kind == "floor":
         return rule.limit
@@ -48,7 +47,7 @@ def floor_of(plan: Plan, rule: Rule, counts: Tally, *, against: bool) -> float |
     return max(0.0, counts.baseline.bound(unknowns_fail=not against) - allowance)
 
 
-def _limit(plan: Plan, rule: Rule, counts: Tally) -> str:
+def _limit(plan: GatePlan, rule: GateRule, counts: Tally) -> str:
     if rule.kind == "floor":
         return f"≥ {percent(rule.limit)}"
     drop = f"drop ≤ {percent(rule.limit)}" if rule.limit else "no drop"
@@ -56,7 +55,7 @@ def _limit(plan: Plan, rule: Rule, counts: Tally) -> str:
     return drop if floor is None else f"{drop}: ≥ {amount(floor, 'rate')}"
 
 
-def _find(plan: Plan, rule: Rule, counts: Tally) -> Finding:
+def _find(plan: GatePlan, rule: GateRule, counts: Tally) -> Finding:
     """BLOCK must survive counting unknowns in the candidate's favour, and PASS against it."""
     if not counts.candidate.total:
         return unchecked("It applies to none of these cases, so nothing was checked.")
@@ -87,16 +86,16 @@ def _find(plan: Plan, rule: Rule, counts: Tally) -> Finding:
 
 def _why_unknown(counts: Tally, arm: str) -> str:
     check = counts.check
-    for draws in counts.cases:
-        for draw in (draws.candidate if arm == "candidate" else draws.baseline).values():
-            if mark(draw, check) == "unscored":
-                score = draw.scores.get(check)
-                reason = (score.reason if score else draw.recording.error) or draw.status
+    for attempts in counts.cases:
+        for attempt in (attempts.candidate if arm == "candidate" else attempts.baseline).values():
+            if mark(attempt, check) == "unscored":
+                score = attempt.scores.get(check)
+                reason = (score.reason if score else attempt.recording.error) or attempt.status
                 return one_line(reason, 300).rstrip(".") + "."
     return "they were never made."
 
 
-def _weigh(plan: Plan, rule: Rule, counts: Tally, *, against: bool) -> Finding:
+def _weigh(plan: GatePlan, rule: GateRule, counts: Tally, *, against: bool) -> Finding:
     rate = counts.candidate.bound(unknowns_fail=against)
     floor = floor_of(plan, rule, counts, against=against)
     if floor is None:
@@ -126,7 +125,7 @@ def _weigh(plan: Plan, rule: Rule, counts: Tally, *, against: bool) -> Finding:
     return Finding("pass", f"{fact}, which chance explains." if missed else f"{fact}.")
 
 
-def _below_floor(plan: Plan, counts: Tally, floor: float, against: bool) -> str | None:
+def _below_floor(plan: GatePlan, counts: Tally, floor: float, against: bool) -> str | None:
     """Why the candidate is surely below the floor, if it is."""
     if counts.would_breach(floor, counts.broken):
         broken = counted(len(counts.broken), "case")
@@ -136,11 +135,11 @@ def _below_floor(plan: Plan, counts: Tally, floor: float, against: bool) -> str 
     return None
 
 
-def _ids(cases: Sequence[CaseDraws]) -> str:
-    return first_few([draws.case.id for draws in cases])
+def _ids(cases: Sequence[CaseAttempts]) -> str:
+    return first_few([attempts.case.id for attempts in cases])
 
 
-def _fact(rule: Rule, counts: Tally, floor: float | None, missed: bool) -> str:
+def _fact(rule: GateRule, counts: Tally, floor: float | None, missed: bool) -> str:
     ours, theirs = amount(counts.candidate.rate, "rate"), amount(counts.baseline.rate, "rate")
     if floor is None:
         return f"{ours} passed, against {theirs} for the baseline"

@@ -1,18 +1,17 @@
-"""Every rule's result, on the draws seen so far."""
+"""Every rule's result, on the attempts seen so far."""
 
 from collections.abc import Iterator, Sequence
 
 from goldtrace_replay.gate.cost import cost_rules
 from goldtrace_replay.gate.critical import critical_rule
-from goldtrace_replay.gate.evidence import COMPLETED, CaseDraws, mark
+from goldtrace_replay.gate.evidence import COMPLETED, CaseAttempts, mark
 from goldtrace_replay.gate.latency import latency_rules
-from goldtrace_replay.gate.plan import Plan, Rule
+from goldtrace_replay.gate.plan import GatePlan, GateRule
 from goldtrace_replay.gate.rates import rate_rule
 from goldtrace_replay.gate.tally import Tally
 from goldtrace_replay.gate.verdicts import Finding, case_rule, unchecked
-from goldtrace_replay.reports.wording import one_line
 from goldtrace_schemas.run import RuleResult
-from goldtrace_schemas.wording import counted, first_few
+from goldtrace_schemas.wording import counted, first_few, one_line
 
 # The share of runs that must end without an error, where no rule would count their crashes...
 _UNCOUNTED_FLOOR = 0.99
@@ -23,13 +22,13 @@ _COMPARED_FLOOR = 0.90
 class Scoreboard:
     """Made after the main pass. Reruns can then change pass-rate rules and critical cases only."""
 
-    def __init__(self, plan: Plan, cases: Sequence[CaseDraws]) -> None:
+    def __init__(self, plan: GatePlan, cases: Sequence[CaseAttempts]) -> None:
         self._plan = plan
         self._cases = cases
-        self.tallies: list[tuple[Rule, Tally]] = []
+        self.tallies: list[tuple[GateRule, Tally]] = []
         self._measures: list[RuleResult] = []
         for rule in plan.rules:
-            covered = [draws for draws in cases if rule.covers(draws.case)]
+            covered = [attempts for attempts in cases if rule.covers(attempts.case)]
             if rule.is_rate:
                 self.tallies.append((rule, Tally(plan, rule.name, covered)))
             else:
@@ -51,7 +50,9 @@ class Scoreboard:
         return [*results, *_faults(self._cases), *_crashed_baseline(self._plan, self._cases)]
 
 
-def _completion_rules(plan: Plan, cases: Sequence[CaseDraws]) -> Iterator[tuple[Rule, Tally]]:
+def _completion_rules(
+    plan: GatePlan, cases: Sequence[CaseAttempts]
+) -> Iterator[tuple[GateRule, Tally]]:
     blocking = [rule for rule in plan.rules if rule.blocking]
     covered = 0
     for floor, kinds in ((_UNCOUNTED_FLOOR, {"floor", "drop"}), (_COMPARED_FLOOR, {"floor"})):
@@ -59,38 +60,38 @@ def _completion_rules(plan: Plan, cases: Sequence[CaseDraws]) -> Iterator[tuple[
         uncounted = _with_uncounted_crashes(counting, cases)
         if len(uncounted) > covered:
             covered = len(uncounted)
-            rule = Rule(COMPLETED, "floor", floor, blocking=bool(blocking), written=False)
+            rule = GateRule(COMPLETED, "floor", floor, blocking=bool(blocking), written=False)
             yield rule, Tally(plan, COMPLETED, uncounted)
 
 
 def _with_uncounted_crashes(
-    counting: Sequence[Rule], cases: Sequence[CaseDraws]
-) -> list[CaseDraws]:
+    counting: Sequence[GateRule], cases: Sequence[CaseAttempts]
+) -> list[CaseAttempts]:
     """The cases that none of these rules applies to, if any of them crashed."""
 
-    def is_uncounted(draws: CaseDraws) -> bool:
-        checks = [rule.name for rule in counting if rule.covers(draws.case)]
+    def is_uncounted(attempts: CaseAttempts) -> bool:
+        checks = [rule.name for rule in counting if rule.covers(attempts.case)]
         return any(
-            all(mark(draw, check) == "skipped" for check in checks)
-            for draw in draws.candidate.values()
+            all(mark(attempt, check) == "skipped" for check in checks)
+            for attempt in attempts.candidate.values()
         )
 
     crashed = (
-        draws
-        for draws in cases
-        for draw in draws.candidate.values()
-        if mark(draw, COMPLETED) == "fail"
+        attempts
+        for attempts in cases
+        for attempt in attempts.candidate.values()
+        if mark(attempt, COMPLETED) == "fail"
     )
     return list(filter(is_uncounted, cases)) if any(map(is_uncounted, crashed)) else []
 
 
-def _faults(cases: Sequence[CaseDraws]) -> Iterator[RuleResult]:
+def _faults(cases: Sequence[CaseAttempts]) -> Iterator[RuleResult]:
     """Even one refused connection is news: in production it would have gone through."""
     faults = {
-        draw.case_id: draw.recording.error
-        for draws in cases
-        for draw in draws.candidate.values()
-        if draw.status == "fault"
+        attempt.case_id: attempt.recording.error
+        for attempts in cases
+        for attempt in attempts.candidate.values()
+        if attempt.status == "fault"
     }
     if faults:
         reason = one_line(next(iter(faults.values())) or "a fault", 400).rstrip(".")
@@ -102,9 +103,11 @@ def _faults(cases: Sequence[CaseDraws]) -> Iterator[RuleResult]:
         yield case_rule("faults", "coverage", "none", finding, blocking=False)
 
 
-def _crashed_baseline(plan: Plan, cases: Sequence[CaseDraws]) -> Iterator[RuleResult]:
-    made = [draw for draws in cases for draw in draws.baseline.values() if not draw.rerun]
-    crashed = [draw for draw in made if mark(draw, COMPLETED) == "fail"]
+def _crashed_baseline(plan: GatePlan, cases: Sequence[CaseAttempts]) -> Iterator[RuleResult]:
+    made = [
+        attempt for attempts in cases for attempt in attempts.baseline.values() if not attempt.rerun
+    ]
+    crashed = [attempt for attempt in made if mark(attempt, COMPLETED) == "fail"]
     if plan.paired and 2 * len(crashed) > len(made):
         reason = one_line(crashed[0].recording.error, 400).rstrip(".")
         finding = Finding(

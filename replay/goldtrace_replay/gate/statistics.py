@@ -54,7 +54,7 @@ def rate_interval(rate: float, cases: int) -> tuple[float, float]:
 
 
 def difference_interval(differences: Sequence[float]) -> tuple[float, float]:
-    """A 95% interval from each case's mean difference: Bonett-Price when a case has one draw."""
+    """A 95% interval from each case's mean difference: Bonett-Price when a case has one attempt."""
     padded = [*differences, 1.0, -1.0]
     mean = fmean(padded)
     spread = _Z * math.sqrt(fmean((value - mean) ** 2 for value in padded) / len(padded))

@@ -4,10 +4,10 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from goldtrace_replay.gate.evidence import CaseDraws, distinct, mark
-from goldtrace_replay.gate.plan import Plan
+from goldtrace_replay.gate.evidence import CaseAttempts, distinct, mark
+from goldtrace_replay.gate.plan import GatePlan
 from goldtrace_replay.gate.statistics import EPSILON, rate_interval
-from goldtrace_schemas.draw import Draw
+from goldtrace_schemas.attempt import Attempt
 from goldtrace_schemas.run import Rate
 from goldtrace_schemas.score import ScoreStatus
 
@@ -54,7 +54,7 @@ class Counts:
 class Tally:
     """One check over some cases. The main pass is counted once; `recount` adds the reruns."""
 
-    def __init__(self, plan: Plan, check: str, cases: Sequence[CaseDraws]) -> None:
+    def __init__(self, plan: GatePlan, check: str, cases: Sequence[CaseAttempts]) -> None:
         self.plan = plan
         self.check = check
         self.cases = cases
@@ -62,52 +62,54 @@ class Tally:
         self.baseline = Counts()
         self._observed = dict.fromkeys(("pass", "fail", "unscored", "skipped"), 0.0)
         self.differences: list[float] = []
-        self.never_passed: list[CaseDraws] = []
+        self.never_passed: list[CaseAttempts] = []
         self._main_pairs: list[tuple[ScoreStatus, ScoreStatus]] = []
-        self.disagreeing: list[CaseDraws] = []
-        for draws in cases:
-            self._count_main_pass(draws)
+        self.disagreeing: list[CaseAttempts] = []
+        for attempts in cases:
+            self._count_main_pass(attempts)
         self.recount()
 
-    def _count_main_pass(self, draws: CaseDraws) -> None:
+    def _count_main_pass(self, attempts: CaseAttempts) -> None:
         check = self.check
-        main = list(map(draws.candidate.get, range(self.plan.repeats)))
-        our_marks = [mark(draw, check) for draw in main]
-        their_marks = [mark(draw, check) for draw in self._main_baseline(draws)]
+        main = list(map(attempts.candidate.get, range(self.plan.repeats)))
+        our_marks = [mark(attempt, check) for attempt in main]
+        their_marks = [mark(attempt, check) for attempt in self._main_baseline(attempts)]
         ours, theirs = self.candidate.add_case(our_marks), self.baseline.add_case(their_marks)
         if ours is not None and theirs is not None:
             self.differences.append(ours - theirs)
         if ours == 0:
-            self.never_passed.append(draws)
+            self.never_passed.append(attempts)
         # Dropping the repeats instead would give a case's one rare failure half of its weight.
         weight = sum(1 for _ in distinct(main, check)) / len(main) if len(main) > 1 else 1
         for status in our_marks:
             self._observed[status] += weight
-        if draws.pairs and {*our_marks, *their_marks} != {"pass"}:
-            pairs = [(c, b) for _, c, b in draws.paired_marks(check)]
+        if attempts.pairs and {*our_marks, *their_marks} != {"pass"}:
+            pairs = [(c, b) for _, c, b in attempts.paired_marks(check)]
             self._main_pairs += pairs
             if any(disagree(*pair) for pair in pairs):
-                self.disagreeing.append(draws)
+                self.disagreeing.append(attempts)
 
-    def _main_baseline(self, draws: CaseDraws) -> Iterable[Draw | None]:
+    def _main_baseline(self, attempts: CaseAttempts) -> Iterable[Attempt | None]:
         """A hand-written case owes no recording, but one that a frozen file lacks is unknown."""
-        if self.plan.baseline == "live" or (self.plan.baseline == "frozen" and not draws.baseline):
-            return map(draws.baseline.get, range(self.plan.repeats))
-        return draws.baseline.values()
+        if self.plan.baseline == "live" or (
+            self.plan.baseline == "frozen" and not attempts.baseline
+        ):
+            return map(attempts.baseline.get, range(self.plan.repeats))
+        return attempts.baseline.values()
 
     def recount(self) -> None:
         check, repeats = self.check, self.plan.repeats
         self._pairs = self._main_pairs + [
             (ours, theirs)
-            for draws in self.cases
-            if draws.pairs > repeats
-            for index, ours, theirs in draws.paired_marks(check)
+            for attempts in self.cases
+            if attempts.pairs > repeats
+            for index, ours, theirs in attempts.paired_marks(check)
             if index >= repeats
         ]
-        failing = [draws for draws in self.never_passed if draws.keeps_failing(check)]
-        self.broken = [draws for draws in failing if draws.is_broken(check)]
-        passed_before = [draws for draws in failing if draws.baseline_passed(check)]
-        self.regressed = [draws for draws in passed_before if draws.is_broken(check)]
+        failing = [attempts for attempts in self.never_passed if attempts.keeps_failing(check)]
+        self.broken = [attempts for attempts in failing if attempts.is_broken(check)]
+        passed_before = [attempts for attempts in failing if attempts.baseline_passed(check)]
+        self.regressed = [attempts for attempts in passed_before if attempts.is_broken(check)]
         # The others rest on one verdict of a judge, whose mistakes fall on both versions alike.
         if len(passed_before) > 2 * self.differences.count(1):
             self.regressed = passed_before
@@ -128,11 +130,11 @@ class Tally:
         failures = seen["fail"] + (seen["unscored"] if against else 0)
         return math.floor(failures + 1e-6), round(seen["pass"] + seen["fail"] + seen["unscored"])
 
-    def would_breach(self, floor: float, cases: Iterable[CaseDraws]) -> bool:
+    def would_breach(self, floor: float, cases: Iterable[CaseAttempts]) -> bool:
         """Whether the failures of these cases alone take the rate below the floor."""
         failures = sum(
-            mark(draws.candidate.get(index), self.check) == "fail"
-            for draws in cases
+            mark(attempts.candidate.get(index), self.check) == "fail"
+            for attempts in cases
             for index in range(self.plan.repeats)
         )
         return failures > (1 - floor) * self.candidate.total + EPSILON

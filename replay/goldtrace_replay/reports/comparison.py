@@ -9,11 +9,12 @@ from dataclasses import dataclass
 from itertools import islice, zip_longest
 
 from goldtrace_evaluators.conversation import earlier_turns
-from goldtrace_replay.reports.wording import as_text, needing_attention
+from goldtrace_replay.reports.wording import needing_attention
+from goldtrace_schemas.attempt import Arm, Attempt
 from goldtrace_schemas.case import Case
-from goldtrace_schemas.draw import Arm, Draw
 from goldtrace_schemas.run import CaseResult, Run
 from goldtrace_schemas.trace import Message
+from goldtrace_schemas.wording import as_text
 
 # difflib is quadratic, so longer texts are set side by side without marks.
 MAX_DIFFED_ITEMS = 400
@@ -33,10 +34,10 @@ class DiffRow:
 class Comparison:
     result: CaseResult
     case: Case | None
-    baseline: Draw | None
-    candidate: Draw | None  # the worst of the case's draws
-    draws: int
-    failed_draws: int
+    baseline: Attempt | None
+    candidate: Attempt | None  # the worst of the case's attempts
+    attempts: int
+    failed_attempts: int
 
     @property
     def input_line(self) -> str:
@@ -47,8 +48,8 @@ class Comparison:
     @property
     def output_line(self) -> str:
         """Empty for a run that did not end well, whose error is the case's reason."""
-        draw = self.candidate
-        return as_text(draw.recording.output) if draw and draw.status == "ok" else ""
+        attempt = self.candidate
+        return as_text(attempt.recording.output) if attempt and attempt.status == "ok" else ""
 
     def earlier_turns(self) -> list[Message]:
         case = self.case
@@ -61,19 +62,19 @@ class Comparison:
 def comparisons(run: Run) -> Iterator[Comparison]:
     """Worst first."""
     cases = {case.id: case for case in run.dataset_cases}
-    draws: dict[tuple[str, Arm], list[Draw]] = defaultdict(list)
-    for draw in run.draws:
-        if not draw.rerun:
-            draws[draw.case_id, draw.arm].append(draw)
+    attempts: dict[tuple[str, Arm], list[Attempt]] = defaultdict(list)
+    for attempt in run.draws:
+        if not attempt.rerun:
+            attempts[attempt.case_id, attempt.arm].append(attempt)
     for result in run.cases:
-        candidates = draws[result.id, "candidate"]
+        candidates = attempts[result.id, "candidate"]
         yield Comparison(
             result=result,
             case=cases.get(result.id),
-            baseline=min(draws[result.id, "baseline"], key=_badness, default=None),
+            baseline=min(attempts[result.id, "baseline"], key=_badness, default=None),
             candidate=max(candidates, key=_badness, default=None),
-            draws=len(candidates),
-            failed_draws=sum(_badness(draw)[0] > 0 for draw in candidates),
+            attempts=len(candidates),
+            failed_attempts=sum(_badness(attempt)[0] > 0 for attempt in candidates),
         )
 
 
@@ -81,12 +82,12 @@ def worst_cases(run: Run, most: int) -> list[Comparison]:
     return list(islice(comparisons(run), min(most, len(needing_attention(run)))))
 
 
-def output_text(draw: Draw | None) -> str:
-    if draw is None:
+def output_text(attempt: Attempt | None) -> str:
+    if attempt is None:
         return ""
-    recording = draw.recording
-    if draw.status != "ok":
-        text = f"{draw.status}: {recording.error}"
+    recording = attempt.recording
+    if attempt.status != "ok":
+        text = f"{attempt.status}: {recording.error}"
     elif isinstance(recording.output, dict):
         text = json.dumps(recording.output, ensure_ascii=False, indent=2, sort_keys=True)
     else:
@@ -127,7 +128,7 @@ def _matched(
         yield tag == "equal", left[left_from:left_to], right[right_from:right_to]
 
 
-def _badness(draw: Draw) -> tuple[int, int]:
-    statuses = [score.status for score in draw.scores.values()]
-    crashed = draw.status in ("error", "timeout", "crash")
-    return crashed + statuses.count("fail"), (draw.status != "ok") + statuses.count("unscored")
+def _badness(attempt: Attempt) -> tuple[int, int]:
+    statuses = [score.status for score in attempt.scores.values()]
+    crashed = attempt.status in ("error", "timeout", "crash")
+    return crashed + statuses.count("fail"), (attempt.status != "ok") + statuses.count("unscored")

@@ -7,6 +7,7 @@ import jinja2
 from goldtrace_replay.reports import plots, wording
 from goldtrace_replay.reports.comparison import comparisons
 from goldtrace_schemas.run import Run
+from goldtrace_schemas.wording import amount, as_text, one_line
 
 MAX_CASES_SHOWN = 500
 
@@ -20,7 +21,9 @@ def template_environment(*loaders: jinja2.BaseLoader) -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals.update(wording=wording, plots=plots)
+    environment.globals.update(
+        wording=wording, plots=plots, amount=amount, as_text=as_text, one_line=one_line
+    )
     return environment
 
 

@@ -5,6 +5,7 @@ import re
 from goldtrace_replay.reports import wording
 from goldtrace_replay.reports.comparison import worst_cases
 from goldtrace_schemas.run import Run
+from goldtrace_schemas.wording import one_line
 
 # With these, a comment stays far below GitHub's 65,536 characters.
 MAX_CASES_SHOWN = 20
@@ -54,7 +55,7 @@ def _prose(text: str) -> str:
 
 def _code(value: object) -> str:
     """Users' text goes in a code span, where nothing is markup, a link or a mention."""
-    text = wording.one_line(value, _MAX_CELL_CHARS)
+    text = one_line(value, _MAX_CELL_CHARS)
     if not text:
         return ""
     fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))

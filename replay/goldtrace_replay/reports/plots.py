@@ -5,10 +5,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from goldtrace_replay.gate.evidence import is_known, tokens_used
-from goldtrace_replay.reports.wording import amount
-from goldtrace_schemas.draw import Draw
+from goldtrace_schemas.attempt import Attempt
 from goldtrace_schemas.run import Run
 from goldtrace_schemas.trace import Recording
+from goldtrace_schemas.wording import amount
 
 WIDTH, HEIGHT = 420, 140
 _MAX_POINTS = 200
@@ -31,12 +31,14 @@ class Plot:
 
 
 def plots(run: Run) -> list[Plot]:
-    draws = [draw for draw in run.draws if not draw.rerun and is_known(draw)]
-    if all(draw.recording.cost_usd is not None for draw in draws):
-        cost = _plot("Cost per call", "usd", draws, lambda recording: recording.cost_usd)
+    attempts = [attempt for attempt in run.draws if not attempt.rerun and is_known(attempt)]
+    if all(attempt.recording.cost_usd is not None for attempt in attempts):
+        cost = _plot("Cost per call", "usd", attempts, lambda recording: recording.cost_usd)
     else:
-        cost = _plot("Tokens per call (a model has no known price)", "tokens", draws, tokens_used)
-    latency = _plot("Latency", "ms", draws, lambda recording: recording.latency_ms)
+        cost = _plot(
+            "Tokens per call (a model has no known price)", "tokens", attempts, tokens_used
+        )
+    latency = _plot("Latency", "ms", attempts, lambda recording: recording.latency_ms)
     return [plot for plot in (latency, cost) if plot]
 
 
@@ -47,12 +49,12 @@ def axis_top(largest: float) -> float:
 
 
 def _plot(
-    title: str, unit: str, draws: list[Draw], measure: Callable[[Recording], float | None]
+    title: str, unit: str, attempts: list[Attempt], measure: Callable[[Recording], float | None]
 ) -> Plot | None:
     by_arm: dict[str, list[float]] = {"baseline": [], "candidate": []}
-    for draw in draws:
-        if (value := measure(draw.recording)) is not None:
-            by_arm[draw.arm].append(value)
+    for attempt in attempts:
+        if (value := measure(attempt.recording)) is not None:
+            by_arm[attempt.arm].append(value)
     largest = max((max(values) for values in by_arm.values() if values), default=0)
     if largest <= 0:
         return None

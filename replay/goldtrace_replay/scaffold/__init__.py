@@ -9,7 +9,7 @@ import jinja2
 
 from goldtrace_curation.formats import write_cases
 from goldtrace_curation.source import load_dataset
-from goldtrace_replay.execution.settings import IMPORT_PATH
+from goldtrace_replay.candidates.settings import IMPORT_PATH
 from goldtrace_replay.progress import Progress
 from goldtrace_replay.scaffold.proposal import Proposal, propose
 from goldtrace_replay.suite import DEFAULT_SUITE, Suite

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from contextlib import ExitStack
 
-from goldtrace_replay.execution.executor import Executor
-from goldtrace_replay.execution.opening import open_executor
-from goldtrace_replay.execution.outcomes import recorded_calls
-from goldtrace_replay.execution.settings import PromptCandidate
+from goldtrace_replay.candidates.executor import Executor
+from goldtrace_replay.candidates.opening import open_executor
+from goldtrace_replay.candidates.outcomes import recorded_calls
+from goldtrace_replay.candidates.settings import PromptCandidate
 from goldtrace_replay.suite import Suite
 from goldtrace_schemas.case import Case
 from goldtrace_schemas.trace import Trace
@@ -14,7 +14,7 @@ from goldtrace_schemas.trace import Trace
 _Tool = tuple[str, str, bool]  # its name, its kind, and whether it writes
 
 
-class Candidate:
+class ShadowCandidate:
     """An executor learns from its first cases which tools exist and which of them write.
 
     Live traffic shows them bit by bit, so it is opened again whenever a trace has a new one.

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
-from goldtrace._api import Api, connect, server_url
+from goldtrace.client import Api, connect, server_url
 from goldtrace_replay.progress import Progress
 from goldtrace_replay.shadow.state import State
 from goldtrace_schemas.errors import UnavailableError
@@ -18,7 +18,7 @@ _LONGEST_REASON = 1000
 T = TypeVar("T")
 
 
-class Collector:
+class TraceFeed:
     def __init__(self, progress: Progress, patience: float) -> None:
         self._progress = progress
         self._patience = patience

@@ -6,15 +6,15 @@ from typing import Literal
 from goldtrace_evaluators.scorer import Scorer
 from goldtrace_evaluators.settings import EqualsSettings
 from goldtrace_replay.gate.evidence import COMPLETED, UNKNOWN_STATUSES, mark
-from goldtrace_replay.gate.procedure import Request
-from goldtrace_replay.sampling.sampler import FAULT_RETRIES, score_outcome
-from goldtrace_replay.sampling.scoring import outcome_of, scorer_of
-from goldtrace_replay.shadow.candidate import Candidate
+from goldtrace_replay.gate.procedure import AttemptRequest
+from goldtrace_replay.running.sampler import FAULT_RETRIES, score_outcome
+from goldtrace_replay.running.scoring import scorer_of
+from goldtrace_replay.shadow.candidate import ShadowCandidate
 from goldtrace_replay.suite import Suite
 from goldtrace_replay.traffic import as_case
+from goldtrace_schemas.attempt import Attempt, outcome_of
 from goldtrace_schemas.canonical import canonical_json
 from goldtrace_schemas.case import Case
-from goldtrace_schemas.draw import Draw
 from goldtrace_schemas.score import Score, ScoreStatus
 from goldtrace_schemas.trace import Recording, Trace
 
@@ -34,8 +34,8 @@ SKIP_REASONS: dict[Skip, str] = {
 @dataclass
 class Compared:
     trace_id: str
-    production: Draw | None = None
-    candidate: Draw | None = None  # only if it says something of the candidate's quality
+    production: Attempt | None = None
+    candidate: Attempt | None = None  # only if it says something of the candidate's quality
     agreement: dict[str, Score] = field(default_factory=dict)
     skip: Skip | None = None
     skip_detail: str | None = None  # may quote users' content
@@ -80,12 +80,12 @@ class Comparer:
         )
         self.agreements = list(self._golden.info)
 
-    def compare(self, trace: Trace, candidate: Candidate | None) -> Compared:
+    def compare(self, trace: Trace, candidate: ShadowCandidate | None) -> Compared:
         """Production is scored even where no replay is possible."""
         case = as_case(trace)
         result = Compared(case.id)
         if _is_scorable(trace):
-            request = Request(case, "baseline", 0)
+            request = AttemptRequest(case, "baseline", 0)
             result.production = score_outcome(self._scorer, request, outcome_of(trace.recording()))
         if result.production is None or (candidate and not trace.replayable):
             result.skip = "not_recorded" if trace.complete else "incomplete"
@@ -96,7 +96,9 @@ class Comparer:
             self._replay(case, trace, candidate, result)
         return result
 
-    def _replay(self, case: Case, trace: Trace, candidate: Candidate, result: Compared) -> None:
+    def _replay(
+        self, case: Case, trace: Trace, candidate: ShadowCandidate, result: Compared
+    ) -> None:
         for _ in range(1 + FAULT_RETRIES):
             outcome = candidate.executor.submit(case).result()
             result.attempts.append(outcome.recording)
@@ -109,7 +111,9 @@ class Comparer:
             result.skip = "fault" if outcome.status == "fault" else "diverged"
             result.skip_detail = outcome.recording.error
             return
-        result.candidate = score_outcome(self._scorer, Request(case, "candidate", 0), outcome)
+        result.candidate = score_outcome(
+            self._scorer, AttemptRequest(case, "candidate", 0), outcome
+        )
         if trace.error is None:
             result.agreement = self._agreement(case, trace, outcome.recording)
 
@@ -131,8 +135,8 @@ class Comparer:
         return self._golden.score(expecting, Trace(input=case.input, output=actual.output))
 
 
-def marks_of(draw: Draw | None, checks: list[str]) -> dict[str, ScoreStatus]:
-    return {check: mark(draw, check) for check in (COMPLETED, *checks)} if draw else {}
+def marks_of(attempt: Attempt | None, checks: list[str]) -> dict[str, ScoreStatus]:
+    return {check: mark(attempt, check) for check in (COMPLETED, *checks)} if attempt else {}
 
 
 def _is_scorable(trace: Trace) -> bool:

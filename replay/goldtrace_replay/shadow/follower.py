@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
 
-from goldtrace._api import Api
+from goldtrace.client import Api
 from goldtrace_replay.calibration.record import calibration_notes
 from goldtrace_replay.progress import Progress
-from goldtrace_replay.sampling.budget import Budget, unpriced_judges
-from goldtrace_replay.shadow.candidate import Candidate
-from goldtrace_replay.shadow.collector import POLL_SECONDS, Collector, send_findings
+from goldtrace_replay.running.budget import Budget, unpriced_judges
+from goldtrace_replay.shadow.candidate import ShadowCandidate
+from goldtrace_replay.shadow.collector import POLL_SECONDS, TraceFeed, send_findings
 from goldtrace_replay.shadow.comparing import SKIP_REASONS, Compared, Comparer, Skip
 from goldtrace_replay.shadow.state import State
 from goldtrace_replay.shadow.tally import Stop, Summary, keep, summarize
@@ -47,9 +47,9 @@ class Follower:
         suite: Suite,
         options: Options,
         comparer: Comparer,
-        candidate: Candidate | None,
+        candidate: ShadowCandidate | None,
         state: State,
-        collector: Collector,
+        collector: TraceFeed,
         progress: Progress,
     ) -> None:
         self._suite, self._options, self._progress = suite, options, progress
@@ -176,8 +176,8 @@ class Follower:
     def _finish(self, result: Compared) -> None:
         for recording in result.attempts:
             self._budget.charge_run(recording)
-        for draw in filter(None, (result.production, result.candidate)):
-            self._budget.charge_scores(draw)
+        for attempt in filter(None, (result.production, result.candidate)):
+            self._budget.charge_scores(attempt)
         self._budget.runs += self._candidate is None and result.skip is None
         self._note_spending()
         flag, detail = result.problem() or (None, None)

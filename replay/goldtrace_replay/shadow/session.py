@@ -6,8 +6,8 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 from goldtrace_replay.progress import Progress
-from goldtrace_replay.shadow.candidate import Candidate
-from goldtrace_replay.shadow.collector import Collector
+from goldtrace_replay.shadow.candidate import ShadowCandidate
+from goldtrace_replay.shadow.collector import TraceFeed
 from goldtrace_replay.shadow.comparing import Comparer
 from goldtrace_replay.shadow.follower import Follower, Options
 from goldtrace_replay.shadow.state import Standing, State, open_state
@@ -31,13 +31,13 @@ def shadow(suite: Suite, suite_path: Path, options: Options, progress: Progress)
             "With no candidate, and no evaluator that works without an expected answer, there is "
             "nothing to check. Give --candidate, or add an evaluator such as json_schema or judge."
         )
-    collector = Collector(progress, _PATIENCE_SECONDS_ONCE if options.once else math.inf)
+    collector = TraceFeed(progress, _PATIENCE_SECONDS_ONCE if options.once else math.inf)
     folder = _folder_of(suite_path, suite.model_dump(include={"candidate"}) if replays else None)
     with ExitStack() as stack:
         workflow = options.workflow or _followed_before(folder) or _find_workflow(suite, collector)
         state = stack.enter_context(open_state(folder / f"{fingerprint(workflow)}.sqlite"))
         state.standing.workflow = workflow
-        candidate = stack.enter_context(closing(Candidate(suite))) if replays else None
+        candidate = stack.enter_context(closing(ShadowCandidate(suite))) if replays else None
         _position(state, options, progress)
         return Follower(suite, options, comparer, candidate, state, collector, progress).follow()
 
@@ -58,7 +58,7 @@ def _followed_before(folder: Path) -> str | None:
         return state.standing.workflow
 
 
-def _find_workflow(suite: Suite, collector: Collector) -> str:
+def _find_workflow(suite: Suite, collector: TraceFeed) -> str:
     if workflow := collector.wait_for(lambda: workflow_of(suite)):
         return workflow
     raise GoldtraceError(

@@ -12,7 +12,7 @@ from goldtrace_replay.gate.statistics import difference_interval, quantile
 from goldtrace_replay.gate.tally import Counts
 from goldtrace_replay.shadow.comparing import SKIP_REASONS, Compared, Comparer, marks_of
 from goldtrace_replay.shadow.state import State
-from goldtrace_schemas.draw import Draw
+from goldtrace_schemas.attempt import Attempt
 from goldtrace_schemas.model import Model
 from goldtrace_schemas.run import Rate
 
@@ -71,13 +71,13 @@ def keep(state: State, result: Compared, checks: list[str], flag: str | None) ->
     state.finish(result.trace_id, result.skip, marks, measures, flag, failed_check=failed_check)
 
 
-def _measures(draw: Draw | None) -> list[float | None]:
-    if draw is None:
+def _measures(attempt: Attempt | None) -> list[float | None]:
+    if attempt is None:
         return [None] * 3
-    tokens = spent(draw, "tokens")
-    is_unpriced = draw.recording.cost_usd is None and bool(tokens)
-    cost = None if is_unpriced else spent(draw, "usd")
-    return [draw.recording.latency_ms, cost, tokens and float(tokens)]
+    tokens = spent(attempt, "tokens")
+    is_unpriced = attempt.recording.cost_usd is None and bool(tokens)
+    cost = None if is_unpriced else spent(attempt, "usd")
+    return [attempt.recording.latency_ms, cost, tokens and float(tokens)]
 
 
 def summarize(

@@ -2,15 +2,14 @@
 
 from collections.abc import Iterator
 
-from goldtrace_replay.cautions import candidate_cautions
-from goldtrace_replay.execution.description import Description
-from goldtrace_replay.reports.wording import amount
-from goldtrace_replay.sampling.budget import Budget
+from goldtrace_replay.candidates.info import CandidateInfo
+from goldtrace_replay.running.budget import Budget
+from goldtrace_replay.running.coverage_rules import candidate_rules
 from goldtrace_replay.shadow.comparing import WHOLE_OUTPUT, Comparer
 from goldtrace_replay.shadow.tally import Summary
 from goldtrace_replay.suite import Suite
 from goldtrace_schemas.run import Rate
-from goldtrace_schemas.wording import counted, first_few
+from goldtrace_schemas.wording import amount, counted, first_few
 
 _STOPS = {
     "max_cost": "It stopped at its cost limit: raise --max-cost to carry on.",
@@ -51,7 +50,7 @@ def notes_of(
     summary: Summary,
     suite: Suite,
     comparer: Comparer,
-    candidate: Description | None,
+    candidate: CandidateInfo | None,
     budget: Budget,
 ) -> Iterator[str]:
     if summary.sample_rate < 1:
@@ -67,7 +66,7 @@ def notes_of(
         yield from candidate.notes
         if any(each.reason == "fault" for each in summary.skipped):  # which tells of the refusal
             candidate = candidate.model_copy(update={"refused": []})
-        yield from (rule.explanation for rule in candidate_cautions(suite, candidate, []))
+        yield from (rule.explanation for rule in candidate_rules(suite, candidate, []))
     if budget.unpriced:
         yield "A model's price or usage is unknown, so the amount spent leaves it out."
     if summary.stopped in _STOPS:

@@ -1,14 +1,14 @@
-"""Runs the real gate on draws that a test scripts."""
+"""Runs the real gate on attempts that a test scripts."""
 
 from dataclasses import dataclass
 
 from goldtrace_replay.gate.cases import case_results
 from goldtrace_replay.gate.plan import make_plan
-from goldtrace_replay.gate.procedure import Request, decide, main_pass
+from goldtrace_replay.gate.procedure import AttemptRequest, decide, main_pass
 from goldtrace_replay.gate.settings import GateSettings
 from goldtrace_replay.gate.verdicts import exit_code, worst
+from goldtrace_schemas.attempt import Attempt
 from goldtrace_schemas.case import Case
-from goldtrace_schemas.draw import Draw
 from goldtrace_schemas.score import EvaluatorInfo, Score
 from goldtrace_schemas.trace import Recording, Usage
 
@@ -23,7 +23,7 @@ def cases(count, critical=(), tags=None):
 
 
 def fine(number, index):
-    """A script takes a case's number and a draw's index, and gives what differs from all-pass."""
+    """A script takes a case's number and an attempt's index, and says what does not pass."""
     return {}
 
 
@@ -31,7 +31,7 @@ def failing(numbers, check="golden"):
     return lambda number, index: {check: "fail"} if number in numbers else {}
 
 
-def _draw(request, script, checks):
+def _attempt(request, script, checks):
     given = script(request.case.input, request.number)
     if given is None:
         return None
@@ -46,7 +46,7 @@ def _draw(request, script, checks):
         cost_usd=given.get("usd", 0.01),
         usage=Usage(input_tokens=given.get("tokens", 100)),
     )
-    return Draw(
+    return Attempt(
         status=status,
         recording=recording,
         case_id=request.case.id,
@@ -90,16 +90,16 @@ def gate(candidate, rules=None, *, kind="none", baseline=fine, on=20, checks=("g
     plan = make_plan(GateSettings(gate=rules, **keys), evaluators, dataset, kind)
     stored = {
         "frozen": main_pass(dataset, plan.repeats, ["baseline"]),
-        "recorded": [Request(case, "baseline", 0) for case in dataset],
+        "recorded": [AttemptRequest(case, "baseline", 0) for case in dataset],
     }.get(kind, [])
     asked = []
 
-    def draws(requests):
+    def attempts(requests):
         scripts = {"candidate": candidate, "baseline": baseline}
-        return filter(None, (_draw(each, scripts[each.arm], checks) for each in requests))
+        return filter(None, (_attempt(each, scripts[each.arm], checks) for each in requests))
 
     def sampler(requests):
         asked.extend(requests)
-        return draws(requests)
+        return attempts(requests)
 
-    return Gated(plan, decide(plan, sampler, draws(stored)), asked)
+    return Gated(plan, decide(plan, sampler, attempts(stored)), asked)

@@ -263,9 +263,12 @@ def test_a_suite_that_checks_nothing_is_refused():
         make_plan(GateSettings(), {}, cases(3), "recorded")
 
 
-def test_stored_draws_alone_give_the_same_decision():
+def test_stored_attempts_alone_give_the_same_decision():
     first = gate(failing(range(3)), FLOOR, kind="live", on=cases(50, critical={0}))
-    stored = {(draw.case_id, draw.arm, draw.index): draw for draw in first.decision.draws}
+    stored = {
+        (attempt.case_id, attempt.arm, attempt.index): attempt
+        for attempt in first.decision.attempts
+    }
     again = decide(first.plan, lambda asked: [stored[r.case.id, r.arm, r.number] for r in asked])
     assert first.reruns
     assert again.rules == first.decision.rules

@@ -14,10 +14,10 @@ from goldtrace_traces.dialects import (
     vercel,
 )
 from goldtrace_traces.dialects.goldtrace import Goldtrace
-from goldtrace_traces.dialects.step import Step
+from goldtrace_traces.dialects.step import SpanReader
 
 # An attribute that only this library writes.
-_MARKS: tuple[tuple[str, type[Step]], ...] = (
+_MARKS: tuple[tuple[str, type[SpanReader]], ...] = (
     (keys.KIND, Goldtrace),
     (openinference.KIND, openinference.OpenInference),
     (langsmith.KIND, langsmith.LangSmith),
@@ -44,7 +44,7 @@ _GENAI_MARKS = frozenset(
 )
 
 
-def read_step(span: Span) -> Step:
+def read_step(span: Span) -> SpanReader:
     attributes = span.attributes
     for mark, dialect in _MARKS:
         if mark in attributes:
@@ -58,4 +58,4 @@ def read_step(span: Span) -> Step:
     # Apps often set these two by hand, without a span kind.
     if "input.value" in attributes or "output.value" in attributes:
         return openinference.OpenInference(span)
-    return Step(span)
+    return SpanReader(span)

@@ -18,7 +18,7 @@ from goldtrace_traces.dialects.messages import (
     tool_definitions,
 )
 from goldtrace_traces.dialects.payloads import documents_in, request_settings, token_counts
-from goldtrace_traces.dialects.step import Kind, ModelNames, Step
+from goldtrace_traces.dialects.step import Kind, ModelNames, SpanReader
 from goldtrace_traces.dialects.values import (
     MISSING,
     as_dict,
@@ -76,7 +76,7 @@ _CACHE_WRITE_TOKENS = (
 )
 
 
-class GenAi(Step):
+class GenAi(SpanReader):
     __slots__ = ()
 
     content_setting = (

@@ -3,11 +3,11 @@
 from typing import Any
 
 from goldtrace_schemas import attributes as keys
-from goldtrace_traces.dialects.step import Kind, Step
+from goldtrace_traces.dialects.step import Kind, SpanReader
 from goldtrace_traces.dialects.values import MISSING, as_count, as_name, parsed
 
 
-class Goldtrace(Step):
+class Goldtrace(SpanReader):
     __slots__ = ()
 
     content_setting = (

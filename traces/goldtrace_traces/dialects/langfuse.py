@@ -4,7 +4,7 @@ from typing import Any
 
 from goldtrace_traces.dialects.genai import GenAi
 from goldtrace_traces.dialects.payloads import request_settings, token_counts, usage_tokens
-from goldtrace_traces.dialects.step import NO_MESSAGE, Kind, ModelNames, Step
+from goldtrace_traces.dialects.step import NO_MESSAGE, Kind, ModelNames, SpanReader
 from goldtrace_traces.dialects.values import (
     MISSING,
     Positional,
@@ -28,7 +28,7 @@ _KINDS: dict[str, Kind] = {
 }
 
 
-class Langfuse(Step):
+class Langfuse(SpanReader):
     __slots__ = ()
 
     content_setting = (

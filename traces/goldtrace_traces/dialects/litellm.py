@@ -10,7 +10,7 @@ from goldtrace_traces.dialects.messages import (
     tool_definitions,
 )
 from goldtrace_traces.dialects.payloads import request_settings, usage_tokens
-from goldtrace_traces.dialects.step import Kind, ModelNames, Step
+from goldtrace_traces.dialects.step import Kind, ModelNames, SpanReader
 from goldtrace_traces.dialects.values import as_name, from_repr, under
 from goldtrace_traces.pricing import Tokens
 
@@ -41,7 +41,7 @@ class LiteLlm(GenAi):
         )
 
 
-class LiteLlmRaw(Step):
+class LiteLlmRaw(SpanReader):
     """Its attributes are `llm.<provider>.<field>`, with objects in Python's notation."""
 
     __slots__ = ()

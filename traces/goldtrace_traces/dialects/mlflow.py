@@ -5,7 +5,7 @@ from typing import Any
 from goldtrace_schemas.trace import ToolDefinition
 from goldtrace_traces.dialects.messages import tool_definitions
 from goldtrace_traces.dialects.payloads import request_settings, response_summary, usage_tokens
-from goldtrace_traces.dialects.step import Kind, ModelNames, Step
+from goldtrace_traces.dialects.step import Kind, ModelNames, SpanReader
 from goldtrace_traces.dialects.values import MISSING, Positional, as_dict, as_name, parsed
 from goldtrace_traces.pricing import Tokens
 
@@ -20,7 +20,7 @@ _KINDS: dict[str, Kind] = {
 }
 
 
-class Mlflow(Step):
+class Mlflow(SpanReader):
     __slots__ = ()
 
     content_setting = "Use @mlflow.trace, or call span.set_inputs() and span.set_outputs()."

@@ -10,7 +10,7 @@ from goldtrace_traces.dialects.payloads import (
     response_summary,
     token_counts,
 )
-from goldtrace_traces.dialects.step import Kind, ModelNames, Step
+from goldtrace_traces.dialects.step import Kind, ModelNames, SpanReader
 from goldtrace_traces.dialects.values import (
     MISSING,
     as_dict,
@@ -34,7 +34,7 @@ _KINDS: dict[str | None, Kind] = {
 _HIDDEN = "__REDACTED__"
 
 
-class OpenInference(Step):
+class OpenInference(SpanReader):
     __slots__ = ()
 
     content_setting = "Unset OPENINFERENCE_HIDE_INPUTS and OPENINFERENCE_HIDE_OUTPUTS."

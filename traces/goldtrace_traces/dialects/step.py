@@ -29,7 +29,7 @@ class ModelNames(NamedTuple):
     provider: str | None = None
 
 
-class Step:
+class SpanReader:
     """The base of every dialect, and itself the reading of a span that no dialect knows.
 
     Only `kind` is worked out at once, so a summary pays for nothing that it does not ask for.

@@ -3,7 +3,7 @@
 from itertools import pairwise
 
 from goldtrace_schemas.trace import LlmCall, Message, Usage
-from goldtrace_traces.dialects.step import ModelNames, Step
+from goldtrace_traces.dialects.step import ModelNames, SpanReader
 from goldtrace_traces.pricing import Tokens, cost_at
 from goldtrace_traces.reading.tree import MODEL_KINDS, Tree
 
@@ -17,7 +17,7 @@ class ModelRequest:
 
     __slots__ = ("cost_usd", "names", "steps", "tokens")
 
-    def __init__(self, steps: list[Step]) -> None:
+    def __init__(self, steps: list[SpanReader]) -> None:
         self.steps = steps
         step = steps[0]
         self.names, self.tokens = step.model(), step.tokens()
@@ -90,15 +90,15 @@ def model_requests(tree: Tree) -> list[ModelRequest]:
     return requests
 
 
-def _outermost_with_usage(tree: Tree) -> list[Step]:
-    found: list[Step] = []
+def _outermost_with_usage(tree: Tree) -> list[SpanReader]:
+    found: list[SpanReader] = []
     for step in tree.steps:
         if (not found or step.span.start_ns >= found[-1].span.end_ns) and step.tokens():
             found.append(step)
     return found
 
 
-def _may_overlap(calls: list[Step]) -> bool:
+def _may_overlap(calls: list[SpanReader]) -> bool:
     """Calls made one after another from one place, by far the most common, are all distinct."""
     for before, after in pairwise(step.span for step in calls):
         if after.start_ns < before.end_ns or after.parent_span_id != before.parent_span_id:
@@ -106,10 +106,10 @@ def _may_overlap(calls: list[Step]) -> bool:
     return False
 
 
-def _join_nested(tree: Tree, calls: list[Step]) -> list[list[Step]]:
+def _join_nested(tree: Tree, calls: list[SpanReader]) -> list[list[SpanReader]]:
     """A model span inside another is the same request, seen by a second instrumentation."""
     enclosing, is_call = tree.enclosing_calls(), set(calls)
-    inside: dict[Step, list[list[Step]]] = {}
+    inside: dict[SpanReader, list[list[SpanReader]]] = {}
     groups = [[step] for step in calls if step not in enclosing]
     for step in reversed(enclosing):
         if step in is_call:
@@ -124,14 +124,14 @@ def _join_nested(tree: Tree, calls: list[Step]) -> list[list[Step]]:
     return sorted(outermost_first, key=lambda group: position[group[-1]])
 
 
-def _joined(one: list[list[Step]], other: list[list[Step]]) -> list[list[Step]]:
+def _joined(one: list[list[SpanReader]], other: list[list[SpanReader]]) -> list[list[SpanReader]]:
     """Moves the shorter list, which keeps a deep chain of wrappers from taking quadratic time."""
     longer, shorter = (one, other) if len(one) >= len(other) else (other, one)
     longer += shorter
     return longer
 
 
-def _with_wrapper(wrapper: Step, inner: list[list[Step]]) -> list[list[Step]]:
+def _with_wrapper(wrapper: SpanReader, inner: list[list[SpanReader]]) -> list[list[SpanReader]]:
     """The requests in and under a model span. Each group lists its innermost span first."""
     if not inner:
         return [[wrapper]]
@@ -151,7 +151,7 @@ def _with_wrapper(wrapper: Step, inner: list[list[Step]]) -> list[list[Step]]:
     return inner
 
 
-def _differ(one: Step, other: Step) -> bool:
+def _differ(one: SpanReader, other: SpanReader) -> bool:
     """Libraries may invent ids or count input differently, so it takes both signs."""
     tokens, other_tokens = one.tokens(), other.tokens()
     if not tokens or not other_tokens or tokens.output == other_tokens.output:
@@ -160,12 +160,12 @@ def _differ(one: Step, other: Step) -> bool:
     return len(ids) == 2 and None not in ids
 
 
-def _join_siblings(groups: list[list[Step]]) -> list[list[Step]]:
+def _join_siblings(groups: list[list[SpanReader]]) -> list[list[SpanReader]]:
     """Two instrumentations may also record one request side by side."""
     if len({group[0].span.scope for group in groups}) == 1:
         return groups
-    joined: list[list[Step]] = []
-    latest: dict[object, list[Step]] = {}
+    joined: list[list[SpanReader]] = []
+    latest: dict[object, list[SpanReader]] = {}
     for group in groups:
         keys = _request_keys(group)
         earlier = next((latest[k] for k in keys if k in latest and _twins(latest[k], group)), None)
@@ -177,7 +177,7 @@ def _join_siblings(groups: list[list[Step]]) -> list[list[Step]]:
     return joined
 
 
-def _request_keys(group: list[Step]) -> list[object]:
+def _request_keys(group: list[SpanReader]) -> list[object]:
     """A streamed response's id is often not recorded, and then its exact usage stands for it."""
     if group[0].span.status == "error":
         return [(group[0].span.parent_span_id, group[0].model().requested)]
@@ -185,7 +185,7 @@ def _request_keys(group: list[Step]) -> list[object]:
     return [key for key in (_response_id(group), tokens and tokens[:2]) if key]
 
 
-def _twins(earlier: list[Step], group: list[Step]) -> bool:
+def _twins(earlier: list[SpanReader], group: list[SpanReader]) -> bool:
     """Test servers give every response one id, so a key alone proves nothing."""
     span = group[0].span
     return (
@@ -198,5 +198,5 @@ def _twins(earlier: list[Step], group: list[Step]) -> bool:
     )
 
 
-def _response_id(group: list[Step]) -> str | None:
+def _response_id(group: list[SpanReader]) -> str | None:
     return next(filter(None, (step.response_id() for step in group)), None)

@@ -1,11 +1,11 @@
 """Why a trace cannot be replayed, and what to change so that the next one can."""
 
-from goldtrace_traces.dialects.step import Step
+from goldtrace_traces.dialects.step import SpanReader
 from goldtrace_traces.dialects.values import MISSING
 from goldtrace_traces.reading.outline import Outline
 
 
-def obstacle(outline: Outline, unrecorded_tool: Step | None) -> str | None:
+def obstacle(outline: Outline, unrecorded_tool: SpanReader | None) -> str | None:
     tree, entry = outline.tree, outline.entry
     if entry is None or not (tree.complete or _only_lacks_callers(outline)):
         return (
@@ -16,7 +16,7 @@ def obstacle(outline: Outline, unrecorded_tool: Step | None) -> str | None:
         return f"{entry.name()} was not recorded whole: {problem}"
     if outline.input is MISSING:
         known = [request.steps[0] for request in outline.requests] or [
-            step for step in tree.steps if type(step) is not Step
+            step for step in tree.steps if type(step) is not SpanReader
         ]
         return f"Its input was not recorded. {(known or [entry])[0].content_setting}"
     if unrecorded_tool is None:

@@ -10,7 +10,7 @@ from goldtrace_schemas import attributes as keys
 from goldtrace_schemas.canonical import canonical_json
 from goldtrace_schemas.trace import LlmCall, Message, Retrieval, ToolCall, ToolRequest
 from goldtrace_traces.dialects.goldtrace import Goldtrace
-from goldtrace_traces.dialects.step import Step
+from goldtrace_traces.dialects.step import SpanReader
 from goldtrace_traces.dialects.values import (
     MISSING,
     Positional,
@@ -45,7 +45,7 @@ class ToolCalls:
         self.tools: list[ToolCall] = []
         self.retrievals: list[Retrieval] = []
         # The first step whose recording could not answer in a replay.
-        self.unrecorded: Step | None = None
+        self.unrecorded: SpanReader | None = None
         steps = _tool_steps(tree)
         # Marked functions are recorded exactly, and need not be named as the model knows them.
         marked = any(isinstance(step, Goldtrace) for step in steps)
@@ -66,7 +66,9 @@ class ToolCalls:
             ]
         self.tools = [call for _, call in sorted(timed, key=lambda pair: pair[0])]
 
-    def _read(self, step: Step, exchange: _Exchange | None, schemas: dict[str, Any]) -> ToolCall:
+    def _read(
+        self, step: SpanReader, exchange: _Exchange | None, schemas: dict[str, Any]
+    ) -> ToolCall:
         name, arguments, result, error = step.name(), _arguments(step), step.output(), step.error()
         if not isinstance(step, Goldtrace):
             arguments = _by_name(arguments, exchange, schemas.get(name))
@@ -93,7 +95,7 @@ class ToolCalls:
         return ToolCall(**fields) if documents is None else Retrieval(**fields, documents=documents)
 
 
-def _arguments(step: Step) -> Any:
+def _arguments(step: SpanReader) -> Any:
     """LangChain hands its tracers `str(arguments)`, which some record bare or under `input`."""
     recorded = step.raw_input()
     if step.kind != "tool" or isinstance(step, Goldtrace):
@@ -105,7 +107,7 @@ def _arguments(step: Step) -> Any:
     return recorded
 
 
-def _tool_steps(tree: Tree) -> list[Step]:
+def _tool_steps(tree: Tree) -> list[SpanReader]:
     """One span for each call, though a framework and a decorator may both trace it."""
     steps = [step for step in tree.steps if step.kind in ("tool", "retriever")]
     repeats = set()
@@ -179,7 +181,7 @@ def _values(arguments: Any) -> list[str]:
     return sorted(map(canonical_json, values))
 
 
-def _match(steps: list[Step], exchanges: list[_Exchange]) -> dict[Step, _Exchange]:
+def _match(steps: list[SpanReader], exchanges: list[_Exchange]) -> dict[SpanReader, _Exchange]:
     """Pairs spans with requests by call id, then by arguments, then by order."""
     if not exchanges:
         return {}
@@ -192,7 +194,7 @@ def _match(steps: list[Step], exchanges: list[_Exchange]) -> dict[Step, _Exchang
             name,
         ):
             queues.setdefault(key, deque()).append(exchange)
-    matched: dict[Step, _Exchange] = {}
+    matched: dict[SpanReader, _Exchange] = {}
     for key_of in (
         lambda step: step.call_id() and ("id", step.name(), step.call_id()),
         lambda step: ("values", (step.name(), *_values(_arguments(step)))),

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from goldtrace_schemas.span import Span
 from goldtrace_traces.dialects import read_step
 from goldtrace_traces.dialects.goldtrace import Goldtrace
-from goldtrace_traces.dialects.step import Step
+from goldtrace_traces.dialects.step import SpanReader
 
 MODEL_KINDS = ("llm", "embedding")
 
@@ -41,15 +41,15 @@ class Tree:
         for span_id in owned.keys() & self.by_id.keys():
             self.by_id[span_id].logs = owned[span_id]
 
-    def enclosing_calls(self) -> dict[Step, Step | None]:
+    def enclosing_calls(self) -> dict[SpanReader, SpanReader | None]:
         """For each step, the nearest model, tool or retriever call that it is inside.
 
         Parents come before their children. Spans in a cycle of parents are inside nothing.
         """
-        children: dict[str, list[Step]] = {}
+        children: dict[str, list[SpanReader]] = {}
         for step in self.steps:
             children.setdefault(step.span.parent_span_id, []).append(step)
-        enclosing: dict[Step, Step | None] = dict.fromkeys(self.tops)
+        enclosing: dict[SpanReader, SpanReader | None] = dict.fromkeys(self.tops)
         waiting = list(self.tops)
         while waiting:
             step = waiting.pop()

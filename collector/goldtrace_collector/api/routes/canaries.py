@@ -8,7 +8,7 @@ from pydantic import Field, StringConstraints
 from goldtrace_collector.api.access import Ingester, Reader, Writer
 from goldtrace_collector.api.dependencies import ServicesDep
 from goldtrace_collector.api.routing import public_router
-from goldtrace_collector.canaries.canary_ledger import Candidate
+from goldtrace_collector.canaries.canary_ledger import RolloutCandidate
 from goldtrace_collector.canaries.service import CanaryService, Route, StartRequest
 from goldtrace_collector.request_model import RequestModel
 from goldtrace_schemas.attributes import ROLLOUT_NAME_PATTERN
@@ -46,7 +46,7 @@ class FailedChecks(RequestModel):
 @router.post("/rollouts/{name}")
 def get_route(name: Name, body: RouteRequest, services: ServicesDep, caller: Ingester) -> Route:
     """The share of requests that this candidate gets. Ask at least every five seconds."""
-    candidate = Candidate(body.version, body.workflow or name)
+    candidate = RolloutCandidate(body.version, body.workflow or name)
     return CanaryService(services, caller).route(name, candidate)
 
 

@@ -25,6 +25,6 @@ def delete_traces(
 
 
 @router.post("/deletions/purge", include_in_schema=False)
-def advance_purge(caller: Writer, services: ServicesDep) -> purge.Progress:
+def advance_purge(caller: Writer, services: ServicesDep) -> purge.PurgeProgress:
     """Works on the purge for a few seconds. At the stage `done`, no file holds the traces."""
     return purge.advance(services, caller)

@@ -7,7 +7,7 @@ from fastapi import Request
 from goldtrace_collector.api.access import Reader
 from goldtrace_collector.api.dependencies import ServicesDep
 from goldtrace_collector.api.routing import internal_router
-from goldtrace_collector.doctor import examine
+from goldtrace_collector.operations.doctor import examine
 from goldtrace_collector.settings import Role
 
 ROLES = list(Role)

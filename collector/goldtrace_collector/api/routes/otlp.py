@@ -9,8 +9,8 @@ from google.protobuf.empty_pb2 import Empty
 
 from goldtrace_collector.api.access import Ingester
 from goldtrace_collector.api.dependencies import ServicesDep
-from goldtrace_collector.receiver.http import export, refuse, reply
-from goldtrace_collector.receiver.intake import LOGS, TRACES
+from goldtrace_collector.ingest.http import export, refuse, reply
+from goldtrace_collector.ingest.intake import LOGS, TRACES
 from goldtrace_collector.settings import Role
 from goldtrace_schemas.errors import GoldtraceError
 

@@ -4,10 +4,10 @@ from typing import Annotated
 
 from fastapi import Path
 
-from goldtrace_collector import rebuild
 from goldtrace_collector.api.access import Owner
 from goldtrace_collector.api.dependencies import ServicesDep
 from goldtrace_collector.api.routing import internal_router
+from goldtrace_collector.operations import rebuild
 
 router = internal_router("/rebuild")
 

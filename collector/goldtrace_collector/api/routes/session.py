@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import Query, Request, Response
 from pydantic import Field
 
-from goldtrace._api import owner_proof
+from goldtrace.client import owner_proof
 from goldtrace_collector.api.access import Reader, claim_of, cookie_name
 from goldtrace_collector.api.dependencies import ServicesDep
 from goldtrace_collector.api.routing import internal_router

@@ -10,10 +10,10 @@ from starlette.responses import StreamingResponse
 from goldtrace_collector.api.access import Reader, Writer
 from goldtrace_collector.api.dependencies import ServicesDep
 from goldtrace_collector.api.routing import internal_router
-from goldtrace_collector.deletion.deletion_ledger import deleted_among
-from goldtrace_collector.receiver.http import read_body
+from goldtrace_collector.ingest.http import read_body
+from goldtrace_collector.log.deletion_ledger import deleted_among
+from goldtrace_collector.log.span_events import to_span
 from goldtrace_collector.services import Services
-from goldtrace_collector.span_events import to_span
 from goldtrace_collector.store.batching import key_batches
 from goldtrace_collector.store.spans import span_pages
 from goldtrace_schemas.span import Span

@@ -23,7 +23,7 @@ def list_canaries(visit: VisitDep) -> Response:
 
 @router.get("/canaries/{name}")
 def show_canary(name: str, visit: VisitDep) -> Response:
-    from goldtrace_replay.canary.evidence import METRIC_NAMES, figure  # loads numpy
+    from goldtrace_collector.canaries.statistics.evidence import METRIC_NAMES, figure  # loads numpy
 
     canary = CanaryService(visit.services, visit.caller).status(name)
     history = canary.evidence.history

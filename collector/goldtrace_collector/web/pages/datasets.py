@@ -10,8 +10,8 @@ from goldtrace_collector.web.page import PAGE_SIZE, Offset, Visit, VisitDep, pag
 from goldtrace_collector.web.pages.traces import dataset_names
 from goldtrace_collector.web.values import clip
 from goldtrace_replay.reports.comparison import DiffRow, side_by_side
-from goldtrace_replay.reports.wording import as_text
 from goldtrace_schemas.errors import NotFoundError
+from goldtrace_schemas.wording import as_text
 
 router = page_router()
 

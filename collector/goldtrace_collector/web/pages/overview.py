@@ -8,7 +8,7 @@ from goldtrace_collector.store.overview import Overview, overview_of
 from goldtrace_collector.web.charts import Chart, over_time
 from goldtrace_collector.web.filters import choices, trace_filter
 from goldtrace_collector.web.page import VisitDep, page_router
-from goldtrace_replay.reports.wording import one_line
+from goldtrace_schemas.wording import one_line
 
 router = page_router()
 

@@ -37,13 +37,15 @@ def list_traces(visit: VisitDep) -> Response:
 
 @router.get("/traces/{trace_id}")
 def show_trace(trace_id: str, visit: VisitDep) -> Response:
-    return visit.render("trace.html", datasets=dataset_names(visit), **_desk(visit, trace_id))
+    return visit.render(
+        "trace.html", datasets=dataset_names(visit), **_review_panel(visit, trace_id)
+    )
 
 
-@router.get("/traces/{trace_id}/desk")
-def show_desk(trace_id: str, visit: VisitDep) -> Response:
+@router.get("/traces/{trace_id}/review-panel")
+def show_review_panel(trace_id: str, visit: VisitDep) -> Response:
     """The trace and its review form alone, which the queue swaps in."""
-    return visit.render("parts/desk.html", **_desk(visit, trace_id))
+    return visit.render("parts/review_panel.html", **_review_panel(visit, trace_id))
 
 
 @router.get("/traces/{trace_id}/spans/{span_id}")
@@ -61,7 +63,7 @@ def dataset_names(visit: Visit) -> list[str]:
     return [each.added.name for each in sorted(newest, key=lambda each: each.at, reverse=True)]
 
 
-def _desk(visit: Visit, trace_id: str) -> dict[str, Any]:
+def _review_panel(visit: Visit, trace_id: str) -> dict[str, Any]:
     trace = visit.services.traces.get(visit.project, trace_id)
     [reviews] = ReviewService(visit.services, visit.caller).show([trace.trace_id or ""])
     return {"trace": trace, "rows": waterfall(trace), "reviews": reviews}

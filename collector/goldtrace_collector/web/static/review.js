@@ -53,7 +53,7 @@ async function advance(back) {
 
 // `typed` is the form as the reviewer left it, on coming back to a trace.
 async function show(id, reason, typed) {
-  const page = await fetchPage(`/traces/${id}/desk`);
+  const page = await fetchPage(`/traces/${id}/review-panel`);
   document.getElementById("offer").replaceChildren(...page.body.childNodes);
   document.getElementById("reason").textContent = reason;
   if (typed) document.getElementById("verdict").replaceWith(typed);

@@ -10,7 +10,7 @@ from goldtrace_curation.formats.documents import (
     JSON_LINES,
     TABLES,
     YAML,
-    Document,
+    CaseFile,
     open_document,
 )
 from goldtrace_curation.formats.rows import Notes, Row, check_size
@@ -36,7 +36,7 @@ _REWRITES = ("transform", "postprocess", "transformVars", "assertScoringFunction
 Test = dict[str, Any]
 
 
-def from_config(document: Document, notes: Notes) -> Iterator[Row]:
+def from_config(document: CaseFile, notes: Notes) -> Iterator[Row]:
     config = document.whole or {}
     references = References(document.path, config, notes)
     if unread := [key for key in config if key not in _CONFIG_KEYS]:
@@ -58,12 +58,12 @@ def from_config(document: Document, notes: Notes) -> Iterator[Row]:
     return _converted(rows, default, references)
 
 
-def from_tests(rows: Iterable[Row], document: Document, notes: Notes) -> Iterator[Row]:
+def from_tests(rows: Iterable[Row], document: CaseFile, notes: Notes) -> Iterator[Row]:
     tests = (promptfoo_table.as_test(row) if row.headers else row for row in rows)
     return _converted(tests, {}, References(document.path, {}, notes))
 
 
-def _listed(entries: Any, document: Document, references: References) -> Iterator[Row]:
+def _listed(entries: Any, document: CaseFile, references: References) -> Iterator[Row]:
     for row in document.rows_of(entries if isinstance(entries, list) else [entries], "tests"):
         entry = row.value.get("path", row.value) if isinstance(row.value, dict) else row.value
         if not isinstance(entry, str):
@@ -78,7 +78,7 @@ def _listed(entries: Any, document: Document, references: References) -> Iterato
                 yield promptfoo_table.as_test(test) if test.headers else test
 
 
-def _scenario_tests(scenario: Row, document: Document, references: References) -> Iterator[Row]:
+def _scenario_tests(scenario: Row, document: CaseFile, references: References) -> Iterator[Row]:
     keys = scenario.require_object().value
     tests = list(_listed(keys.get("tests"), document, references))
     settings = list(_listed(keys.get("config"), document, references))

@@ -1,0 +1,72 @@
+"""What a canary's observations call for: roll back, step up, or hold."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from goldtrace_collector.canaries.statistics import betting
+from goldtrace_collector.canaries.statistics.observations import Floats, Observations
+from goldtrace_schemas.canary import SHARES
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """A pure function of the observations, so every server, and a restarted one, agrees."""
+
+    start: int | None = None  # the first scored observation; None during the warm-up
+    # Log wealth after each scored observation, by metric.
+    harm: dict[str, Floats] = field(default_factory=dict)
+    safety: dict[str, Floats] = field(default_factory=dict)  # starts afresh with each share
+    harmed: str | None = None  # the metric that first reached the threshold
+    unproven: tuple[str, ...] = tuple(betting.MARGINS)  # at the present share
+
+    @property
+    def may_step_up(self) -> bool:
+        return not self.harmed and not self.unproven
+
+
+def next_share(share: float) -> float:
+    return next(step for step in SHARES if step > share)
+
+
+def assess(observations: Observations, share: float) -> Assessment:
+    start = betting.warm_up_end(observations)
+    if start is None or start == len(observations):
+        return Assessment()
+    arm, shares = observations.on_candidate[start:], observations.share[start:]
+    metrics = betting.badness(observations, start, observations.on_candidate)
+    harm = {
+        name: betting.log_wealth(betting.harm_returns(metric, arm, shares))
+        for name, metric in metrics.items()
+    }
+    safety = {
+        name: _by_share(betting.safety_returns(metrics[name], arm, shares, margin), shares)
+        for name, margin in betting.MARGINS.items()
+    }
+    if not observations.cost.any():
+        del safety["cost"]  # neither arm has spent anything
+    settled = slice(None if observations.settled is None else max(observations.settled - start, 0))
+    missing = betting.log_wealth(betting.missing_returns(arm[settled], shares[settled]))
+    harm[betting.MISSING] = missing * (betting.ROLL_BACK_AT / betting.MISSING_AT)
+    at_this_share = (shares == share)[settled]
+    unproven = tuple(
+        name
+        for name, wealth in safety.items()
+        if not (wealth[settled][at_this_share] >= betting.STEP_UP_AT).any()
+    )
+    return Assessment(start, harm, safety, _first_harmed(harm), unproven)
+
+
+def _by_share(returns: Floats, shares: Floats) -> Floats:
+    wealth = np.empty_like(returns)
+    for share in np.unique(shares):
+        wealth[shares == share] = betting.log_wealth(returns[shares == share])
+    return wealth
+
+
+def _first_harmed(harm: dict[str, Floats]) -> str | None:
+    reached = {
+        name: np.flatnonzero(wealth >= betting.ROLL_BACK_AT) for name, wealth in harm.items()
+    }
+    when = {name: int(places[0]) for name, places in reached.items() if len(places)}
+    return min(when, key=when.__getitem__, default=None)

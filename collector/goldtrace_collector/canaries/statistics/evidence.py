@@ -1,0 +1,126 @@
+"""An assessment as people read it."""
+
+from datetime import UTC, datetime
+
+import numpy as np
+
+from goldtrace_collector.canaries.statistics import betting
+from goldtrace_collector.canaries.statistics.assessment import Assessment
+from goldtrace_collector.canaries.statistics.observations import Floats, Observations
+from goldtrace_schemas.canary import ArmFigures, Evidence, EvidencePoint
+from goldtrace_schemas.wording import amount
+
+_HISTORY_POINTS = 60
+
+METRIC_NAMES = {
+    "errors": "errors",
+    "negative_feedback": "negative feedback",
+    "failed_checks": "failed checks",
+    "median_latency": "median latency",
+    "p95_latency": "p95 latency",
+    "cost": "cost",
+}
+
+
+def evidence_of(observations: Observations, assessment: Assessment) -> Evidence:
+    return Evidence(
+        baseline=_figures(observations, arm=0),
+        candidate=_figures(observations, arm=1),
+        cost_unit="usd" if observations.priced else "tokens",
+        sticky=observations.sticky,
+        waiting=observations.waiting,
+        history=_history(observations, assessment),
+    )
+
+
+def figure(evidence: Evidence, arm: ArmFigures, metric: str) -> str:
+    if metric in betting.EVENTS:
+        count = getattr(arm, metric)
+        rate = amount(count / arm.observations if arm.observations else None, "rate")
+        return f"{rate} ({count:,} of {arm.observations:,})"
+    if metric == "cost":
+        return amount(arm.mean_cost, evidence.cost_unit)
+    return amount(getattr(arm, f"{metric}_ms"), "ms")
+
+
+def harm_reason(evidence: Evidence, metric: str) -> str:
+    if metric == betting.MISSING:
+        seen = evidence.candidate.observations
+        return (
+            f"The candidate reported only {seen:,} of {seen + evidence.baseline.observations:,} "
+            f"{_counted(evidence)}, less than its share by more than chance explains. "
+            "It may be killing its process."
+        )
+    ours, theirs = (
+        figure(evidence, arm, metric) for arm in (evidence.candidate, evidence.baseline)
+    )
+    return (
+        f"The candidate is worse on {METRIC_NAMES[metric]}: {ours} against the baseline's "
+        f"{theirs}, which chance does not explain."
+    )
+
+
+def step_reason(evidence: Evidence, share: float) -> str:
+    total = evidence.baseline.observations + evidence.candidate.observations
+    return (
+        f"At {share:.0%}, errors, latency and cost were shown to be within their limits, "
+        f"after {total:,} {_counted(evidence)}."
+    )
+
+
+def holding_reason(evidence: Evidence, assessment: Assessment) -> str:
+    counted = _counted(evidence)
+    if assessment.start is None:
+        seen = min(evidence.baseline.observations, betting.WARM_UP)
+        state = f"Warming up: {seen} of {betting.WARM_UP} baseline {counted}."
+    elif assessment.harmed or not assessment.unproven:
+        return "The evidence is in, and the server is about to act on it."
+    else:
+        metrics = ", ".join(METRIC_NAMES[name] for name in assessment.unproven)
+        state = f"Holding: too little evidence so far on {metrics}."
+    if evidence.still_needed is None:
+        return f"{state} Promote or roll back by hand if that does not change."
+    return (
+        f"{state} An equal candidate needs about {evidence.still_needed:,} more {counted} "
+        "to reach 100%; a much worse one is rolled back far sooner. With less traffic, go by "
+        "the figures and run `goldtrace canary promote`."
+    )
+
+
+def _counted(evidence: Evidence) -> str:
+    return "users" if evidence.sticky else "requests"
+
+
+def _figures(observations: Observations, arm: int) -> ArmFigures:
+    ours = observations.on_candidate == arm
+    if not ours.any():
+        return ArmFigures()
+    median, p95 = np.quantile(observations.latency_ms[ours], [0.5, 0.95])
+    return ArmFigures(
+        observations=int(ours.sum()),
+        median_latency_ms=median,
+        p95_latency_ms=p95,
+        mean_cost=observations.cost[ours].mean(),
+        **{name: int(getattr(observations, name)[ours].sum()) for name in betting.EVENTS},
+    )
+
+
+def _history(observations: Observations, assessment: Assessment) -> list[EvidencePoint]:
+    if (start := assessment.start) is None:
+        return []
+
+    def progress(wealths: dict[str, Floats], place: int, threshold: float) -> dict[str, float]:
+        shown = (name for name in METRIC_NAMES if name in wealths)
+        return {name: round(float(wealths[name][place]) / threshold, 3) for name in shown}
+
+    places = np.unique(np.linspace(0, len(observations) - start - 1, _HISTORY_POINTS).astype(int))
+    return [
+        EvidencePoint(
+            observations=start + place + 1,
+            at=datetime.fromtimestamp(observations.at[start + place], UTC),
+            share=observations.share[start + place],
+            harm=progress(assessment.harm, place, betting.ROLL_BACK_AT),
+            safety=progress(assessment.safety, place, betting.STEP_UP_AT),
+        )
+        for place in map(int, places)
+    ]

@@ -1,0 +1,1 @@
+"""The way in: the receiver appends spans to the log, and the projector stores them."""

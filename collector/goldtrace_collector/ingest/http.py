@@ -1,0 +1,123 @@
+"""OTLP/HTTP: reading a request's body, and answering in its content type."""
+
+import asyncio
+import zlib
+from collections.abc import Callable
+
+from google.protobuf.json_format import MessageToJson
+from google.protobuf.message import Message
+from google.rpc import code_pb2
+from google.rpc.status_pb2 import Status
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+
+from goldtrace_collector.ingest.intake import ANSWER_SECONDS, Intake, Signal, refusal_headers
+from goldtrace_collector.log.span_events import storable
+from goldtrace_schemas.errors import GoldtraceError, UnavailableError
+from goldtrace_traces.otlp import JSON, PROTOBUF
+
+_RPC_CODES = {
+    401: code_pb2.UNAUTHENTICATED,
+    403: code_pb2.PERMISSION_DENIED,
+    413: code_pb2.RESOURCE_EXHAUSTED,
+    429: code_pb2.UNAVAILABLE,
+    503: code_pb2.UNAVAILABLE,
+}
+
+_WINDOW_BITS = {"gzip": zlib.MAX_WBITS | 16, "deflate": zlib.MAX_WBITS}
+_SLICE_BYTES = 4096
+_UPLOAD_SECONDS = 60
+
+
+class UnsupportedEncodingError(GoldtraceError):
+    status = 415
+
+
+async def export(request: Request, intake: Intake, project: str, signal: Signal) -> Response:
+    try:
+        with intake.request() as hold:
+            content_type, encoding = _media_type(request), _encoding(request)
+            raw = await read_body(request, intake, hold)
+
+            def body() -> bytes:
+                return _decompress(raw, encoding, intake, hold) if encoding else raw
+
+            accepted = asyncio.wrap_future(intake.submit(project, signal, body, content_type))
+            return reply(request, await asyncio.wait_for(accepted, ANSWER_SECONDS))
+    except GoldtraceError as error:
+        return refuse(request, error)
+
+
+def refuse(request: Request, error: GoldtraceError) -> Response:
+    status = Status(code=rpc_code(error), message=storable(str(error)))
+    response = reply(request, status, error.status)
+    response.headers.update(refusal_headers(error))
+    return response
+
+
+def rpc_code(error: GoldtraceError) -> int:
+    return int(_RPC_CODES.get(error.status, code_pb2.INVALID_ARGUMENT))
+
+
+def reply(request: Request, message: Message, status: int = 200) -> Response:
+    if _media_type(request) == JSON:
+        return Response(MessageToJson(message, indent=None), status, media_type=JSON)
+    return Response(message.SerializeToString(), status, media_type=PROTOBUF)
+
+
+def _media_type(request: Request) -> str:
+    return request.headers.get("content-type", "").partition(";")[0].strip().lower()
+
+
+def _encoding(request: Request) -> str | None:
+    encoding = request.headers.get("content-encoding", "").strip().lower()
+    if encoding in ("", "identity"):
+        return None
+    if encoding not in _WINDOW_BITS:
+        raise UnsupportedEncodingError(
+            f"Content-Encoding {encoding} is not read. Use gzip or deflate."
+        )
+    return encoding
+
+
+async def read_body(request: Request, intake: Intake, hold: Callable[[int], None]) -> bytes:
+    declared = int(request.headers.get("content-length", 0))
+    intake.require_size(declared)
+    # Holding it all at once keeps many half-read requests from crowding each other out.
+    hold(declared)
+    chunks, size = [], 0
+    try:
+        async with asyncio.timeout(_UPLOAD_SECONDS):
+            async for chunk in request.stream():
+                size += len(chunk)
+                if size > declared:
+                    intake.require_size(size)
+                    hold(len(chunk))
+                chunks.append(chunk)
+    except (ClientDisconnect, TimeoutError) as error:
+        raise UnavailableError("The request's body did not arrive whole. Send it again.") from error
+    return b"".join(chunks)
+
+
+def _decompress(raw: bytes, encoding: str, intake: Intake, hold: Callable[[int], None]) -> bytes:
+    """A slice at a time, so that a small body cannot swell far past the limit."""
+    inflater = zlib.decompressobj(_WINDOW_BITS[encoding])
+    parts, size = [], 0
+    try:
+        for start in range(0, len(raw), _SLICE_BYTES):
+            pending = raw[start : start + _SLICE_BYTES]
+            while pending:
+                if inflater.eof:  # gzip allows several members, one after another
+                    inflater = zlib.decompressobj(_WINDOW_BITS[encoding])
+                parts.append(inflater.decompress(pending))
+                size += len(parts[-1])
+                intake.require_size(size)
+                hold(len(parts[-1]))
+                pending = inflater.unused_data
+        if raw and not inflater.eof:
+            raise zlib.error("it is cut short")
+    except zlib.error as error:
+        raise GoldtraceError(
+            f"The body is not valid {encoding} ({error}). Check the Content-Encoding header."
+        ) from error
+    return b"".join(parts)

@@ -1,0 +1,177 @@
+"""What the HTTP and gRPC receivers share: limits, decoding, redaction and the append."""
+
+import logging
+import math
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from google.protobuf.message import Message
+from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceResponse
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
+
+from goldtrace_collector.ingest.early_summaries import EarlySummaries
+from goldtrace_collector.log.base import EventLog, Stream
+from goldtrace_collector.log.deletion_ledger import deleted_among
+from goldtrace_collector.log.ledger import Ledger
+from goldtrace_collector.log.span_events import encode_spans, storable
+from goldtrace_collector.metrics import Metrics
+from goldtrace_collector.settings import Role, Settings
+from goldtrace_schemas.errors import GoldtraceError, TooLargeError, UnavailableError
+from goldtrace_schemas.span import Span
+from goldtrace_traces.otlp import Decoded, decode_logs, decode_traces
+from goldtrace_traces.redaction import RedactionRules, Redactor, load_key
+
+logger = logging.getLogger(__name__)
+
+# An exporter gives a request ten seconds in all, so it must hear of trouble before that.
+ANSWER_SECONDS = 8
+RETRY_SECONDS = 1
+_WORKERS = 8
+# How many times the largest request its spans may come to, as they are stored.
+_MOST_GROWTH = 4
+
+
+class BusyError(UnavailableError):
+    status = 429
+
+
+@dataclass(frozen=True)
+class Signal:
+    decode: Callable[[bytes, str], Decoded]
+    response: Callable[..., Message]
+    rejected_field: str
+
+
+TRACES = Signal(decode_traces, ExportTraceServiceResponse, "rejected_spans")
+LOGS = Signal(decode_logs, ExportLogsServiceResponse, "rejected_log_records")
+
+
+class Intake:
+    def __init__(
+        self,
+        settings: Settings,
+        log: EventLog,
+        ledger: Ledger,
+        metrics: Metrics,
+        early: EarlySummaries,
+    ) -> None:
+        self.max_request_bytes = settings.max_request_mib * 2**20
+        self._max_in_flight = settings.max_in_flight_mib * 2**20
+        self._home = settings.home
+        self._redactor: Redactor | None = None
+        self._log = log
+        # On Kafka, deleted traces are left to the projector, which spares each request a read.
+        self._ledger = None if settings.kafka else ledger
+        self._early = early if settings.plays(Role.PROJECTOR) else None
+        self._metrics = metrics
+        self._in_flight = 0
+        self._lock = threading.Lock()
+        self._workers = ThreadPoolExecutor(_WORKERS, thread_name_prefix="intake")
+        metrics.in_flight.set_function(lambda: self._in_flight)
+
+    def redactor(self) -> Redactor:
+        """Made on first use, because most commands ingest nothing."""
+        with self._lock:
+            if self._redactor is None:
+                self._redactor = Redactor(RedactionRules.from_environment(), load_key(self._home))
+            return self._redactor
+
+    def accept(self, project: str, spans: Sequence[Span]) -> None:
+        """Redacts the spans, and returns once the log has them. Every span comes in by here."""
+        spans = self._undeleted(project, spans)
+        if not spans:
+            return
+        self.redactor().redact_spans(spans)
+        received_ns = time.time_ns()
+        records = encode_spans(project, spans, received_ns, _MOST_GROWTH * self.max_request_bytes)
+        if self._early:
+            self._early.offer(project, spans, received_ns)
+        self._log.append(Stream.SPANS, records)
+        self._metrics.accepted.inc(len(spans))
+
+    def submit(
+        self, project: str, signal: Signal, body: Callable[[], bytes], content_type: str
+    ) -> Future[Message]:
+        """Accepts an OTLP request on a worker thread, which also calls `body`."""
+        return self._workers.submit(self._export, project, signal, body, content_type)
+
+    def require_size(self, size: int) -> None:
+        if size > self.max_request_bytes:
+            raise TooLargeError(
+                f"The request is over the limit of {self.max_request_bytes // 2**20} MiB, counted "
+                "after decompression. Send smaller batches, or raise GOLDTRACE_MAX_REQUEST_MIB."
+            )
+
+    @contextmanager
+    def request(self) -> Iterator[Callable[[int], None]]:
+        """Wraps the handling of one request, which must declare the bytes that it holds.
+
+        Every failure leaves as a `GoldtraceError`: an exporter drops a batch on a 500.
+        """
+        held, is_open = 0, True
+
+        def hold(size: int) -> None:
+            nonlocal held
+            with self._lock:
+                if not is_open or self._in_flight + size > self._max_in_flight:
+                    raise BusyError("Too many requests are being written. Send this one again.")
+                self._in_flight += size
+                held += size
+
+        try:
+            yield hold
+        except Exception as error:
+            refusal = _as_refusal(error)
+            self._metrics.refused.labels(refusal.status).inc()
+            raise refusal from None
+        finally:
+            with self._lock:
+                self._in_flight -= held
+                is_open = False
+
+    def close(self) -> None:
+        self._workers.shutdown(cancel_futures=True)
+
+    def _undeleted(self, project: str, spans: Sequence[Span]) -> Sequence[Span]:
+        """Keeps a deleted trace's text out of the embedded log's file."""
+        if self._ledger is None:
+            return spans
+        # The one process that holds this log made every decision, so its view is never stale.
+        trace_ids = (span.trace_id for span in spans)
+        deleted = deleted_among(self._ledger, project, trace_ids, max_age=math.inf)
+        return [span for span in spans if span.trace_id not in deleted] if deleted else spans
+
+    def _export(
+        self, project: str, signal: Signal, body: Callable[[], bytes], content_type: str
+    ) -> Message:
+        with self._metrics.acknowledge_seconds.time():
+            decoded = signal.decode(body(), content_type)
+            self.accept(project, decoded.spans)
+        if not decoded.rejected:
+            return signal.response()
+        self._metrics.rejected.inc(decoded.rejected)
+        partial: dict[str, Any] = {
+            signal.rejected_field: decoded.rejected,
+            "error_message": storable(decoded.reason or ""),
+        }
+        return signal.response(partial_success=partial)
+
+
+def _as_refusal(error: Exception) -> GoldtraceError:
+    if isinstance(error, GoldtraceError):
+        return error
+    if isinstance(error, TimeoutError):
+        return UnavailableError("The event log did not take the request in time. Send it again.")
+    logger.error("An OTLP request failed", exc_info=error)
+    return UnavailableError("The request failed; the server's log says why. Send it again.")
+
+
+def refusal_headers(error: GoldtraceError) -> dict[str, str]:
+    if isinstance(error, UnavailableError):
+        return {"Retry-After": str(RETRY_SECONDS)}
+    return {"WWW-Authenticate": "Bearer"} if error.status == 401 else {}

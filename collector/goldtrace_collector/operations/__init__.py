@@ -1,0 +1,1 @@
+"""Keeping a server healthy: its checks, its background jobs, and rebuilding the store."""

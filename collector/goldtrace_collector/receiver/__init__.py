@@ -1,1 +1,0 @@
-"""Takes OTLP requests and appends their spans to the event log."""

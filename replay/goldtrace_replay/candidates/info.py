@@ -1,0 +1,69 @@
+"""What an executor says about the version that it runs."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import Field
+
+from goldtrace_replay.candidates.settings import Policy
+from goldtrace_replay.worker.digests import FileDigests, digest_of
+from goldtrace_schemas.canonical import fingerprint
+from goldtrace_schemas.model import Model
+
+
+class StepInfo(Model):
+    """A tool or retriever. Under any policy but `live`, replay does not exercise its code."""
+
+    kind: Literal["tool", "retriever"]
+    policy: Policy
+    writes: bool = False
+    source_hash: str | None = None  # comparable with a recorded call's
+
+
+class CandidateUpdate(Model):
+    """What is learnt about a version as its cases run, and no single outcome shows."""
+
+    version: str | None = None  # as the workflow names itself
+    steps: dict[str, StepInfo] = Field(default_factory=dict)
+    files: FileDigests = Field(default_factory=dict)
+    notes: list[str] = Field(default_factory=list)  # sentences for the report
+    refused: list[str] = Field(default_factory=list)  # connections and calls that replay stopped
+    # The errors of hangs and crashes, by an id. None once a case has been charged with it.
+    crashes: dict[str, str | None] = Field(default_factory=dict)
+
+
+class CandidateInfo(CandidateUpdate):
+    reference: str  # as the suite names it
+    code: str | None = None  # a fingerprint of it; None where it cannot be seen
+    folder: Path = Field(Path(), exclude=True)  # where `files` start
+
+    @property
+    def fingerprint(self) -> str | None:
+        """The same on every machine."""
+        only_read = {path: digest for path, digest in self.files.items() if digest}
+        return self.code and fingerprint([self.code, only_read])
+
+    @property
+    def unexplained(self) -> list[str]:
+        return list(filter(None, self.crashes.values()))
+
+    def after(self, news: Iterable[CandidateUpdate]) -> Self:
+        known = self.model_copy(deep=True)
+        for each in news:
+            known.version = known.version or each.version
+            known.steps |= each.steps
+            known.files |= each.files
+            known.notes += each.notes
+            known.refused += each.refused
+            known.crashes |= each.crashes
+        return known
+
+    def has_edited_files(self) -> bool:
+        try:
+            return any(
+                digest and digest != digest_of(self.folder / path)
+                for path, digest in self.files.items()
+            )
+        except OSError:
+            return True

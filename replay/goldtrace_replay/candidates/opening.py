@@ -1,0 +1,60 @@
+"""The one way in: open an executor for a version of a workflow, and submit cases to it."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from goldtrace_replay.candidates.executor import Executor
+from goldtrace_replay.candidates.python_candidate import open_python
+from goldtrace_replay.candidates.settings import (
+    CandidateSpec,
+    ExecutionSettings,
+    HttpCandidate,
+    PromptCandidate,
+    is_git,
+    reference_of,
+)
+from goldtrace_schemas.case import Case
+from goldtrace_schemas.errors import GoldtraceError
+
+
+@contextmanager
+def open_executor(
+    spec: CandidateSpec,
+    settings: ExecutionSettings,
+    base_dir: Path,
+    cases: Sequence[Case],
+    *,
+    candidate: CandidateSpec | None = None,
+    record: bool = False,
+) -> Iterator[Executor]:
+    """Entering raises a GoldtraceError if this version cannot run `cases` safely.
+
+    `candidate` is what a `git:REF` spec runs from its checkout. With `record`, tools and
+    retrievers that only read run live; those that write still never do. Leaving stops the work
+    at once, and cancels the futures that are not done.
+    """
+    reference, checkout = reference_of(spec), None
+    with ExitStack() as stack:
+        if is_git(spec):
+            from goldtrace_replay.candidates.checkout import checked_out
+
+            if candidate is None or isinstance(candidate, HttpCandidate) or is_git(candidate):
+                raise GoldtraceError(
+                    f"{reference} runs the suite's own candidate from that commit, "
+                    "so `candidate` must be a Python function or a prompt."
+                )
+            base_dir, checkout = stack.enter_context(checked_out(reference, base_dir))
+            spec = candidate
+        if isinstance(spec, HttpCandidate):
+            from goldtrace_replay.candidates.http_candidate import open_http
+
+            yield stack.enter_context(open_http(spec, settings, cases))
+        elif isinstance(spec, PromptCandidate):
+            from goldtrace_replay.candidates.prompt_candidate import open_prompt
+
+            yield stack.enter_context(open_prompt(spec, settings, base_dir, cases, reference))
+        else:
+            yield stack.enter_context(
+                open_python(spec, settings, base_dir, cases, reference, record, checkout)
+            )

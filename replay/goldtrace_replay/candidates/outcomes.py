@@ -1,0 +1,145 @@
+"""A case as a worker needs it, and a worker's report as an outcome."""
+
+from collections import Counter
+from concurrent.futures import Future
+from typing import Any
+
+from goldtrace_replay.worker.messages import Finished, RecordedCall, RunCase
+from goldtrace_schemas import attributes
+from goldtrace_schemas.attempt import AttemptStatus, Outcome
+from goldtrace_schemas.case import Case
+from goldtrace_schemas.span import Span
+from goldtrace_schemas.trace import LlmCall, Recording, Retrieval, ToolCall, Trace, Usage
+
+_TRACE_ID = "1" * 32
+_ROOT_ID = "1" * 16
+
+
+def recorded_calls(case: Case) -> list[ToolCall]:
+    return [*case.recorded.tool_calls, *case.recorded.retrievals] if case.recorded else []
+
+
+def request_for(number: int, case: Case) -> RunCase:
+    calls: dict[str, list[RecordedCall]] = {}
+    for call in recorded_calls(case):
+        recorded = RecordedCall(
+            call.arguments,
+            result_of(call),
+            call.error,
+            call.error_type,
+            call.latency_ms,
+            by_our_sdk=call.source_hash is not None,
+        )
+        calls.setdefault(call.name, []).append(recorded)
+    return RunCase(number, case.input, calls)
+
+
+def result_of(call: ToolCall) -> Any:
+    """Other libraries record a retriever's documents, but not the value that it returned."""
+    if call.result is None and isinstance(call, Retrieval) and call.source_hash is None:
+        return [document.model_dump(exclude_none=True) for document in call.documents]
+    return call.result
+
+
+def failure(status: AttemptStatus, error: str, latency_ms: float | None = None) -> Outcome:
+    return Outcome(status=status, recording=Recording(error=error, latency_ms=latency_ms))
+
+
+def cancel(future: Future[Outcome]) -> None:
+    if future.cancel():
+        future.set_running_or_notify_cancel()  # else `concurrent.futures.wait` never sees it
+
+
+def frozen(timeout: float) -> Outcome:
+    error = f"No answer within the timeout of {timeout:g} s; the workflow held the interpreter."
+    return failure("timeout", error, timeout * 1000)
+
+
+def outcome_of(finished: Finished, case: Case) -> Outcome:
+    recording = Recording(
+        workflow=finished.workflow,
+        version=finished.version,
+        output=finished.output,
+        error=finished.error,
+        latency_ms=finished.latency_ms + tool_time(finished.answered_ms, case.recorded),
+        cost_usd=0.0,
+    )
+    if finished.spans or finished.foreign_spans or finished.model_replies:
+        ours = _read(finished.spans)
+        recording.tool_calls, recording.retrievals = ours.tool_calls, ours.retrievals
+        set_model_calls(recording, _model_calls(ours.llm_calls, finished))
+    if finished.reached_out and not recording.llm_calls:
+        recording.cost_usd = None  # it may have called a model through a client that we cannot see
+    return Outcome(status=finished.status, recording=recording)
+
+
+def set_model_calls(recording: Recording, calls: list[LlmCall]) -> None:
+    """Also sets the totals. A failed call that reports no usage costs nothing."""
+    billed = [call for call in calls if call.usage or not call.error]
+    used = [call.usage for call in billed if call.usage]
+    costs = [call.cost_usd for call in billed if call.cost_usd is not None]
+    recording.llm_calls = calls
+    recording.usage = Usage(
+        input_tokens=sum(usage.input_tokens for usage in used),
+        output_tokens=sum(usage.output_tokens for usage in used),
+        cached_input_tokens=sum(usage.cached_input_tokens for usage in used),
+    )
+    recording.cost_usd = sum(costs) if len(costs) == len(billed) else None
+
+
+def tool_time(answered_ms: list[float], recorded: Recording | None) -> float:
+    """Tools that ran side by side took no longer than the time that the recording left them."""
+    if not answered_ms or recorded is None:
+        return 0.0
+    total, whole = sum(answered_ms), recorded.latency_ms
+    if whole is None or whole < max(answered_ms):
+        return total
+    left = whole - sum(call.latency_ms or 0 for call in recorded.llm_calls)
+    return min(total, max(left, *answered_ms))
+
+
+def _model_calls(ours: list[LlmCall], finished: Finished) -> list[LlmCall]:
+    """Each request once: from our spans, else from the app's own, else from its reply."""
+    seen = {name for call in ours for name in (call.model, call.response_model)}
+    theirs = _read(finished.foreign_spans).llm_calls
+    calls = ours + [
+        call for call in theirs if not ours or not {call.model, call.response_model} - {None} & seen
+    ]
+    traced = Counter(call.model for call in calls if not call.error)
+    untraced = len(finished.model_replies) - traced.total()
+    for reply in finished.model_replies:
+        if traced[reply.model]:
+            traced[reply.model] -= 1
+        elif untraced > 0:
+            untraced -= 1
+            calls.append(priced_call(reply.model, Usage(**reply.usage) if reply.usage else None))
+    return calls
+
+
+def priced_call(model: str | None, usage: Usage | None) -> LlmCall:
+    from goldtrace_traces.pricing import cost_usd
+
+    return LlmCall(
+        model=model, usage=usage, cost_usd=cost_usd(model, usage) if model and usage else None
+    )
+
+
+def _read(spans: list[Span]) -> Trace:
+    """Reads as one trace what may have started as several, outside any workflow."""
+    if not spans:
+        return Trace()
+    from goldtrace_traces.reading import read_trace
+
+    known = {span.span_id for span in spans}
+    for span in spans:
+        span.trace_id = _TRACE_ID
+        if span.parent_span_id not in known:
+            span.parent_span_id = _ROOT_ID
+    root = Span(
+        _TRACE_ID,
+        _ROOT_ID,
+        start_ns=min(span.start_ns for span in spans),
+        end_ns=max(span.end_ns for span in spans),
+        attributes={attributes.KIND: "workflow"},
+    )
+    return read_trace([root, *spans])

@@ -1,0 +1,129 @@
+"""The keys of a suite that say what runs, and what it may touch."""
+
+import re
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, Discriminator, Field, Tag, model_validator
+
+from goldtrace_evaluators.fields import PerMinute, Seconds, Text, Url, VariableName
+from goldtrace_evaluators.model_access import ModelAccess
+from goldtrace_replay.worker.hosts import endpoint_of
+from goldtrace_schemas.model import Model
+
+GIT_PREFIX = "git:"
+
+Policy = Literal["recorded", "stub", "live"]
+
+IMPORT_PATH = re.compile(r".+:[^\W\d]\w*(\.[^\W\d]\w*)*")
+
+
+def _import_path(text: str) -> str:
+    if not IMPORT_PATH.fullmatch(text):
+        raise ValueError(f"{text!r} is not module:function or path/to/file.py:function")
+    return text
+
+
+def is_git(spec: object) -> bool:
+    return isinstance(spec, str) and spec.startswith(GIT_PREFIX)
+
+
+def _code_reference(text: str) -> str:
+    return text if is_git(text) else _import_path(text)
+
+
+def _host(text: str) -> str:
+    if not text.startswith(("/", "@")):
+        try:
+            endpoint_of(text)
+        except ValueError:
+            raise ValueError(f"{text!r} is not host, host:port, *.domain or a path") from None
+    return text
+
+
+class HttpCandidate(Model):
+    """A workflow in any language, behind an HTTP endpoint."""
+
+    url: Url = Field(description="Each case is posted to it.")
+    headers_env: dict[str, VariableName] = Field(
+        default_factory=dict, description="Header name: the environment variable with its value."
+    )
+    handles_own_tools: bool = Field(
+        False, description="Confirms that the endpoint itself keeps its tools from running."
+    )
+
+
+class PromptCandidate(ModelAccess):
+    """Another system prompt or model, applied to each case's recorded model call."""
+
+    prompt: Text | None = Field(None, description="A file that replaces the system prompt.")
+    model: Text | None = Field(None, description="Default: the recorded one.")
+    call: Literal["first", "last"] | Annotated[int, Field(ge=1)] = Field(
+        "last", description="Which model call of a trace to repeat, counting from 1."
+    )
+
+
+def _candidate_kind(value: Any) -> str:
+    if isinstance(value, HttpCandidate) or (isinstance(value, dict) and "url" in value):
+        return "http"
+    return "prompt" if isinstance(value, PromptCandidate | dict) else "python"
+
+
+# The text is module:function, path/to/file.py:function or git:REF.
+CandidateSpec = Annotated[
+    Annotated[str, AfterValidator(_code_reference), Tag("python")]
+    | Annotated[HttpCandidate, Tag("http")]
+    | Annotated[PromptCandidate, Tag("prompt")],
+    Discriminator(_candidate_kind),
+]
+
+
+def reference_of(spec: CandidateSpec) -> str:
+    """The candidate in a few words, for reports."""
+    if isinstance(spec, str):
+        return spec
+    if isinstance(spec, HttpCandidate):
+        return spec.url
+    return f"{spec.prompt or 'the recorded prompt'} on {spec.model or 'the recorded model'}"
+
+
+class ToolSettings(Model):
+    """How replay treats one tool or retriever."""
+
+    policy: Policy = Field("recorded", description="Where its results come from.")
+    function: Annotated[str, AfterValidator(_import_path)] | None = Field(
+        None, description="module:name of a function or tool object that has no @goldtrace.tool."
+    )
+    writes: bool = Field(False, description="It changes something, as with @tool(writes=True).")
+    match_on: list[str] | None = Field(None, description="The arguments that must be equal.")
+    on_miss: Literal["diverge", "next", "live"] = Field(
+        "diverge", description="What happens to a call that the recording lacks."
+    )
+    stub: Any = Field(None, description="The result under policy stub, or of an unrecorded write.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _expand_bare_policy(cls, value: Any) -> Any:
+        return {"policy": value} if isinstance(value, str) else value
+
+    @model_validator(mode="after")
+    def _keep_writes_from_running(self) -> Self:
+        if self.writes and "live" in (self.policy, self.on_miss):
+            raise ValueError("a tool that writes never runs in replay, so it cannot be live")
+        return self
+
+    @classmethod
+    def __get_pydantic_json_schema__(cls, core_schema: Any, handler: Any) -> dict[str, Any]:
+        return {"anyOf": [{"enum": ["recorded", "stub", "live"]}, handler(core_schema)]}
+
+
+class ExecutionSettings(Model):
+    concurrency: int = Field(8, ge=1, le=1024, description="Cases in flight at once.")
+    timeout: Seconds = Field(120, description="Seconds that one case may take.")
+    rate_limit: PerMinute | None = Field(None, description="Model requests a minute.")
+    tools: dict[str, ToolSettings] = Field(
+        default_factory=dict, description="Settings for tools and retrievers, by name."
+    )
+    allow_hosts: list[Annotated[str, AfterValidator(_host)]] = Field(
+        default_factory=list,
+        description="host, host:port, *.domain or a socket's path that the candidate may reach.",
+    )

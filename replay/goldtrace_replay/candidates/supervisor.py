@@ -1,0 +1,254 @@
+"""Keeps a worker running, and finds the one case to blame when it hangs or dies.
+
+Cases share one worker. A case that times out retires that worker, since its thread cannot be
+stopped. Where more than one case could be the cause, each runs again in a worker by itself.
+"""
+
+import itertools
+import pickle
+import threading
+from collections import deque
+from concurrent.futures import Future, InvalidStateError
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+from goldtrace_replay.candidates import outcomes
+from goldtrace_replay.candidates.executor import Executor
+from goldtrace_replay.candidates.info import CandidateInfo, CandidateUpdate, StepInfo
+from goldtrace_replay.candidates.link import Ended, Link
+from goldtrace_replay.candidates.pacing import Pacers
+from goldtrace_replay.worker.messages import (
+    CannotLoad,
+    Finished,
+    NeedsSharedLoop,
+    Note,
+    Ready,
+    Refused,
+    WorkerPlan,
+)
+from goldtrace_schemas.attempt import Outcome
+from goldtrace_schemas.case import Case
+from goldtrace_schemas.errors import GoldtraceError
+
+MAX_SOLO_WORKERS = 4
+
+_RERUN_NOTE = "A hang or crash interrupted some cases; each of them ran again by itself."
+_SHARED_LOOP_NOTE = (
+    "Cases share an asyncio object, so they ran on one event loop, "
+    "where a blocking call in one adds to the latency of the others."
+)
+
+
+@dataclass(slots=True)
+class _Job:
+    number: int
+    case: Case
+    request: bytes
+    future: Future[Outcome]
+
+
+@dataclass(slots=True)
+class _Worker:
+    link: Link
+    solo: bool
+    loaded: bool = False
+    jobs: dict[int, _Job] = field(default_factory=dict)
+    timed_out: list[tuple[_Job, Outcome]] = field(default_factory=list)
+
+
+class Supervisor(Executor):
+    def __init__(self, plan: WorkerPlan, pacers: Pacers, reference: str) -> None:
+        super().__init__(CandidateInfo(reference=reference, folder=Path(plan.base_dir)))
+        self._plan = plan
+        self._pacers = pacers
+        self._lock = threading.Lock()
+        self._numbers = itertools.count()
+        self._workers: dict[Link, _Worker] = {}
+        self._waiting: deque[_Job] = deque()
+        self._waiting_alone: deque[_Job] = deque()
+        self._culprits: set[str] = set()
+        # Hangs and crashes that no case is charged with yet, each with its suspects' numbers.
+        self._unexplained: dict[str, set[int]] = {}
+        self._told: set[str] = set()
+        self._settled: list[tuple[_Job, Outcome]] = []
+        self._first_load: Future[None] = Future()
+        self._closed = False
+
+    def open(self) -> None:
+        with self._lock:
+            self._start_worker(solo=False)
+        self._first_load.result()
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            workers = list(self._workers.values())
+            jobs = [*self._waiting, *self._waiting_alone]
+            for worker in workers:
+                jobs += self._dismiss(worker)
+        for job in jobs:
+            outcomes.cancel(job.future)
+        for worker in workers:
+            worker.link.join()
+        self._pacers.release()
+
+    def submit(self, case: Case) -> Future[Outcome]:
+        future: Future[Outcome] = Future()
+        number = next(self._numbers)
+        try:
+            job = _Job(number, case, pickle.dumps(outcomes.request_for(number, case)), future)
+        except RecursionError:
+            future.set_result(outcomes.failure("fault", "The case is nested too deeply to run."))
+            return future
+        with self._lock:
+            if self._closed:
+                outcomes.cancel(future)
+                return future
+            (self._waiting_alone if case.id in self._culprits else self._waiting).append(job)
+            self._dispatch()
+        return future
+
+    def _dispatch(self) -> None:
+        if self._waiting:
+            room = self._plan.concurrency - sum(len(each.jobs) for each in self._workers.values())
+            for _ in range(min(room, len(self._waiting))):
+                self._give(self._shared_worker(), self._waiting.popleft())
+        while self._waiting_alone and (worker := self._idle_solo_worker()):
+            self._give(worker, self._waiting_alone.popleft())
+
+    def _give(self, worker: _Worker, job: _Job) -> None:
+        worker.jobs[job.number] = job
+        worker.link.send(job.request)
+
+    def _shared_worker(self) -> _Worker:
+        for worker in self._workers.values():
+            if not worker.solo and not worker.timed_out:
+                return worker
+        return self._start_worker(solo=False)
+
+    def _idle_solo_worker(self) -> _Worker | None:
+        solo = [worker for worker in self._workers.values() if worker.solo]
+        for worker in solo:
+            if not worker.jobs:
+                return worker
+        return self._start_worker(solo=True) if len(solo) < MAX_SOLO_WORKERS else None
+
+    def _start_worker(self, solo: bool) -> _Worker:
+        link = Link(self._plan, self._pacers, self._hear)
+        worker = self._workers[link] = _Worker(link, solo)
+        return worker
+
+    def _dismiss(self, worker: _Worker) -> list[_Job]:
+        """Ends the worker, and returns the jobs that it leaves unsettled."""
+        del self._workers[worker.link]
+        worker.link.kill()
+        return [job for job, _ in worker.timed_out] + list(worker.jobs.values())
+
+    def _hear(self, link: Link, message: Any) -> None:
+        with self._lock:
+            if (worker := self._workers.get(link)) is None:
+                return
+            self._act_on(worker, message)
+            self._dispatch()
+            settled, self._settled = self._settled, []
+        for job, outcome in settled:  # outside the lock, since a callback may submit
+            with suppress(InvalidStateError):
+                job.future.set_result(outcome)
+
+    def _act_on(self, worker: _Worker, message: Any) -> None:
+        match message:
+            case Finished():
+                self._finished(worker, message)
+            case Ready():
+                self._loaded(worker, message)
+            case CannotLoad(reason):
+                self._cannot_load(worker, reason)
+            case Ended():
+                self._ended(worker, message)
+            case Note(text):
+                self._note(text)
+            case Refused(reason):
+                self._tell_once(reason, CandidateUpdate(refused=[reason]))
+            case NeedsSharedLoop():
+                self._plan.shared_loop = True
+                self._note(_SHARED_LOOP_NOTE)
+                self._waiting.extendleft(reversed(self._dismiss(worker)))
+
+    def _loaded(self, worker: _Worker, ready: Ready) -> None:
+        worker.loaded = True
+        if not self._first_load.done():
+            found = CandidateUpdate(
+                version=ready.version,
+                steps=_steps(ready.steps),
+                files=ready.files,
+                notes=ready.notes,
+            )
+            self.as_opened = self.as_opened.after([found])
+            self.as_opened.code = ready.code_fingerprint
+            self._first_load.set_result(None)
+        elif ready.code_fingerprint != self.as_opened.code:
+            self._cannot_load(worker, "The code was edited during the run. Run it again.")
+
+    def _cannot_load(self, worker: _Worker, reason: str) -> None:
+        self._settled += [(job, outcomes.failure("fault", reason)) for job in self._dismiss(worker)]
+        if not self._first_load.done():
+            self._first_load.set_exception(GoldtraceError(reason))
+
+    def _finished(self, worker: _Worker, finished: Finished) -> None:
+        job = worker.jobs.pop(finished.number)
+        if finished.new_steps or finished.new_files:
+            self.news.append(
+                CandidateUpdate(steps=_steps(finished.new_steps), files=finished.new_files)
+            )
+        if finished.version and finished.version != self.as_opened.version:
+            self._tell_once(finished.version, CandidateUpdate(version=finished.version))
+        try:
+            outcome = outcomes.outcome_of(finished, job.case)
+        except Exception as error:  # the future must end, whatever the app put in its spans
+            outcome = outcomes.failure("fault", f"The replayed trace cannot be read: {error!r}")
+        (worker.timed_out if finished.overran else self._settled).append((job, outcome))
+        if worker.timed_out and not worker.jobs:
+            self._blame(self._dismiss(worker), worker.timed_out[0][1])
+
+    def _ended(self, worker: _Worker, ended: Ended) -> None:
+        if not worker.loaded:
+            what = "never finished" if ended.frozen else ended.how
+            self._cannot_load(worker, f"The process that was importing {self._plan.target} {what}.")
+        elif ended.frozen:
+            self._blame(self._dismiss(worker), outcomes.frozen(self._plan.timeout))
+        else:
+            crash = outcomes.failure("crash", f"The workflow's process {ended.how}.")
+            self._blame(self._dismiss(worker), crash)
+
+    def _blame(self, suspects: list[_Job], outcome: Outcome) -> None:
+        if len(suspects) == 1:
+            [job] = suspects
+            self._culprits.add(job.case.id)
+            self._settled.append((job, outcome))
+            for crash in [key for key, among in self._unexplained.items() if job.number in among]:
+                del self._unexplained[crash]
+                self.news.append(CandidateUpdate(crashes={crash: None}))
+            return
+        crash = uuid4().hex
+        self._unexplained[crash] = {job.number for job in suspects}
+        self.news.append(
+            CandidateUpdate(crashes={crash: outcome.recording.error or outcome.status})
+        )
+        if suspects:
+            self._note(_RERUN_NOTE)
+            self._waiting_alone += suspects
+
+    def _note(self, text: str) -> None:
+        self._tell_once(text, CandidateUpdate(notes=[text]))
+
+    def _tell_once(self, text: str, news: CandidateUpdate) -> None:
+        if text not in self._told:
+            self._told.add(text)
+            self.news.append(news)
+
+
+def _steps(described: dict[str, dict[str, Any]]) -> dict[str, StepInfo]:
+    return {name: StepInfo(**step) for name, step in described.items()}

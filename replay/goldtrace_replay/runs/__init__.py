@@ -1,0 +1,1 @@
+"""Finished runs: kept as files in the home, pushed to a server, signed off, and erased."""

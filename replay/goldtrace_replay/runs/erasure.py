@@ -1,0 +1,69 @@
+"""A run without the cases that came from certain traces. This needs no server extra."""
+
+import re
+from collections.abc import Iterable, Iterator, Set
+
+from goldtrace_schemas.attempt import Attempt
+from goldtrace_schemas.run import Run
+from goldtrace_schemas.wording import one_line
+
+ERASED = "Erased along with its trace."
+
+_NOTE = "Some cases were erased along with their traces. The verdict and figures still count them."
+_TRACE_ID = re.compile(rb'"trace_id": ?"([0-9a-f]{32})')
+# A rule quotes the start of a reason, shortened as it sees fit.
+_QUOTE_CHARACTERS = 24
+
+
+def mentions(encoded: bytes, trace_ids: Set[str]) -> bool:
+    """Whether the JSON names one of the traces, found without decoding it."""
+    return any(match[1].decode() in trace_ids for match in _TRACE_ID.finditer(encoded))
+
+
+def cases_from(run: Run, trace_ids: Set[str]) -> list[str]:
+    return [c.id for c in run.dataset_cases if c.recorded and c.recorded.trace_id in trace_ids]
+
+
+def has_erased(run: Run) -> bool:
+    return _NOTE in run.notes
+
+
+def with_erased(run: Run, trace_ids: Set[str]) -> Run:
+    """Each such case keeps its id and result, and loses its input, outputs and reasons."""
+    erased = set(cases_from(run, trace_ids))
+    erased.update(
+        attempt.case_id for attempt in run.draws if attempt.recording.trace_id in trace_ids
+    )
+    if not erased:
+        return run
+    quotes = set(_quotes(attempt for attempt in run.draws if attempt.case_id in erased))
+    changes = {
+        "notes": run.notes if has_erased(run) else [_NOTE, *run.notes],
+        "rules": [
+            rule.model_copy(update={"explanation": _unquoted(rule.explanation, quotes)})
+            for rule in run.rules
+        ],
+        "cases": [
+            case.model_copy(update={"reason": ERASED}) if case.id in erased else case
+            for case in run.cases
+        ],
+        "dataset_cases": [case for case in run.dataset_cases if case.id not in erased],
+        "draws": [attempt for attempt in run.draws if attempt.case_id not in erased],
+    }
+    return run.model_copy(update=changes)
+
+
+def _quotes(attempts: Iterable[Attempt]) -> Iterator[str]:
+    for attempt in attempts:
+        for reason in (
+            attempt.recording.error,
+            *(score.reason for score in attempt.scores.values()),
+        ):
+            if reason and (start := one_line(reason, _QUOTE_CHARACTERS).rstrip("…. ")):
+                yield start
+
+
+def _unquoted(explanation: str, quotes: Set[str]) -> str:
+    """A quotation follows a colon, and ends the sentence."""
+    starts = [at for quote in quotes if (at := explanation.find(f": {quote}")) >= 0]
+    return f"{explanation[: min(starts)]}: (erased)." if starts else explanation

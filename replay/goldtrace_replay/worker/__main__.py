@@ -1,0 +1,33 @@
+"""A worker: loads one version of a workflow, then runs the cases that its parent sends."""
+
+import faulthandler
+import os
+import sys
+from contextlib import suppress
+
+from goldtrace._capture import capture_locally
+from goldtrace_replay.worker import cases, channel, loading, telemetry
+from goldtrace_replay.worker.messages import CannotLoad, WorkerPlan
+from goldtrace_replay.worker.runner import Runner
+from goldtrace_schemas.errors import GoldtraceError
+
+
+def main() -> None:
+    faulthandler.enable()
+    channel.connect(int(sys.argv.pop()))
+    capture_locally(telemetry.keep_span)
+    plan: WorkerPlan = channel.receive()
+    cases.one_at_a_time = plan.concurrency == 1
+    try:
+        candidate, ready = loading.load(plan)
+    except GoldtraceError as error:
+        channel.send(CannotLoad(str(error)))
+        return
+    runner = Runner(candidate, plan)
+    channel.send(ready)
+    runner.serve()
+
+
+with suppress(EOFError):  # the command needed no worker after all
+    main()
+os._exit(0)  # without the app's exit handlers, which would flush to production

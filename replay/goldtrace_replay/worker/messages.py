@@ -1,0 +1,136 @@
+"""What a worker and its parent tell each other, pickled over a private socket."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+from goldtrace_replay.worker.digests import FileDigests
+from goldtrace_schemas.span import Span
+
+Status = Literal["ok", "error", "timeout", "crash", "diverged", "fault"]
+
+HEARTBEAT_SECONDS = 0.5
+IMPORT_LIMIT_SECONDS = 300
+
+
+@dataclass
+class ToolPlan:
+    """`ToolSettings`, which a worker cannot import quickly."""
+
+    policy: Literal["recorded", "stub", "live"] = "recorded"
+    function: str | None = None
+    writes: bool = False
+    match_on: list[str] | None = None
+    on_miss: str = "diverge"
+    stub: Any = None
+
+
+@dataclass
+class CheckoutPlan:
+    ref: str
+    root: str
+    working_tree: str
+    installed: dict[str, str]  # module that pip copied out of the working tree: its project here
+
+
+@dataclass
+class WorkerPlan:
+    """The first message to a worker."""
+
+    target: str
+    base_dir: str
+    scratch_dir: str
+    concurrency: int
+    timeout: float
+    allow_hosts: list[str]
+    tools: dict[str, ToolPlan]
+    record: bool = False
+    recorded_kinds: dict[str, str] = field(default_factory=dict)  # by tool name
+    recorded_writes: set[str] = field(default_factory=set)
+    sample_inputs: list[Any] = field(default_factory=list)
+    checkout: CheckoutPlan | None = None
+    shared_loop: bool = False
+
+
+class RecordedCall(NamedTuple):
+    arguments: Any
+    result: Any
+    error: str | None
+    error_type: str | None
+    latency_ms: float | None
+    by_our_sdk: bool
+
+
+class RunCase(NamedTuple):
+    number: int
+    input: Any
+    calls: dict[str, list[RecordedCall]]  # by tool name
+
+
+class Turn(NamedTuple):
+    """The reply to `AskTurn`. It is not granted when the endpoint has refused for too long."""
+
+    ticket: int
+    granted: bool
+
+
+class Ready(NamedTuple):
+    version: str | None
+    code_fingerprint: str
+    files: FileDigests
+    steps: dict[str, dict[str, Any]]
+    notes: list[str]
+
+
+class CannotLoad(NamedTuple):
+    reason: str
+
+
+class ModelReply(NamedTuple):
+    """A request that a model answered, as seen on the wire."""
+
+    model: str | None
+    usage: dict[str, int] | None
+
+
+class Finished(NamedTuple):
+    number: int
+    status: Status
+    overran: bool  # its thread may still be running
+    output: Any
+    error: str | None
+    latency_ms: float
+    workflow: str | None
+    version: str | None
+    answered_ms: list[float]  # the recorded time of each call answered from the recording
+    spans: list[Span]
+    foreign_spans: list[Span]  # of the app's own instrumentation
+    model_replies: list[ModelReply]
+    reached_out: bool
+    new_steps: dict[str, dict[str, Any]]
+    new_files: FileDigests
+
+
+class AskTurn(NamedTuple):
+    ticket: int  # the same for every attempt at one request
+    endpoint: str
+    refusal: dict[str, str] | None  # the headers of the last attempt's 429
+
+
+class Accepted(NamedTuple):
+    endpoint: str
+
+
+class Note(NamedTuple):
+    text: str
+
+
+class Refused(NamedTuple):
+    reason: str
+
+
+class NeedsSharedLoop(NamedTuple):
+    pass
+
+
+class Alive(NamedTuple):
+    pass

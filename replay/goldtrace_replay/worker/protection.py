@@ -1,0 +1,44 @@
+"""Everything that stands between the app and production, put in place before the app loads."""
+
+import os
+import pickle
+from pathlib import Path
+from types import ModuleType
+
+from goldtrace_replay.worker import (
+    binding,
+    checkout_imports,
+    children,
+    http_clients,
+    imports,
+    model_calls,
+    network,
+    telemetry,
+    threads,
+)
+from goldtrace_replay.worker.messages import WorkerPlan
+
+
+def protect(plan: WorkerPlan) -> None:
+    def answer_tools(_: ModuleType) -> None:
+        from goldtrace import _interception
+        from goldtrace_replay.worker.answers import Answerer
+
+        _interception.interceptor = Answerer(plan)
+
+    imports.watch()
+    imports.after_import("goldtrace", answer_tools)
+    binding.intercept_on_import(plan)
+    network.guard(plan.allow_hosts)
+    http_clients.guard()
+    model_calls.manage()
+    children.guard()
+    telemetry.silence_exporters()
+    threads.follow()
+    if plan.checkout:
+        checkout_imports.confine(plan.checkout, plan.base_dir)
+
+
+def protect_child() -> None:
+    children.report_to_worker()
+    protect(pickle.loads(Path(os.environ[children.PLAN_VARIABLE]).read_bytes()))
