@@ -9,7 +9,7 @@ unexport PYTHONDONTWRITEBYTECODE
 
 MODEL_ENV := .cache/model-env
 
-.PHONY: demo test test-long test-model lint docs
+.PHONY: demo test test-long test-frameworks test-model lint docs
 
 demo: $(VENV)/installed
 	$(BIN)/goldtrace demo
@@ -18,7 +18,10 @@ test: $(VENV)/installed
 	$(BIN)/pytest -n $(WORKERS) --dist loadgroup --no-loadscope-reorder
 
 test-long: $(VENV)/installed
-	$(BIN)/pytest -m long
+	$(BIN)/pytest -m long -n $(WORKERS) --dist loadgroup
+
+test-frameworks: $(VENV)/installed
+	$(BIN)/pytest -m frameworks -n $(WORKERS) --dist loadgroup
 
 # Starts a small real model, unless GOLDTRACE_TEST_MODEL_URL and GOLDTRACE_TEST_MODEL name one.
 test-model: $(VENV)/installed $(if $(GOLDTRACE_TEST_MODEL_URL),,$(MODEL_ENV)/bin/transformers)

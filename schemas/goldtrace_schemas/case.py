@@ -20,12 +20,21 @@ class CaseReview(Model):
     note: str | None = None
 
 
+class Action(Model):
+    """A tool call that a workflow should make."""
+
+    name: str
+    arguments: Any = None
+
+
 class Case(Model):
     id: str = ""
     input: Any
     expected: Any = None
     expected_any: list[Any] = Field(default_factory=list)  # further accepted answers
     expected_behavior: str | None = None
+    # An empty list means that nothing may be written. None leaves it to the approved recording.
+    expected_actions: list[Action] | None = None
     # Evaluator settings, as in a suite, that hold for this case alone.
     checks: list[dict[str, Any]] = Field(default_factory=list)
     tags: list[str] = Field(default_factory=list)

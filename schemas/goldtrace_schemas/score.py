@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from goldtrace_schemas.model import Model
 
 Layer = Literal["format", "rules", "golden", "judge"]
@@ -13,6 +15,9 @@ ScoreStatus = Literal["pass", "fail", "unscored", "skipped"]
 class Score(Model):
     status: ScoreStatus
     reason: str | None = None
+    value: float | None = None  # from an evaluator that gives a number
+    # The ways in which it failed, such as `missing` and `extra`, which the gate tests apart.
+    failures: list[str] = Field(default_factory=list)
     # A hash of all that a judge saw: scores that share it are one observation.
     judged: str | None = None
     raw_reply: str | None = None

@@ -52,6 +52,10 @@ class LlmCall(Model):
     error: str | None = None
 
 
+# Where a tool's result came from. In production it is always `live`.
+Rung = Literal["local", "recording", "shared", "reworded", "live", "stub"]
+
+
 class ToolCall(Model):
     span_id: str | None = None
     name: str
@@ -62,7 +66,7 @@ class ToolCall(Model):
     writes: bool = False
     latency_ms: float | None = None
     source_hash: str | None = None
-    answered_from: Literal["live", "recording", "stub"] = "live"
+    answered_from: Rung = "live"
 
 
 class Document(Model):
