@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from importlib.util import find_spec
 
-from goldtrace.client import connect, server_url
+from goldtrace.client import connect
+from goldtrace.client.discovery import server_url
 from goldtrace_cli.next_steps import suite_here
 from goldtrace_curation.source import load_dataset
 from goldtrace_replay.suite import load_suite

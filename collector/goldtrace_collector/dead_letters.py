@@ -9,9 +9,9 @@ from goldtrace_collector.ingest.projector import letter_record
 from goldtrace_collector.log.base import EventLog, Record, Stream
 from goldtrace_collector.log.span_events import names_another_project
 from goldtrace_collector.services import Services
+from goldtrace_schemas.api.operations import DeadLetter, Retried
 from goldtrace_schemas.errors import NotFoundError
 from goldtrace_schemas.events import UnreadableEventError, decode_event
-from goldtrace_schemas.model import Model
 
 # An event that cannot be decoded still shows where each span starts: in Avro, its two ids and the
 # length of its JSON. No text within the JSON can imitate that, since quotes are escaped there.
@@ -20,21 +20,6 @@ _SPAN = re.compile(
     rb"(?P<head>@(?=(?P<trace_id>.{32}))%b)(?P<text>.*?)(?=@%b|\x00?\Z)" % (_SPAN_HEAD, _SPAN_HEAD),
     re.DOTALL,
 )
-
-
-class DeadLetter(Model):
-    """Leaves out the event itself, which may hold any project's text."""
-
-    id: str
-    stream: str
-    at: datetime
-    bytes: int
-    reason: str
-
-
-class Retried(Model):
-    projected: list[str]
-    still_unreadable: dict[str, str]
 
 
 def waiting(log: EventLog) -> dict[bytes, bytes]:

@@ -11,7 +11,7 @@ from goldtrace_collector.request_model import RequestModel
 from goldtrace_collector.services import Services
 from goldtrace_collector.store.trace_filter import MAX_PAGE
 from goldtrace_collector.store.traces import arrival_cursor
-from goldtrace_schemas.model import Model
+from goldtrace_schemas.api.traces import FeedPage
 
 # Between this process and a projector.
 _CLOCK_SKEW_NS = 2 * 10**9
@@ -33,14 +33,6 @@ class FeedRequest(RequestModel):
     cursor: str | None = Field(None, description="The last page's; pass its `since_ns` too.")
     sample_rate: float = Field(1, gt=0, le=1, description="Chosen by a hash of the trace's id.")
     until_ns: Nanoseconds | None = Field(None, description="What `caught_up` is measured against.")
-
-
-class FeedPage(Model):
-    span_counts: dict[str, int] = Field(description="By trace id, oldest first.")
-    cursor: str
-    since_ns: int
-    now_ns: int
-    caught_up: bool = Field(description="Nothing that arrived before `until_ns` is left to list.")
 
 
 def read_feed(services: Services, project: str, wanted: FeedRequest) -> FeedPage:

@@ -9,13 +9,14 @@ from pathlib import Path
 import httpx2
 from starlette.testclient import TestClient
 
-from goldtrace.client import OWNER_HEADER, home_server
+from goldtrace.client.discovery import home_server
 from goldtrace_collector.app import create_app
 from goldtrace_collector.deletion.upkeep import finish_purges
 from goldtrace_collector.home_lock import HomeHeldError
 from goldtrace_collector.services import Services, open_services
 from goldtrace_collector.settings import Role, load_settings
 from goldtrace_collector.store.summaries import refresh_outdated
+from goldtrace_schemas.access import OWNER_HEADER
 from goldtrace_schemas.errors import GoldtraceError
 
 logger = logging.getLogger(__name__)

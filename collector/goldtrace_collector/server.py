@@ -15,7 +15,6 @@ from pathlib import Path
 
 import uvicorn
 
-from goldtrace.client import OWNER_KEY_FILE, is_loopback
 from goldtrace_collector.app import create_app
 from goldtrace_collector.home_lock import announced_url
 from goldtrace_collector.ingest.intake import ANSWER_SECONDS
@@ -23,6 +22,7 @@ from goldtrace_collector.ingest.projector import PROJECTED_STREAMS
 from goldtrace_collector.operations.jobs import JOBS
 from goldtrace_collector.services import Services, open_services
 from goldtrace_collector.settings import DEFAULT_PORT, Role, Settings
+from goldtrace_schemas.access import OWNER_KEY_FILE, is_loopback
 from goldtrace_schemas.errors import GoldtraceError
 from goldtrace_schemas.home import SERVER_URL_FILE, make_home
 

@@ -1,12 +1,11 @@
 """What differs between two versions."""
 
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from goldtrace_curation.manifest import Entry, Manifest
+from goldtrace_schemas.api.datasets import ChangeKind
 from goldtrace_schemas.canonical import canonical_json
 from goldtrace_schemas.case import Case
-
-ChangeKind = Literal["added", "changed", "removed"]
 
 
 class Difference(NamedTuple):

@@ -11,6 +11,7 @@ from pydantic import Field, ValidationError
 
 from goldtrace_curation.formats.jsonl import encode_case
 from goldtrace_curation.hashing import case_fields, case_hash, combine_hashes
+from goldtrace_schemas.api.datasets import Selection
 from goldtrace_schemas.canonical import fingerprint
 from goldtrace_schemas.case import Case
 from goldtrace_schemas.errors import GoldtraceError, NotFoundError, describe_invalid, refuse_newer
@@ -19,7 +20,6 @@ from goldtrace_schemas.model import Model
 from goldtrace_schemas.wording import first_few
 
 MANIFEST_FORMAT = 1  # also that of the cases which a manifest names
-ANY_WORKFLOW = "*"
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,18 +35,6 @@ class Entry:
     review: int | None = None  # the number of the review that it was promoted from
     # How many reviews there had been when it was imported, edited or removed.
     by_hand: int | None = None
-
-
-class Selection(Model):
-    """Which reviewed traces a dataset takes."""
-
-    workflows: list[str] = Field(default_factory=list, description="`*` stands for any.")
-    tag: str | None = Field(default=None, description="On the trace or on its review.")
-
-    def takes(self, workflow: str, tags: Collection[str]) -> bool:
-        if self.tag and self.tag not in tags:
-            return False
-        return not self.workflows or workflow in self.workflows or ANY_WORKFLOW in self.workflows
 
 
 class Manifest(Model):

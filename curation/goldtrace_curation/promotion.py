@@ -4,8 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from goldtrace_curation.manifest import ANY_WORKFLOW, Draft, Entry, Selection, situation_of
-from goldtrace_curation.reviews import Remarks, Standing, case_from
+from goldtrace_curation.manifest import Draft, Entry, situation_of
+from goldtrace_curation.reviews import Standing, case_from
+from goldtrace_schemas.api.datasets import ANY_WORKFLOW, Selection
+from goldtrace_schemas.api.reviews import Remarks
 from goldtrace_schemas.case import Case
 from goldtrace_schemas.errors import GoldtraceError
 from goldtrace_schemas.trace import Trace

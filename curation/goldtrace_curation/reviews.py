@@ -3,32 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Literal
 
-from pydantic import Field
-
+from goldtrace_schemas.api.reviews import Remarks, ReviewStatus
 from goldtrace_schemas.canonical import fingerprint
 from goldtrace_schemas.case import Case, CaseReview, ReviewVerdict
 from goldtrace_schemas.errors import GoldtraceError
 from goldtrace_schemas.json_reader import check_nesting
-from goldtrace_schemas.model import Model
 from goldtrace_schemas.trace import Trace
 
-ReviewStatus = Literal["unreviewed", "approved", "corrected", "rejected", "disputed"]
-
 REGRESSION_TAG = "regression"
-
-
-class Remarks(Model):
-    """All that a reviewer may add to a verdict."""
-
-    note: str | None = None
-    expected: Any = Field(default=None, description="The output that would have been right.")
-    expected_behavior: str | None = Field(
-        default=None, description="What a good answer does, in words, for a judge to check."
-    )
-    tags: list[str] = Field(default_factory=list)
-    critical: bool = False
 
 
 @dataclass(frozen=True, slots=True)

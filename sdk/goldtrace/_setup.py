@@ -71,10 +71,10 @@ def _connect(
     redact: bool | Mapping[str, Any],
     provider: "TracerProvider | None",
 ) -> None:
+    from goldtrace._http import credentials
     from goldtrace._provider import SharedTracing, Tracing
     from goldtrace._sender import Sender
     from goldtrace._transport import Collector
-    from goldtrace.client import credentials
 
     global _sender, _settings
     url = url or os.environ.get("GOLDTRACE_URL") or DEFAULT_URL

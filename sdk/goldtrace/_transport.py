@@ -13,7 +13,8 @@ import httpx2
 from google.protobuf.message import DecodeError
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
-from goldtrace.client import is_loopback, tls_context
+from goldtrace._http import tls_context
+from goldtrace_schemas.access import is_loopback
 
 THREAD_NAME = "goldtrace-sender"
 TIMEOUT = httpx2.Timeout(30, connect=3)

@@ -9,7 +9,9 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import grpc
 import pytest
 
-from goldtrace.client import OWNER_KEY_FILE, Api, server_url
+from goldtrace.client import Api
+from goldtrace.client.discovery import server_url
+from goldtrace_schemas.access import OWNER_KEY_FILE
 from goldtrace_schemas.home import SERVER_URL_FILE
 from tests.access.clients import basic, bearer
 from tests.support.cli import invoke, invoke_json

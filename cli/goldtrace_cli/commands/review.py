@@ -19,7 +19,7 @@ from goldtrace_cli.options import (
 from goldtrace_cli.output import SHORT_ID, json_option, note, print_json, print_table
 from goldtrace_cli.review_flow import ReviewFlow
 from goldtrace_cli.review_screen import print_disagreement, print_offer, remarks_line
-from goldtrace_curation.reviews import ReviewStatus
+from goldtrace_schemas.api.reviews import ReviewStatus
 from goldtrace_schemas.wording import one_line
 
 _trace_ids = click.argument("trace_ids", metavar="ID...", nargs=-1, required=True)

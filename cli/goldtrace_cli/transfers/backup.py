@@ -4,7 +4,8 @@ import shutil
 from collections.abc import Callable
 from pathlib import Path
 
-from goldtrace.client import connect, server_url
+from goldtrace.client import connect
+from goldtrace.client.discovery import server_url
 from goldtrace_cli.output import server_extra
 from goldtrace_schemas.errors import GoldtraceError
 from goldtrace_schemas.home import LOG_FILE

@@ -13,8 +13,9 @@ from goldtrace_collector.keys.callers import (
     identify,
     owner,
 )
-from goldtrace_collector.keys.key_ledger import Keys, Scope
+from goldtrace_collector.keys.key_ledger import Keys
 from goldtrace_collector.keys.keyring import Keyring
+from goldtrace_schemas.api.operations import Scope
 from goldtrace_schemas.errors import NotAllowedError, UnavailableError
 
 _API_WAIT_SECONDS = 60

@@ -8,10 +8,10 @@ from fastapi.dependencies.models import Dependant
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from goldtrace.client import is_loopback
 from goldtrace_collector.api.access import Need, current_keys, keyring_of
 from goldtrace_collector.api.responses import refusal
 from goldtrace_collector.ingest.intake import refusal_headers
+from goldtrace_schemas.access import is_loopback
 from goldtrace_schemas.errors import GoldtraceError, NotAllowedError, TooLargeError
 
 MAX_ANONYMOUS_BYTES = 4096

@@ -8,15 +8,10 @@ from dataclasses import dataclass
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Query
-from pydantic import Field
 
-from goldtrace_schemas.model import Model
+from goldtrace_schemas.api.common import Refusal
 
 API = "/api/v1"
-
-
-class Refusal(Model):
-    error: str = Field(description="What went wrong, and how to mend it.")
 
 
 def public_router(tag: str, prefix: str = "", **options: Any) -> APIRouter:
@@ -45,7 +40,3 @@ class Paging:
 
 
 PagingDep = Annotated[Paging, Depends(Paging)]
-
-
-class Page(Model):
-    next_cursor: str | None = Field(description="Asks for the next page; null on the last.")

@@ -1,30 +1,13 @@
 """A dataset beside recent traffic."""
 
-from pydantic import Field
-
 from goldtrace_collector.curation.datasets import DatasetReader
 from goldtrace_collector.services import Services
-from goldtrace_curation.manifest import ANY_WORKFLOW
-from goldtrace_schemas.model import Model
+from goldtrace_schemas.api.datasets import ANY_WORKFLOW, Coverage, InputCluster
 from goldtrace_traces.reading import preview
 
 _RECENT_TRACES = 20_000
 # Smaller groups are mostly one spelling mistake, repeated.
 _SMALLEST_SHARE = 0.001
-
-
-class InputCluster(Model):
-    name: str = Field(description="The words that set it apart.")
-    traces: int
-    cases: int = Field(description="The dataset lacks a cluster that has none.")
-    example: str
-    example_trace_id: str
-
-
-class Coverage(Model):
-    traces: int = Field(description="How many recent traces of the dataset's workflows were read.")
-    covered: int = Field(description="How many of them are of a cluster that has a case.")
-    kinds: list[InputCluster] = Field(description="The commonest first.")
 
 
 def coverage_of(services: Services, project: str, reference: str) -> Coverage:

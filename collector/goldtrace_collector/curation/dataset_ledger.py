@@ -1,13 +1,12 @@
 """Dataset versions as decisions. Each names a manifest, so its size is the same for any dataset."""
 
 from datetime import datetime
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from goldtrace_collector.log.ledger import Decision, Stamp, View
 from goldtrace_curation.reference import Reference
+from goldtrace_schemas.api.datasets import VersionAction
 from goldtrace_schemas.errors import ConflictError, NotFoundError
-
-Action = Literal["promote", "import", "edit", "remove"]
 
 
 class VersionAdded(Decision):
@@ -17,7 +16,7 @@ class VersionAdded(Decision):
     manifest: str
     hash: str
     cases: int
-    action: Action
+    action: VersionAction
     author: str
 
 

@@ -4,29 +4,28 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
-from pydantic import Field
-
-from goldtrace_collector.curation.dataset_ledger import Action, Datasets, VersionAdded
-from goldtrace_collector.curation.datasets import DatasetReader, DatasetVersion, Tally, describe
+from goldtrace_collector.curation.dataset_ledger import Datasets, VersionAdded
+from goldtrace_collector.curation.datasets import DatasetReader, describe
 from goldtrace_collector.curation.review_ledger import Reviews
 from goldtrace_collector.curation.reviews import ReviewService
 from goldtrace_collector.curation.stored import each_trace
 from goldtrace_collector.keys.callers import Caller
 from goldtrace_collector.services import Services
 from goldtrace_curation.diff import differences
-from goldtrace_curation.manifest import Draft, Manifest, Selection
+from goldtrace_curation.manifest import Draft, Manifest
 from goldtrace_curation.promotion import Promotion
 from goldtrace_curation.reference import parse_name
+from goldtrace_schemas.api.datasets import (
+    DatasetChange,
+    Selection,
+    Tally,
+    VersionAction,
+)
 from goldtrace_schemas.case import Case
 from goldtrace_schemas.errors import ConflictError, GoldtraceError
 
 # Each lost attempt means that another writer finished, so this many can work at once.
 _ATTEMPTS = 50
-
-
-class DatasetChange(DatasetVersion, Tally):
-    created: bool = Field(description="False if nothing changed: this version was there already.")
-    warnings: list[str]
 
 
 class DatasetWriter:
@@ -65,7 +64,7 @@ class DatasetWriter:
         return self._write("remove", lambda draft, _: draft.remove(case_ids))
 
     def _write(
-        self, action: Action, change: Callable[[Draft, DatasetReader], None]
+        self, action: VersionAction, change: Callable[[Draft, DatasetReader], None]
     ) -> DatasetChange:
         """Whoever loses a version number makes the same change again, on the winner's version."""
         for _ in range(_ATTEMPTS):
@@ -76,7 +75,7 @@ class DatasetWriter:
         raise ConflictError(f"Others keep changing {self._name}. Nothing was saved; try again.")
 
     def _attempt(
-        self, action: Action, change: Callable[[Draft, DatasetReader], None]
+        self, action: VersionAction, change: Callable[[Draft, DatasetReader], None]
     ) -> DatasetChange:
         reader = DatasetReader(self._services, self._project)
         number = len(reader.versions(self._name))
@@ -101,7 +100,7 @@ class DatasetWriter:
             warnings=draft.warnings,
         )
 
-    def _save(self, draft: Draft, manifest: Manifest, number: int, action: Action) -> None:
+    def _save(self, draft: Draft, manifest: Manifest, number: int, action: VersionAction) -> None:
         bodies = draft.new_bodies()
         content = self._services.content
         hashes = content.put(self._project, [*bodies.values(), manifest.model_dump_json().encode()])

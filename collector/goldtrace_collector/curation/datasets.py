@@ -3,64 +3,23 @@
 import json
 from collections import Counter
 from collections.abc import Iterable
-from datetime import datetime
 
-from pydantic import Field
-
-from goldtrace_collector.curation.dataset_ledger import Action, Datasets, Version
+from goldtrace_collector.curation.dataset_ledger import Datasets, Version
 from goldtrace_collector.curation.stored import require_content
 from goldtrace_collector.services import Services
-from goldtrace_curation.diff import ChangeKind, changed_fields, differences
-from goldtrace_curation.manifest import Entry, Manifest, Selection, read_manifest
+from goldtrace_curation.diff import changed_fields, differences
+from goldtrace_curation.manifest import Entry, Manifest, read_manifest
 from goldtrace_curation.reference import Reference, parse_reference
+from goldtrace_schemas.api.datasets import (
+    CaseChange,
+    CasePage,
+    DatasetDetail,
+    DatasetDiff,
+    DatasetVersion,
+    StoredCase,
+    Tally,
+)
 from goldtrace_schemas.case import Case
-from goldtrace_schemas.model import Model
-
-
-class DatasetVersion(Model):
-    name: str
-    version: int
-    hash: str = Field(description="Of the cases, whatever their order.")
-    cases: int = Field(description="Erased ones included.")
-    action: Action
-    author: str
-    created_at: datetime
-
-
-class DatasetDetail(DatasetVersion):
-    erased: int
-    selection: Selection
-
-
-class StoredCase(Model):
-    id: str
-    trace_id: str | None = Field(description="The trace that the case came from.")
-    case: Case | None = Field(description="Null for a case that was erased.")
-
-
-class CasePage(Model):
-    total: int
-    cases: list[StoredCase]
-
-
-class CaseChange(Model):
-    id: str
-    kind: ChangeKind
-    fields: list[str] = Field(description="Those that differ, in a changed case.")
-    before: Case | None = Field(description="Null if the case is new, or was erased.")
-    after: Case | None
-
-
-class Tally(Model):
-    added: int = 0
-    changed: int = 0
-    removed: int = 0
-
-
-class DatasetDiff(Tally):
-    before: str | None
-    after: str
-    changes: list[CaseChange] = Field(description="One page of them.")
 
 
 def describe(version: Version) -> DatasetVersion:

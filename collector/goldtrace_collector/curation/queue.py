@@ -14,9 +14,9 @@ from goldtrace_collector.request_model import RequestModel
 from goldtrace_collector.services import Services
 from goldtrace_collector.store.batching import key_batches
 from goldtrace_collector.store.documents import StoredJson
-from goldtrace_curation.review_queue.picks import Cause, Pick
+from goldtrace_curation.review_queue.picks import Pick
+from goldtrace_schemas.api.reviews import Flag, FlagReply, Offer
 from goldtrace_schemas.errors import ConflictError, NotFoundError
-from goldtrace_schemas.model import Model
 from goldtrace_schemas.trace import Trace
 
 if TYPE_CHECKING:
@@ -31,27 +31,6 @@ class NextRequest(RequestModel):
     workflow: str | None = None
     trace_id: str | None = Field(default=None, description="Go back to this one, after an undo.")
     repeats: bool = Field(default=False, description="Offer near-duplicates when all else is done.")
-
-
-class Offer(Model):
-    trace: Trace
-    cause: Cause
-    reason: str = Field(description="Why this trace was picked, in a sentence.")
-    leased_until: datetime = Field(description="Until then, no other reviewer is handed it.")
-
-
-class NextReply(Model):
-    offer: Offer | None = Field(description="Null when nothing is left to review.")
-
-
-class Flag(Model):
-    trace_id: str = Field(description="A whole id.")
-    reason: str = Field(min_length=1, max_length=1000)
-
-
-class FlagReply(Model):
-    flagged: int
-    unknown: list[str] = Field(description="Ids that no stored trace has. These are not flagged.")
 
 
 class _StoredFlag(StoredJson):

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import datetime
 from typing import Annotated
 
 from pydantic import Field, StringConstraints
@@ -14,17 +13,16 @@ from goldtrace_collector.request_model import RequestModel
 from goldtrace_collector.services import Services
 from goldtrace_collector.store.documents import StoredJson
 from goldtrace_curation import promotion
-from goldtrace_curation.reviews import (
+from goldtrace_curation.reviews import Review, Standing, answer_of, settle_verdict
+from goldtrace_schemas.api.reviews import (
     Remarks,
-    Review,
+    ReviewPage,
     ReviewStatus,
-    Standing,
-    answer_of,
-    settle_verdict,
+    ShownReview,
+    TraceReviews,
 )
 from goldtrace_schemas.case import ReviewVerdict
 from goldtrace_schemas.errors import NotFoundError
-from goldtrace_schemas.model import Model
 
 MAX_TRACES_AT_ONCE = 10_000
 
@@ -38,26 +36,6 @@ class ReviewRequest(Remarks, RequestModel):
     verdict: ReviewVerdict = Field(description="With a better answer, any verdict is a correction.")
     reviewer: Reviewer
     resolve: bool = Field(default=False, description="Overrules the other reviewers.")
-
-
-class ShownReview(Remarks):
-    reviewer: str
-    verdict: ReviewVerdict
-    at: datetime
-    counts: bool = Field(description="False once a later review has replaced or overruled it.")
-
-
-class TraceReviews(Model):
-    trace_id: str
-    input_preview: str | None = Field(description="Null once the trace is no longer stored.")
-    status: ReviewStatus
-    reviews: list[ShownReview] = Field(description="Oldest first; undone ones are left out.")
-    erased: bool = Field(description="The remarks were erased along with the trace.")
-
-
-class ReviewPage(Model):
-    counts: dict[ReviewStatus, int] = Field(description="Of all reviewed traces, by status.")
-    traces: list[TraceReviews] = Field(description="Last reviewed first.")
 
 
 class _StoredReview(StoredJson):

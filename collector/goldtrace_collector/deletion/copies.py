@@ -2,20 +2,13 @@
 
 from collections.abc import Set
 
-from pydantic import Field
-
 from goldtrace_collector.curation import erasure
 from goldtrace_collector.keys.callers import DEFAULT_PROJECT, Caller
 from goldtrace_collector.log.deletion_ledger import Deletions, StageReached
 from goldtrace_collector.runs.stored_runs import RunService
 from goldtrace_collector.services import Services
 from goldtrace_replay.runs import home_files
-from goldtrace_schemas.model import Model
-
-
-class Copies(Model):
-    datasets: dict[str, list[str]] = Field(description="The ids of the cases, by `name@version`.")
-    runs: dict[str, list[str]] = Field(description="The ids of the cases, by run.")
+from goldtrace_schemas.api.traces import Copies
 
 
 def find_copies(services: Services, caller: Caller, trace_ids: Set[str]) -> Copies:

@@ -4,10 +4,6 @@ A step keeps nothing in memory: it looks at what is left. So any process can tak
 several can do so at once, and a crash costs only time.
 """
 
-from typing import Literal
-
-from pydantic import Field
-
 from goldtrace_collector import dead_letters
 from goldtrace_collector.deletion import tables
 from goldtrace_collector.deletion.copies import erase_requested
@@ -18,15 +14,10 @@ from goldtrace_collector.log.sqlite import SqliteLog
 from goldtrace_collector.log.waiting import wait_for_projector
 from goldtrace_collector.services import Services
 from goldtrace_collector.store import tombstones
-from goldtrace_schemas.model import Model
+from goldtrace_schemas.api.traces import PurgeProgress
 
 _HIDDEN_SUMMARIES = f"{tombstones.IS_SUMMARY} AND {tombstones.OF_HIDDEN_TRACE}"
 _SPENT_TOMBSTONES = f"project = %(project)s AND {tombstones.IS_EXPIRED}"
-
-
-class PurgeProgress(Model):
-    stage: Literal["summaries", "projector", "spans", "files", "done"]
-    left: int = Field(0, description="Summaries, unprojected events, spans or old parts.")
 
 
 def advance(services: Services, caller: Caller) -> PurgeProgress:

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from pydantic import Field
 
-from goldtrace_collector.deletion.copies import Copies, find_copies
+from goldtrace_collector.deletion.copies import find_copies
 from goldtrace_collector.deletion.purge import take_effect
 from goldtrace_collector.deletion.selection import Selection, select, whole_id
 from goldtrace_collector.keys.callers import Caller
@@ -14,8 +14,8 @@ from goldtrace_collector.log.deletion_ledger import Deletions, TracesDeleted, de
 from goldtrace_collector.log.waiting import wait_for_projector
 from goldtrace_collector.services import Services
 from goldtrace_collector.store.batching import key_batches
+from goldtrace_schemas.api.traces import Deletion
 from goldtrace_schemas.errors import NotFoundError, UnavailableError
-from goldtrace_schemas.model import Model
 
 # Keeps a decision within one Kafka message.
 _IDS_PER_DECISION = 20_000
@@ -25,13 +25,6 @@ _BEHIND = "The projector is behind, so traces that were accepted lately may have
 class DeletionRequest(Selection):
     erase_copies: bool = Field(False, description="Also in dataset versions and runs.")
     dry_run: bool = Field(False, description="Only says what would be deleted.")
-
-
-class Deletion(Model):
-    trace_ids: list[str]
-    deleted: int = Field(description="How many of them had not been deleted before.")
-    copies: Copies = Field(description="What still holds one of them.")
-    warnings: list[str]
 
 
 def delete(services: Services, caller: Caller, request: DeletionRequest) -> Deletion:

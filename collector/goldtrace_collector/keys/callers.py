@@ -3,8 +3,9 @@
 import re
 from dataclasses import dataclass
 
-from goldtrace_collector.keys.key_ledger import Key, Keys, Scope
+from goldtrace_collector.keys.key_ledger import Keys
 from goldtrace_collector.keys.secret import digest
+from goldtrace_schemas.api.operations import Key, Scope
 from goldtrace_schemas.errors import GoldtraceError, NotAllowedError
 
 DEFAULT_PROJECT = "default"

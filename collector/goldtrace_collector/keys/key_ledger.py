@@ -1,17 +1,10 @@
 """Keys and sessions as decisions, which hold their hashes only."""
 
 from datetime import UTC, datetime
-from enum import StrEnum
 
 from goldtrace_collector.log.ledger import Decision, Stamp, View
+from goldtrace_schemas.api.operations import Key, Scope
 from goldtrace_schemas.errors import ConflictError
-from goldtrace_schemas.model import Model
-
-
-class Scope(StrEnum):
-    INGEST = "ingest"
-    READ = "read"
-    WRITE = "write"
 
 
 class KeyCreated(Decision):
@@ -38,15 +31,6 @@ class SessionOpened(Decision):
 class SessionClosed(Decision):
     kind = "session.closed.v1"
     digest: str
-
-
-class Key(Model):
-    id: str
-    name: str | None
-    project: str
-    scopes: list[Scope]
-    created_at: datetime
-    revoked_at: datetime | None = None
 
 
 class Keys(View):

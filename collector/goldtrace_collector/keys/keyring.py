@@ -7,7 +7,6 @@ from collections.abc import Iterable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
-from goldtrace.client import OWNER_HEADER, PROJECT_HEADER
 from goldtrace_collector.keys.callers import (
     OWNER_ACTOR,
     Caller,
@@ -17,16 +16,16 @@ from goldtrace_collector.keys.callers import (
     project_name,
 )
 from goldtrace_collector.keys.key_ledger import (
-    Key,
     KeyCreated,
     KeyRevoked,
     Keys,
-    Scope,
     SessionClosed,
     SessionOpened,
 )
 from goldtrace_collector.keys.secret import digest, key_in, new_key
 from goldtrace_collector.log.ledger import NO_PROJECT, Decision, Ledger
+from goldtrace_schemas.access import OWNER_HEADER, PROJECT_HEADER
+from goldtrace_schemas.api.operations import Key, Scope
 from goldtrace_schemas.errors import GoldtraceError, NotFoundError, UnavailableError
 
 SESSION_LIFETIME = timedelta(days=14)

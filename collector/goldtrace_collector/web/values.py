@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from goldtrace_curation.reviews import Remarks
+from goldtrace_schemas.api.reviews import Remarks
 from goldtrace_schemas.wording import as_text
 
 MAX_CHARS = 20_000

@@ -1,8 +1,8 @@
 """A trace that was chosen for review, and why."""
 
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-Cause = Literal["error", "feedback", "flag", "outlier", "new_kind", "spread", "repeat", "asked"]
+from goldtrace_schemas.api.reviews import Cause
 
 
 class Pick(NamedTuple):

@@ -9,9 +9,10 @@ import numpy as np
 
 from goldtrace_curation.review_queue import urgency
 from goldtrace_curation.review_queue.clusters import Clusters, Ints
-from goldtrace_curation.review_queue.picks import Cause, Pick
+from goldtrace_curation.review_queue.picks import Pick
 from goldtrace_curation.review_queue.urgency import Observed, Problem
 from goldtrace_curation.review_queue.words import KnownInputs, Words, nearly_same, words_of
+from goldtrace_schemas.api.reviews import Cause
 from goldtrace_schemas.summary import PREVIEW_CHARS
 
 # A problem goes first this many times. After that, all such problems share one pick in a few.

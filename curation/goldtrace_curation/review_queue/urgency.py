@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from goldtrace_curation.review_queue.picks import Cause
+from goldtrace_schemas.api.reviews import Cause
 
 _NEGATIVE_BELOW = 0.5
 _FEWEST_FOR_OUTLIERS = 20

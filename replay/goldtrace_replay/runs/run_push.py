@@ -20,7 +20,7 @@ def _is_served() -> bool:
     if not (os.environ.get("GOLDTRACE_URL") or (home_path() / SERVER_URL_FILE).exists()):
         return False
     # The HTTP client is imported this late because it would slow the start of every replay.
-    from goldtrace.client import server_url
+    from goldtrace.client.discovery import server_url
 
     return server_url() is not None
 

@@ -4,7 +4,8 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
-from goldtrace.client import Api, connect, server_url
+from goldtrace.client import Api, connect
+from goldtrace.client.discovery import server_url
 from goldtrace_replay.progress import Progress
 from goldtrace_replay.shadow.state import State
 from goldtrace_schemas.errors import UnavailableError

@@ -11,9 +11,9 @@ from goldtrace_collector.api.routing import public_router
 from goldtrace_collector.canaries.canary_ledger import RolloutCandidate
 from goldtrace_collector.canaries.service import CanaryService, Route, StartRequest
 from goldtrace_collector.request_model import RequestModel
+from goldtrace_schemas.api.runs import CanaryList
 from goldtrace_schemas.attributes import ROLLOUT_NAME_PATTERN
 from goldtrace_schemas.canary import CanaryStatus
-from goldtrace_schemas.model import Model
 
 router = public_router("Canaries")
 
@@ -31,10 +31,6 @@ class RouteRequest(RequestModel):
 
 class EndRequest(RequestModel):
     reason: str = Field(default="By hand.", min_length=1, max_length=500)
-
-
-class CanaryList(Model):
-    canaries: list[CanaryStatus] = Field(description="The newest of each name, newest first.")
 
 
 class FailedChecks(RequestModel):

@@ -9,22 +9,24 @@ from pydantic import Field
 from goldtrace_collector.api.access import Reader, Writer
 from goldtrace_collector.api.dependencies import ServicesDep
 from goldtrace_collector.api.responses import AsciiJsonResponse
-from goldtrace_collector.api.routing import Page, PagingDep, public_router
-from goldtrace_collector.curation.coverage import Coverage, coverage_of
-from goldtrace_collector.curation.dataset_writer import DatasetChange, DatasetWriter
-from goldtrace_collector.curation.datasets import (
-    CasePage,
-    DatasetDetail,
-    DatasetDiff,
-    DatasetReader,
-    DatasetVersion,
-    describe,
-)
+from goldtrace_collector.api.routing import PagingDep, public_router
+from goldtrace_collector.curation.coverage import coverage_of
+from goldtrace_collector.curation.dataset_writer import DatasetWriter
+from goldtrace_collector.curation.datasets import DatasetReader, describe
 from goldtrace_collector.curation.reviews import Reviewer
 from goldtrace_collector.request_model import RequestModel
 from goldtrace_curation.formats.jsonl import decode_cases
 from goldtrace_curation.formats.rows import check_size
-from goldtrace_curation.manifest import Selection
+from goldtrace_schemas.api.datasets import (
+    CaseList,
+    Coverage,
+    DatasetChange,
+    DatasetDetail,
+    DatasetDiff,
+    DatasetList,
+    Selection,
+    VersionList,
+)
 from goldtrace_schemas.model import Model
 
 router = public_router("Datasets", "/datasets", default_response_class=AsciiJsonResponse)
@@ -61,18 +63,6 @@ class EditRequest(Authored):
 
 class RemoveRequest(Authored):
     ids: list[str] = Field(min_length=1)
-
-
-class DatasetList(Model):
-    datasets: list[DatasetVersion] = Field(description="The newest version of each, by name.")
-
-
-class VersionList(Model):
-    versions: list[DatasetVersion] = Field(description="Newest first.")
-
-
-class CaseList(CasePage, Page):
-    pass
 
 
 @router.get("")

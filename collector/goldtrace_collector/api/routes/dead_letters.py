@@ -6,8 +6,8 @@ from goldtrace_collector import dead_letters
 from goldtrace_collector.api.access import Owner
 from goldtrace_collector.api.dependencies import ServicesDep
 from goldtrace_collector.api.routing import internal_router
-from goldtrace_collector.dead_letters import DeadLetter, Retried
 from goldtrace_collector.request_model import RequestModel
+from goldtrace_schemas.api.operations import DeadLetter, Retried
 
 router = internal_router("/dead-letters")
 

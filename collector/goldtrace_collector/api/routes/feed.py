@@ -8,7 +8,8 @@ from goldtrace_collector.api.access import Reader
 from goldtrace_collector.api.dependencies import ServicesDep
 from goldtrace_collector.api.responses import AsciiJsonResponse
 from goldtrace_collector.api.routing import internal_router
-from goldtrace_collector.feed import FeedPage, FeedRequest, read_feed
+from goldtrace_collector.feed import FeedRequest, read_feed
+from goldtrace_schemas.api.traces import FeedPage
 from goldtrace_schemas.trace import Trace
 
 _MOST_TRACES = 100

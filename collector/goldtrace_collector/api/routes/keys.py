@@ -8,8 +8,8 @@ from goldtrace_collector.api.access import Owner
 from goldtrace_collector.api.dependencies import ServicesDep
 from goldtrace_collector.api.routing import internal_router
 from goldtrace_collector.keys.callers import DEFAULT_PROJECT
-from goldtrace_collector.keys.key_ledger import Key, Scope
 from goldtrace_collector.request_model import RequestModel
+from goldtrace_schemas.api.operations import Key, NewKey, Scope
 
 router = internal_router("/keys")
 
@@ -20,11 +20,6 @@ class KeyRequest(RequestModel):
     project: str = DEFAULT_PROJECT
     scopes: list[Scope] = Field(min_length=1)
     name: KeyName | None = Field(default=None, description="Whose it is, or what it is for.")
-
-
-class NewKey(Key):
-    key: str = Field(description="Only its hash is kept, so it cannot be shown again.")
-    first: bool = Field(description="Whether this key is the one that turned keys on.")
 
 
 @router.post("")

@@ -6,9 +6,10 @@ from goldtrace_collector.api.access import Writer
 from goldtrace_collector.api.dependencies import ServicesDep
 from goldtrace_collector.api.responses import AsciiJsonResponse
 from goldtrace_collector.api.routing import internal_router
-from goldtrace_collector.curation.queue import Flag, FlagReply, NextReply, NextRequest, QueueService
+from goldtrace_collector.curation.queue import NextRequest, QueueService
 from goldtrace_collector.curation.reviews import MAX_TRACES_AT_ONCE, Reviewer
 from goldtrace_collector.request_model import RequestModel
+from goldtrace_schemas.api.reviews import Flag, FlagReply, NextReply
 from goldtrace_schemas.model import Model
 
 router = internal_router("/queue", default_response_class=AsciiJsonResponse)

@@ -5,17 +5,15 @@ from pydantic import Field
 from goldtrace_collector.api.access import Reader, Writer
 from goldtrace_collector.api.dependencies import ServicesDep
 from goldtrace_collector.api.responses import AsciiJsonResponse
-from goldtrace_collector.api.routing import Page, PagingDep, public_router
-from goldtrace_collector.curation.reviews import (
-    Reviewer,
-    ReviewPage,
-    ReviewRequest,
-    ReviewService,
+from goldtrace_collector.api.routing import PagingDep, public_router
+from goldtrace_collector.curation.reviews import Reviewer, ReviewRequest, ReviewService
+from goldtrace_collector.request_model import RequestModel
+from goldtrace_schemas.api.reviews import (
+    Reviewed,
+    ReviewList,
+    ReviewStatus,
     TraceReviews,
 )
-from goldtrace_collector.request_model import RequestModel
-from goldtrace_curation.reviews import ReviewStatus
-from goldtrace_schemas.model import Model
 
 router = public_router("Reviews", "/reviews", default_response_class=AsciiJsonResponse)
 
@@ -23,14 +21,6 @@ router = public_router("Reviews", "/reviews", default_response_class=AsciiJsonRe
 class UndoRequest(RequestModel):
     reviewer: Reviewer
     trace_id: str | None = Field(default=None, description="Without it, the last request's traces.")
-
-
-class Reviewed(Model):
-    traces: list[TraceReviews]
-
-
-class ReviewList(ReviewPage, Page):
-    pass
 
 
 @router.post("")

@@ -1,31 +1,20 @@
 """Stored runs and sign-offs."""
 
-from pydantic import Field
-
 from goldtrace_collector.api.access import Reader, Writer
 from goldtrace_collector.api.dependencies import ServicesDep
 from goldtrace_collector.api.responses import AsciiJsonResponse
-from goldtrace_collector.api.routing import Page, PagingDep, public_router
+from goldtrace_collector.api.routing import PagingDep, public_router
 from goldtrace_collector.request_model import RequestModel
 from goldtrace_collector.runs.sign_offs import SignOffRequest, SignOffService
 from goldtrace_collector.runs.stored_runs import RunService
-from goldtrace_schemas.model import Model
+from goldtrace_schemas.api.runs import RunList, SignOffList
 from goldtrace_schemas.run import Run, RunListing
-from goldtrace_schemas.sign_off import SignOff
 
 router = public_router("Runs", default_response_class=AsciiJsonResponse)
 
 
 class PushedRun(Run, RequestModel):
     """As `goldtrace replay` stores it."""
-
-
-class RunList(Page):
-    runs: list[RunListing] = Field(description="Newest first.")
-
-
-class SignOffList(Model):
-    sign_offs: list[SignOff]
 
 
 @router.post("/runs")

@@ -5,14 +5,14 @@ from typing import Annotated
 from fastapi import Query, Request, Response
 from pydantic import Field
 
-from goldtrace.client import owner_proof
 from goldtrace_collector.api.access import Reader, claim_of, cookie_name
 from goldtrace_collector.api.dependencies import ServicesDep
 from goldtrace_collector.api.routing import internal_router
 from goldtrace_collector.keys.callers import Caller, Claim, identify
-from goldtrace_collector.keys.key_ledger import Scope
 from goldtrace_collector.keys.keyring import SESSION_LIFETIME
 from goldtrace_collector.request_model import RequestModel
+from goldtrace_schemas.access import owner_proof
+from goldtrace_schemas.api.operations import Scope
 from goldtrace_schemas.model import Model
 
 router = internal_router("/session")

@@ -1,20 +1,12 @@
 """How much is stored, and how much is still on its way."""
 
-from pydantic import Field
-
 from goldtrace_collector.api.access import Reader
 from goldtrace_collector.api.dependencies import ServicesDep
 from goldtrace_collector.api.routing import public_router
 from goldtrace_collector.log.base import Stream
-from goldtrace_schemas.model import Model
+from goldtrace_schemas.api.operations import Status
 
 router = public_router("Health")
-
-
-class Status(Model):
-    spans: int = Field(description="Distinct ones that can be queried now.")
-    traces: int
-    lag: int = Field(description="Spans that were accepted and are not yet projected.")
 
 
 @router.get("/status")

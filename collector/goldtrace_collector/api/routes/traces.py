@@ -5,45 +5,18 @@ from datetime import UTC, datetime
 from typing import Annotated
 
 from fastapi import Query, Response
-from pydantic import Field
 
 from goldtrace_collector.api.access import Reader
 from goldtrace_collector.api.dependencies import ServicesDep
 from goldtrace_collector.api.responses import AsciiJsonResponse
-from goldtrace_collector.api.routing import Page, public_router
+from goldtrace_collector.api.routing import public_router
 from goldtrace_collector.store.trace_filter import TraceFilter
 from goldtrace_collector.store.traces import page_cursor
-from goldtrace_schemas.model import Model
+from goldtrace_schemas.api.traces import ListedTrace, TraceList
 from goldtrace_schemas.summary import TraceSummary
 from goldtrace_schemas.trace import Trace, Usage
 
 router = public_router("Traces", "/traces")
-
-
-class ListedTrace(Model):
-    """A field holds what the whole trace has under the same name."""
-
-    trace_id: str
-    started_at: datetime
-    workflow: str | None
-    version: str | None
-    input_preview: str
-    output_preview: str
-    error: str | None
-    complete: bool
-    latency_ms: float | None
-    usage: Usage
-    cost_usd: float | None
-    models: list[str]
-    user: str | None
-    conversation: str | None
-    tags: list[str]
-    feedback_score: float | None = Field(description="The latest.")
-    span_count: int
-
-
-class TraceList(Page):
-    traces: list[ListedTrace] = Field(description="Newest first.")
 
 
 @router.get("")

@@ -5,11 +5,12 @@ from typing import Annotated, Any
 from fastapi import Query, Response
 
 from goldtrace_collector.curation.coverage import coverage_of
-from goldtrace_collector.curation.datasets import CaseChange, DatasetReader, describe
+from goldtrace_collector.curation.datasets import DatasetReader, describe
 from goldtrace_collector.web.page import PAGE_SIZE, Offset, Visit, VisitDep, page_router
 from goldtrace_collector.web.pages.traces import dataset_names
 from goldtrace_collector.web.values import clip
 from goldtrace_replay.reports.comparison import DiffRow, side_by_side
+from goldtrace_schemas.api.datasets import CaseChange
 from goldtrace_schemas.errors import NotFoundError
 from goldtrace_schemas.wording import as_text
 

@@ -6,7 +6,7 @@ from goldtrace_collector.curation.reviews import ReviewService
 from goldtrace_collector.web.filters import choices
 from goldtrace_collector.web.page import PAGE_SIZE, Offset, VisitDep, page_router
 from goldtrace_collector.web.pages.traces import dataset_names
-from goldtrace_curation.reviews import ReviewStatus
+from goldtrace_schemas.api.reviews import ReviewStatus
 
 router = page_router()
 
