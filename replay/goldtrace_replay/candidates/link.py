@@ -1,6 +1,5 @@
 """The parent's end of the conversation with one worker."""
 
-import pickle
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -9,6 +8,7 @@ from typing import Any, NamedTuple
 
 from goldtrace_replay.candidates import launch
 from goldtrace_replay.candidates.pacing import Pacers
+from goldtrace_replay.worker.encoding import decode, encode
 from goldtrace_replay.worker.messages import (
     IMPORT_LIMIT_SECONDS,
     Accepted,
@@ -41,13 +41,13 @@ class Link:
         self._pacers = pacers
         self._listener = listener
         self._outbox: SimpleQueue[bytes | None] = SimpleQueue()
-        self.send(pickle.dumps(plan))
+        self.send(encode(plan))
         self._reader = threading.Thread(target=self._read, daemon=True)
         self._reader.start()
         threading.Thread(target=self._write, daemon=True).start()
 
-    def send(self, pickled: bytes) -> None:
-        self._outbox.put(pickled)
+    def send(self, encoded: bytes) -> None:
+        self._outbox.put(encoded)
 
     def kill(self) -> None:
         self._process.kill()
@@ -72,9 +72,9 @@ class Link:
         try:
             self._process.socket.settimeout(IMPORT_LIMIT_SECONDS)
             with self._process.socket.makefile("rb") as stream:
-                while True:
-                    self._handle(pickle.load(stream))
-        except (EOFError, OSError, pickle.UnpicklingError) as error:
+                for line in stream:
+                    self._handle(decode(line))
+        except (OSError, ValueError) as error:
             frozen = isinstance(error, TimeoutError)
         finally:
             self._outbox.put(None)
@@ -84,7 +84,7 @@ class Link:
         if isinstance(message, AskTurn):
             turn = self._pacers[message.endpoint].turn((id(self), message.ticket), message.refusal)
             turn.add_done_callback(
-                lambda done: self.send(pickle.dumps(Turn(message.ticket, done.result())))
+                lambda done: self.send(encode(Turn(message.ticket, done.result())))
             )
         elif isinstance(message, Accepted):
             self._pacers[message.endpoint].accepted()

@@ -5,7 +5,6 @@ stopped. Where more than one case could be the cause, each runs again in a worke
 """
 
 import itertools
-import pickle
 import threading
 from collections import deque
 from concurrent.futures import Future, InvalidStateError
@@ -20,6 +19,7 @@ from goldtrace_replay.candidates.executor import Executor
 from goldtrace_replay.candidates.info import CandidateInfo, CandidateUpdate, StepInfo
 from goldtrace_replay.candidates.link import Ended, Link
 from goldtrace_replay.candidates.pacing import Pacers
+from goldtrace_replay.worker.encoding import encode
 from goldtrace_replay.worker.messages import (
     CannotLoad,
     Finished,
@@ -99,7 +99,7 @@ class Supervisor(Executor):
         future: Future[Outcome] = Future()
         number = next(self._numbers)
         try:
-            job = _Job(number, case, pickle.dumps(outcomes.request_for(number, case)), future)
+            job = _Job(number, case, encode(outcomes.request_for(number, case)), future)
         except RecursionError:
             future.set_result(outcomes.failure("fault", "The case is nested too deeply to run."))
             return future

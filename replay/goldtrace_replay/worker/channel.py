@@ -1,23 +1,14 @@
 """The worker's end of the socket to its parent."""
 
-import io
 import os
-import pickle
 import threading
 from typing import IO, Any
+
+from goldtrace_replay.worker import encoding
 
 _incoming: IO[bytes]
 _descriptor: int | None = None
 _sending = threading.Lock()
-
-
-class _Pickler(pickle.Pickler):
-    def reducer_override(self, value: Any) -> Any:
-        """A span may hold an enum of the app's, which the parent must not import."""
-        if isinstance(value, str | int | float):
-            plain = str.__str__(value) if isinstance(value, str) else value.real
-            return type(plain), (plain,)
-        return NotImplemented
 
 
 def connect(descriptor: int) -> None:
@@ -41,15 +32,15 @@ def connected() -> bool:
 
 
 def receive() -> Any:
-    return pickle.load(_incoming)
+    if not (line := _incoming.readline()):
+        raise EOFError
+    return encoding.decode(line)
 
 
 def send(message: object) -> None:
     if _descriptor is None:
         return
-    pickled = io.BytesIO()
-    _Pickler(pickled).dump(message)
-    unsent = pickled.getbuffer()
+    unsent = memoryview(encoding.encode(message))
     with _sending:
         while unsent:
             unsent = unsent[os.write(_descriptor, unsent) :]

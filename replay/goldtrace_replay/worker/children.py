@@ -5,7 +5,6 @@ import inspect
 import itertools
 import json
 import os
-import pickle
 import re
 import shlex
 import subprocess
@@ -14,7 +13,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from goldtrace_replay.worker import audit, cases, network
+from goldtrace_replay.worker import audit, cases, encoding, network
 from goldtrace_replay.worker.messages import WorkerPlan
 
 PLAN_VARIABLE = "GOLDTRACE_REPLAY_PLAN"
@@ -71,7 +70,7 @@ class Refusals:
 def prepare(plan: WorkerPlan) -> Refusals:
     """In the worker: leaves the plan where `startup/sitecustomize.py` finds it."""
     plan_file = Path(plan.scratch_dir, f"{os.getpid()}.plan")
-    plan_file.write_bytes(pickle.dumps(plan))
+    plan_file.write_bytes(encoding.encode(plan))
     plan_file.with_suffix(".refusals").touch()
     os.environ[PLAN_VARIABLE] = str(plan_file)
     os.environ.update(_for_child(dict(os.environ)))

@@ -1,4 +1,7 @@
-"""What a worker and its parent tell each other, pickled over a private socket."""
+"""What a worker and its parent tell each other over a private socket.
+
+`encoding.py` says what a message may hold. A new class or field here needs no other change.
+"""
 
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple

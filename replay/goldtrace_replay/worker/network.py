@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 from ipaddress import ip_address
 from typing import Any, NoReturn
 
-from goldtrace_replay.worker import audit, cases
+from goldtrace_replay.worker import audit, cases, trial
 from goldtrace_replay.worker.hosts import Endpoint, endpoint_of, plain_host
 
 _MODEL_URL_VARIABLES = ("OPENAI_BASE_URL", "ANTHROPIC_BASE_URL", "AZURE_OPENAI_ENDPOINT")
@@ -92,7 +92,20 @@ def check_url(url: str) -> None:
     check(*endpoint)
 
 
+def allow_model_endpoint(url: str) -> None:
+    """Call this before a model client sends to `url`, so that its host and port can be reached."""
+    if (endpoint := endpoint_of(url)) not in _allowed:
+        _allowed.append(endpoint)
+
+
+def _refuse_in_trial(address: str) -> None:
+    if effects := trial.current.get():
+        effects.connected = effects.connected or address
+        raise RefusedError(f"This call is being tried offline, so it cannot reach {address}.")
+
+
 def check(host: Any, port: int | None) -> None:
+    _refuse_in_trial(_with_port(plain_host(host), port))
     if cleared.get():
         return
     if not (_is_among(_allowed, host, port) or is_model_endpoint(host, port)):
@@ -114,12 +127,15 @@ def refuse_connection(address: str) -> NoReturn:
 
 
 def refuse(reason: str) -> NoReturn:
+    _refuse_in_trial("a program that opens connections")
     cases.refuse(reason)
     raise RefusedError(reason)
 
 
 def _check_address(_socket: object, address: Any) -> None:
     global opened_own_socket
+    if address is not None:
+        _refuse_in_trial(str(address))
     if address is None or cleared.get():
         return
     if not isinstance(address, tuple):

@@ -1,20 +1,22 @@
 """Everything that stands between the app and production, put in place before the app loads."""
 
 import os
-import pickle
 from pathlib import Path
 from types import ModuleType
 
 from goldtrace_replay.worker import (
+    audit,
     binding,
     checkout_imports,
     children,
+    encoding,
     http_clients,
     imports,
     model_calls,
     network,
     telemetry,
     threads,
+    trial,
 )
 from goldtrace_replay.worker.messages import WorkerPlan
 
@@ -33,6 +35,7 @@ def protect(plan: WorkerPlan) -> None:
     http_clients.guard()
     model_calls.manage()
     children.guard()
+    audit.listen({"open": trial.note_opened})
     telemetry.silence_exporters()
     threads.follow()
     if plan.checkout:
@@ -41,4 +44,4 @@ def protect(plan: WorkerPlan) -> None:
 
 def protect_child() -> None:
     children.report_to_worker()
-    protect(pickle.loads(Path(os.environ[children.PLAN_VARIABLE]).read_bytes()))
+    protect(encoding.decode(Path(os.environ[children.PLAN_VARIABLE]).read_bytes()))

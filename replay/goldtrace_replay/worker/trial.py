@@ -1,0 +1,43 @@
+"""Try a piece of the app's code with no connection given, and see what it attempts."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass
+class Effects:
+    """The first effect of each kind, in words fit for a report. None means that there was none."""
+
+    wrote: str | None = None  # a path
+    connected: str | None = None  # an address, which was refused
+
+
+current: ContextVar[Effects | None] = ContextVar("goldtrace_trial", default=None)
+
+
+@contextmanager
+def offline() -> Iterator[Effects]:
+    """Run the block with every connection refused, even to a model or an allowed host.
+
+    Read the effects after the block has ended, whether or not it raised. Neither kind is a fault of
+    the attempt. A refused connection raises an OSError in the code that tried it, and a write goes
+    to a copy. The block may await, and it covers the tasks and pool jobs that it starts.
+    """
+    effects = Effects()
+    token = current.set(effects)
+    try:
+        yield effects
+    finally:
+        current.reset(token)
+
+
+def note_opened(file: Any, _mode: object, flags: int) -> None:
+    effects = current.get()
+    if effects and flags & (os.O_WRONLY | os.O_RDWR) and not isinstance(file, int):
+        path = os.fsdecode(file)
+        if "__pycache__" not in path and path != os.devnull:
+            effects.wrote = effects.wrote or path
