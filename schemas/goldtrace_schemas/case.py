@@ -27,6 +27,26 @@ class Action(Model):
     arguments: Any = None
 
 
+class Turn(Model):
+    """An earlier turn of a case's conversation, which replay plays first and does not score."""
+
+    input: Any = None
+    recorded: Recording | None = None  # without its model calls
+    # Only in a file: the turn is written elsewhere in it, under this trace id or case id.
+    same_as: str | None = None
+
+    @classmethod
+    def of(cls, given: Any, recorded: Recording | None) -> Self:
+        """Keep only what it takes to play the turn again."""
+        if recorded is not None and recorded.llm_calls:
+            recorded = recorded.model_copy(update={"llm_calls": []})
+        return cls(input=given, recorded=recorded)
+
+    @property
+    def trace_id(self) -> str | None:
+        return self.recorded.trace_id if self.recorded else None
+
+
 class Case(Model):
     id: str = ""
     input: Any
@@ -42,8 +62,24 @@ class Case(Model):
     metadata: dict[str, Any] = Field(default_factory=dict)
     review: CaseReview | None = None
     recorded: Recording | None = None
+    # The id of the conversation that this case is a turn of. Its turns are one unit in statistics.
+    conversation: str | None = None
+    # Oldest first. Empty for a first turn, and where the input brings its own history.
+    earlier_turns: list[Turn] = Field(default_factory=list)
 
     @model_validator(mode="after")
     def _default_id_to_input_hash(self) -> Self:
-        self.id = self.id or fingerprint(self.input)
+        self.id = self.id or self.input_hash()
         return self
+
+    def input_hash(self) -> str:
+        """A hash of what was asked. The same words after other turns are another question."""
+        if not self.earlier_turns:
+            return fingerprint(self.input)
+        earlier = [turn.same_as or turn.input for turn in self.earlier_turns]
+        return fingerprint([earlier, self.input])
+
+    def trace_ids(self) -> list[str]:
+        """The traces that this case quotes. Erasing any of them erases the case."""
+        own = self.recorded.trace_id if self.recorded else None
+        return [each for each in (*(turn.trace_id for turn in self.earlier_turns), own) if each]
