@@ -32,7 +32,8 @@ class Entry:
     input: str  # a hash of the input
     situation: str  # a hash of what tools and retrievers answered
     trace_id: str | None = None
-    review: int | None = None  # the number of the review that it was promoted from
+    reviews: tuple[int, ...] = ()  # the numbers of the reviews that it follows
+    review: int | None = None  # Release 0.1 stored only the number of the last of those.
     # How many reviews there had been when it was imported, edited or removed.
     by_hand: int | None = None
 
@@ -84,11 +85,17 @@ class Draft:
         entries = self.entries.values()
         return {e: self._bodies[e.content] for e in entries if e.content in self._bodies}
 
-    def put(self, case: Case, review: int | None = None) -> None:
-        """Without a review, the case is put by hand."""
-        digest = case_hash(case)
-        if (held := self.entries.get(case.id)) and held.hash == digest:
+    def put(self, case: Case) -> None:
+        """Adds or replaces a case by hand. It goes on following the reviews that it followed."""
+        held = self.entries.get(case.id)
+        if held and held.hash == case_hash(case):
             return
+        trace_id = case.recorded.trace_id if case.recorded else None
+        reviews = held.reviews if held and held.trace_id == trace_id else ()
+        self.follow(case, reviews, self._reviews_made)
+
+    def follow(self, case: Case, reviews: tuple[int, ...], by_hand: int | None) -> None:
+        """Adds or replaces a case that reflects the reviews with these numbers."""
         body = encode_case(case)
         content = hashlib.sha256(body).hexdigest()
         self._bodies[content] = body
@@ -96,12 +103,12 @@ class Draft:
         self.entries[case.id] = Entry(
             id=case.id,
             content=content,
-            hash=digest,
+            hash=case_hash(case),
             input=fingerprint(case.input),
             situation=situation_of(case),
             trace_id=case.recorded.trace_id if case.recorded else None,
-            review=review,
-            by_hand=self._reviews_made if review is None else None,
+            reviews=reviews,
+            by_hand=by_hand,
         )
 
     def entry(self, case_id: str) -> Entry:
@@ -113,6 +120,11 @@ class Draft:
 
     def edit(self, case: Case, changes: dict[str, Any]) -> None:
         check_nesting(changes, "The edit")
+        given = changes.get("input", True)
+        if given is None or (isinstance(given, str) and not given.strip()):
+            raise GoldtraceError(
+                f"Case {case.id}: a case needs an input. To take it out of the dataset, remove it."
+            )
         try:
             self.put(Case.model_validate(case_fields(case) | changes))
         except ValidationError as error:

@@ -1,17 +1,22 @@
-"""What reviewers said of a trace, and the case that follows from it."""
+"""What reviewers said of a trace, and the case that follows from it.
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+A review has two parts. Its *answer* is the verdict and, in a correction, what would have been
+right; reviewers can disagree about that. Its *marks* are tags, a note and the critical mark; those
+of all reviewers add up, and stay until someone removes them.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
+from functools import reduce
 
 from goldtrace_schemas.api.reviews import Remarks, ReviewStatus
 from goldtrace_schemas.canonical import fingerprint
-from goldtrace_schemas.case import Case, CaseReview, ReviewVerdict
-from goldtrace_schemas.errors import GoldtraceError
-from goldtrace_schemas.json_reader import check_nesting
-from goldtrace_schemas.trace import Trace
+from goldtrace_schemas.case import Action, Case, CaseReview, ReviewVerdict
+from goldtrace_schemas.trace import Recording, Trace
 
 REGRESSION_TAG = "regression"
+ANSWER_FIELDS = ("expected", "expected_behavior", "expected_actions")
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,7 +26,7 @@ class Review:
     number: int  # its place among all of the project's reviews
     trace_id: str
     reviewer: str
-    verdict: ReviewVerdict
+    verdict: ReviewVerdict | None  # None for a review that only changes marks
     answer: str  # equal for reviews that agree
     content: str
     resolves: bool
@@ -30,21 +35,33 @@ class Review:
 
 @dataclass(frozen=True, slots=True)
 class Standing:
-    """The reviews of one trace that count: each reviewer's last, oldest first."""
+    """Where the reviews of one trace leave it."""
 
+    # These are the verdicts that count: each reviewer's last, oldest first.
     reviews: tuple[Review, ...] = ()
+    # This is every review that was not undone, oldest first.
+    history: tuple[Review, ...] = ()
+
+    @classmethod
+    def of(cls, history: Iterable[Review]) -> "Standing":
+        return reduce(cls.after, history, cls())
 
     def after(self, review: Review) -> "Standing":
+        history = (*self.history, review)
+        if review.verdict is None:
+            return Standing(self.reviews, history)
         others = [] if review.resolves else self.reviews
-        return Standing((*(kept for kept in others if kept.reviewer != review.reviewer), review))
+        kept = (each for each in others if each.reviewer != review.reviewer)
+        return Standing((*kept, review), history)
+
+    def verdict_by(self, reviewer: str) -> Review | None:
+        return next((each for each in self.reviews if each.reviewer == reviewer), None)
 
     @property
     def status(self) -> ReviewStatus:
-        if not self.reviews:
-            return "unreviewed"
         if len({review.answer for review in self.reviews}) > 1:
             return "disputed"
-        return self.reviews[-1].verdict
+        return (self.reviews[-1].verdict if self.reviews else None) or "unreviewed"
 
     @property
     def accepted(self) -> bool:
@@ -52,38 +69,116 @@ class Standing:
 
     @property
     def number(self) -> int:
-        return self.reviews[-1].number
+        """The number of the last review, or 0 if there is none."""
+        return self.history[-1].number if self.history else 0
 
 
-def settle_verdict(asked: ReviewVerdict, remarks: Remarks, trace: Trace) -> ReviewVerdict:
-    """Giving a better answer is a correction, whichever key was pressed."""
-    check_nesting(remarks.expected, "The expected output")
-    if asked == "approved":
-        return "approved" if remarks.expected in (None, trace.output) else "corrected"
-    if remarks.expected is not None or remarks.expected_behavior:
-        return "corrected"
-    if asked == "corrected":
-        raise GoldtraceError("A correction needs an expected output or an expected behaviour.")
-    return "rejected"
+@dataclass(frozen=True)
+class Said:
+    """A review, together with its content."""
+
+    review: Review
+    remarks: Remarks
+    # A reviewer can take off marks that others made.
+    removed_tags: Sequence[str] = ()
+    removed_critical: bool = False
 
 
-def answer_of(verdict: ReviewVerdict, remarks: Remarks) -> str:
+@dataclass
+class Marks:
+    """The marks on a trace, by the reviewer who made them."""
+
+    tags_by: dict[str, list[str]] = field(default_factory=dict)
+    critical_by: dict[str, bool] = field(default_factory=dict)
+    note_by: dict[str, str | None] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, history: Iterable[Said]) -> "Marks":
+        marks = cls()
+        for said in history:
+            name = said.review.reviewer
+            for other, tags in marks.tags_by.items():
+                marks.tags_by[other] = [tag for tag in tags if tag not in said.removed_tags]
+            if said.removed_critical:
+                marks.critical_by.clear()
+            marks.tags_by[name] = said.remarks.tags
+            marks.critical_by[name] = said.remarks.critical
+            marks.note_by[name] = said.remarks.note
+        return marks
+
+    @property
+    def tags(self) -> list[str]:
+        return list(dict.fromkeys(tag for tags in self.tags_by.values() for tag in tags))
+
+    @property
+    def critical(self) -> bool:
+        return any(self.critical_by.values())
+
+    @property
+    def note(self) -> str | None:
+        """All the notes. Where they differ, each is given with its author."""
+        notes = {name: note for name, note in self.note_by.items() if note}
+        if len(set(notes.values())) > 1:
+            return "\n".join(f"{name}: {note}" for name, note in notes.items())
+        return next(iter(notes.values()), None)
+
+
+def recorded_actions(recording: Recording) -> list[Action]:
+    """What a run did: the writes that succeeded."""
+    return [
+        Action(name=call.name, arguments=call.arguments)
+        for call in recording.tool_calls
+        if call.writes and call.error is None
+    ]
+
+
+def actions_key(actions: Iterable[Action]) -> list[str]:
+    """Is equal for the same actions in any order."""
+    return sorted(fingerprint(action.model_dump()) for action in actions)
+
+
+def answer_of(verdict: ReviewVerdict | None, remarks: Remarks) -> str:
+    """Is equal for reviews that agree. A behaviour in words counts only where it stands alone."""
     if verdict != "corrected":
-        return verdict
+        return verdict or ""
+    if remarks.expected_actions is not None:
+        return fingerprint([remarks.expected, actions_key(remarks.expected_actions)])
     return fingerprint(remarks.expected_behavior if remarks.expected is None else remarks.expected)
 
 
-def case_from(trace: Trace, review: Review, remarks: Sequence[Remarks]) -> Case:
-    """`remarks` are those of all who agree, oldest first; `review` is the last of them."""
-    corrected = review.verdict == "corrected"
-    tags = [*trace.tags, *(tag for each in remarks for tag in each.tags)]
-    behaviors = [each.expected_behavior for each in remarks if each.expected_behavior]
+def agreed_answer(history: Sequence[Said]) -> Remarks:
+    """The answer of the verdicts that count, which must agree. It holds no marks."""
+    counting = Standing.of(said.review for said in history).reviews
+    given = [said.remarks for said in reversed(history) if said.review in counting]
+    return Remarks(
+        expected=given[0].expected if given else None,
+        expected_behavior=next((r.expected_behavior for r in given if r.expected_behavior), None),
+        expected_actions=next(
+            (r.expected_actions for r in given if r.expected_actions is not None), None
+        ),
+    )
+
+
+def case_from(trace: Trace, history: Sequence[Said]) -> Case:
+    """The case that an accepted trace makes, given its reviews, oldest first.
+
+    A corrected trace's recorded actions are not approved, so its case expects actions only if a
+    reviewer named them.
+    """
+    last = Standing.of(said.review for said in history).reviews[-1]
+    corrected = last.verdict == "corrected"
+    answer, marks = agreed_answer(history), Marks.of(history)
     return Case(
         input=trace.input,
-        expected=remarks[-1].expected if corrected else trace.output,
-        expected_behavior=behaviors[-1] if behaviors else None,
-        tags=list(dict.fromkeys([*tags, REGRESSION_TAG] if corrected else tags)),
-        critical=any(each.critical for each in remarks),
-        review=CaseReview(verdict=review.verdict, reviewer=review.reviewer, note=remarks[-1].note),
+        expected=answer.expected if corrected else trace.output,
+        expected_behavior=answer.expected_behavior,
+        expected_actions=answer.expected_actions,
+        tags=list(dict.fromkeys([*trace.tags, *marks.tags, *[REGRESSION_TAG] * corrected])),
+        critical=marks.critical,
+        review=CaseReview(
+            verdict="corrected" if corrected else "approved",
+            reviewer=last.reviewer,
+            note=marks.note,
+        ),
         recorded=trace.recording(),
     )

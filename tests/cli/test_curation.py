@@ -40,7 +40,7 @@ def test_from_review_to_export_and_back(trace_ids, tmp_path):
     invoke("review", "correct", failed, "--expected", '{"label": "Support"}', "--critical")
     disputed = invoke("review", "reject", quote, "--reviewer", "second", "--note", "Too cold")
     assert "second rejected; Too cold" in disputed.stderr
-    assert "Reviewers disagree" in invoke("dataset", "promote", "leads").stderr
+    assert "reviewers disagree" in invoke("dataset", "promote", "leads").stderr
     (added,) = invoke_json("dataset", "diff", "leads@1", "leads@2")["changes"]
     assert (added["after"]["expected"], added["after"]["critical"]) == ({"label": "Support"}, True)
 

@@ -130,8 +130,8 @@ def test_edits_and_removals_outlast_promotion_but_not_a_later_word_on_their_trac
 def test_promotion_leaves_imported_cases_alone(project):
     project.put('{"id": "c1", "input": "Hello", "expected": "By hand"}')
     project.approved("Hello")
-    change = project.promote()
-    assert not change["created"]
+    change = project.promote(workflows=["support"])
+    assert (change["added"], change["changed"]) == (0, 0)
     assert "(case c1)" in change["warnings"][0]
 
 

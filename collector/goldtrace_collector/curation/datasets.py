@@ -67,6 +67,15 @@ class DatasetReader:
         bodies = self._bodies(entries)
         return {entry: Case.model_validate(json.loads(body)) for entry, body in bodies.items()}
 
+    def last_change(self, name: str, entry: Entry) -> Version:
+        """The version in which a case of the newest version became what it is."""
+        *earlier, found = self.versions(name)
+        for version in reversed(earlier):
+            if entry not in self.manifest(version).entries:
+                break
+            found = version
+        return found
+
     def detail(self, reference: str) -> DatasetDetail:
         version = self.find(reference)
         manifest = self.manifest(version)

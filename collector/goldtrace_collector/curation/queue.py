@@ -2,11 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from pydantic import Field
 
-from goldtrace_collector.curation.queue_ledger import Flagged, Leased, Queue, Released, Skipped
+from goldtrace_collector.curation.queue_ledger import (
+    Flagged,
+    LeasedToTab,
+    Queue,
+    ReleasedByTab,
+    Skipped,
+    Unskipped,
+)
 from goldtrace_collector.curation.reviews import Reviewer, ReviewService
 from goldtrace_collector.keys.callers import Caller
 from goldtrace_collector.log.ledger import Decision
@@ -26,8 +33,18 @@ LEASE_SECONDS = 15 * 60
 _NEWEST_FLAGS = 2000
 
 
-class NextRequest(RequestModel):
+class Holder(RequestModel):
     reviewer: Reviewer
+    tab: str = Field(default="", pattern="^[0-9a-f]{0,32}$", description="Tells one's tabs apart.")
+
+
+class Skip(NamedTuple):
+    trace_id: str
+    reviewer: str
+    at: datetime
+
+
+class NextRequest(Holder):
     workflow: str | None = None
     trace_id: str | None = Field(default=None, description="Go back to this one, after an undo.")
     repeats: bool = Field(default=False, description="Offer near-duplicates when all else is done.")
@@ -48,7 +65,7 @@ class QueueService:
         if request.trace_id:
             trace = self._services.traces.get(self._project, request.trace_id)
             pick = Pick(trace.trace_id or "", "asked", "You went back to this trace.")
-            return self._lease(pick, trace, request.reviewer)
+            return self._lease(pick, trace, request)
         # Sampling loads numpy and scipy, which other commands should not wait for.
         from goldtrace_collector.curation.traffic import traffic_of
 
@@ -59,7 +76,7 @@ class QueueService:
                 for pick in self._picks(traffic, flags, request):
                     try:
                         trace = self._services.traces.get(self._project, pick.trace_id)
-                        offer = self._lease(pick, trace, request.reviewer)
+                        offer = self._lease(pick, trace, request)
                     except NotFoundError:
                         # Deletion comes in bulk, so one reading beats finding each gap by trial.
                         if not current:
@@ -75,8 +92,23 @@ class QueueService:
         whole_id = ReviewService(self._services, self._caller).whole_id(trace_id)
         self._decide(Skipped(reviewer=reviewer, trace_id=whole_id))
 
-    def release(self, reviewer: str) -> None:
-        self._decide(Released(reviewer=reviewer))
+    def skipped(self) -> list[Skip]:
+        """Every reviewer's skips of traces that still have no verdict, the latest first."""
+        with self._services.ledger.reading(self._project, Queue) as queue:
+            skips = [
+                Skip(trace_id, reviewer, at)
+                for reviewer, traces in queue.skipped.items()
+                for trace_id, at in traces.items()
+                if trace_id not in queue.reviews.standings
+            ]
+        return sorted(skips, key=lambda skip: skip.at, reverse=True)
+
+    def unskip(self, trace_ids: Sequence[str]) -> None:
+        reviews = ReviewService(self._services, self._caller)
+        self._decide(Unskipped(trace_ids=[reviews.whole_id(each) for each in trace_ids]))
+
+    def release(self, holder: Holder) -> None:
+        self._decide(ReleasedByTab(reviewer=holder.reviewer, tab=holder.tab))
 
     def flag(self, flags: Sequence[Flag]) -> FlagReply:
         reasons = {flag.trace_id.lower(): flag.reason for flag in flags}
@@ -93,7 +125,7 @@ class QueueService:
         """Goes on if another reviewer gets there first, or the trace has been deleted."""
         handled, held = self._handled(request.reviewer)
         tried = set()
-        if (last := traffic.last_picks.get(request.reviewer)) and last.trace_id == held:
+        if (last := traffic.last_picks.get(request.reviewer)) and last.trace_id in held:
             tried.add(last.trace_id)
             yield last
         while pick := traffic.pick(handled | tried, flags, repeats=request.repeats):
@@ -101,17 +133,24 @@ class QueueService:
             yield pick
             handled = self._handled(request.reviewer)[0]
 
-    def _handled(self, reviewer: str) -> tuple[set[str], str | None]:
-        """The traces that this reviewer is not to be handed, and the one that they hold."""
+    def _handled(self, reviewer: str) -> tuple[set[str], set[str]]:
+        """The traces that this reviewer is not to be handed, and those that they hold."""
         with self._services.ledger.reading(self._project, Queue) as queue:
             holders = queue.held(datetime.now(UTC))
-            own = next((each for each, holder in holders.items() if holder == reviewer), None)
-            others = holders.keys() - {own}
+            own = {each for each, holder in holders.items() if holder == reviewer}
+            others = holders.keys() - own
             return {*queue.reviews.standings, *queue.skipped.get(reviewer, ()), *others}, own
 
-    def _lease(self, pick: Pick, trace: Trace, reviewer: str) -> Offer:
+    def _lease(self, pick: Pick, trace: Trace, holder: Holder) -> Offer:
         until = datetime.now(UTC) + timedelta(seconds=LEASE_SECONDS)
-        self._decide(Leased(trace_id=pick.trace_id, reviewer=reviewer, seconds=LEASE_SECONDS))
+        self._decide(
+            LeasedToTab(
+                trace_id=pick.trace_id,
+                reviewer=holder.reviewer,
+                tab=holder.tab,
+                seconds=LEASE_SECONDS,
+            )
+        )
         return Offer(trace=trace, cause=pick.cause, reason=pick.reason, leased_until=until)
 
     def _flags(self, workflow: str | None) -> dict[str, str]:

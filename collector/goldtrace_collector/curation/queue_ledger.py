@@ -20,6 +20,23 @@ class Released(Decision):
     reviewer: str
 
 
+class LeasedToTab(Leased):
+    """A reviewer's browser tabs hold a lease each, so closing one leaves the others theirs."""
+
+    kind = "queue.leased.v2"
+    tab: str
+
+
+class ReleasedByTab(Released):
+    kind = "queue.released.v2"
+    tab: str
+
+
+class Unskipped(Decision):
+    kind = "queue.unskipped.v1"
+    trace_ids: list[str]
+
+
 class Skipped(Decision):
     kind = "queue.skipped.v1"
     trace_id: str
@@ -39,12 +56,21 @@ class Lease(NamedTuple):
 class Queue(View):
     """Folds reviews as well, so that a lease on a trace that was just reviewed loses."""
 
-    decisions = (Leased, Released, Skipped, Flagged, *Reviews.decisions)
+    decisions = (
+        Leased,
+        LeasedToTab,
+        Released,
+        ReleasedByTab,
+        Skipped,
+        Unskipped,
+        Flagged,
+        *Reviews.decisions,
+    )
 
     def __init__(self) -> None:
         self.reviews = Reviews()
-        self.leases: dict[str, Lease] = {}  # by reviewer
-        self.skipped: dict[str, set[str]] = {}  # by reviewer
+        self.leases: dict[tuple[str, str], Lease] = {}  # by reviewer and tab
+        self.skipped: dict[str, dict[str, datetime]] = {}  # by reviewer, then by trace
         self.flags: dict[str, list[str]] = {}  # by trace
 
     def apply(self, decision: Decision, stamp: Stamp) -> None:
@@ -52,12 +78,18 @@ class Queue(View):
             case Leased():
                 self._lease(decision, stamp.at)
             case Released():
-                self.leases.pop(decision.reviewer, None)
+                self.leases.pop(_holder(decision), None)
             case Skipped():
-                self.skipped.setdefault(decision.reviewer, set()).add(decision.trace_id)
-                lease = self.leases.get(decision.reviewer)
-                if lease and lease.trace_id == decision.trace_id:
-                    del self.leases[decision.reviewer]
+                self.skipped.setdefault(decision.reviewer, {})[decision.trace_id] = stamp.at
+                self.leases = {
+                    (reviewer, tab): lease
+                    for (reviewer, tab), lease in self.leases.items()
+                    if (reviewer, lease.trace_id) != (decision.reviewer, decision.trace_id)
+                }
+            case Unskipped():
+                for skipped in self.skipped.values():
+                    for trace_id in decision.trace_ids:
+                        skipped.pop(trace_id, None)
             case Flagged():
                 for trace_id, reason in decision.reasons:
                     self.flags[trace_id] = [*self.flags.get(trace_id, []), reason]
@@ -67,7 +99,7 @@ class Queue(View):
 
     def held(self, now: datetime) -> dict[str, str]:
         """The reviewer who holds each leased trace."""
-        return {lease.trace_id: name for name, lease in self.leases.items() if lease.until > now}
+        return {it.trace_id: name for (name, _), it in self.leases.items() if it.until > now}
 
     def _lease(self, decision: Leased, at: datetime) -> None:
         if decision.trace_id in self.reviews.standings:
@@ -75,9 +107,14 @@ class Queue(View):
         if (holder := self.held(at).get(decision.trace_id, decision.reviewer)) != decision.reviewer:
             raise ConflictError(f"{holder} is reviewing that trace.")
         until = at + timedelta(seconds=decision.seconds)
-        self.leases[decision.reviewer] = Lease(decision.trace_id, until)
-        self.skipped.get(decision.reviewer, set()).discard(decision.trace_id)
+        self.leases = {key: lease for key, lease in self.leases.items() if lease.until > at}
+        self.leases[_holder(decision)] = Lease(decision.trace_id, until)
+        self.skipped.get(decision.reviewer, {}).pop(decision.trace_id, None)
 
     def _end_leases_on_reviewed(self) -> None:
         reviewed = self.reviews.standings
         self.leases = {name: it for name, it in self.leases.items() if it.trace_id not in reviewed}
+
+
+def _holder(decision: Leased | Released) -> tuple[str, str]:
+    return decision.reviewer, getattr(decision, "tab", "")

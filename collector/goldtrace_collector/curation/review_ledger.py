@@ -1,12 +1,14 @@
 """Reviews as decisions, and where they leave each trace."""
 
-from functools import reduce
+from collections.abc import Iterable
 
 from goldtrace_collector.log.ledger import Decision, Stamp, View
 from goldtrace_curation.reviews import Review, Standing
 from goldtrace_schemas.case import ReviewVerdict
 from goldtrace_schemas.errors import ConflictError
 from goldtrace_schemas.model import Model
+
+_Given = tuple[str, ReviewVerdict | None, str, str]  # trace id, verdict, answer, content
 
 
 class Judged(Model):
@@ -23,6 +25,14 @@ class Reviewed(Decision):
     resolves: bool = False
 
 
+class Marked(Decision):
+    """A change of tags, a note or the critical mark, by someone who gives no verdict."""
+
+    kind = "review.marked.v1"
+    reviewer: str
+    contents: list[tuple[str, str]]  # a trace's id, and the content that holds the marks
+
+
 class ReviewsUndone(Decision):
     kind = "review.undone.v1"
     numbers: list[int]
@@ -34,12 +44,12 @@ class ReviewsErased(Decision):
 
 
 class Reviews(View):
-    decisions = (Reviewed, ReviewsUndone, ReviewsErased)
+    decisions = (Reviewed, Marked, ReviewsUndone, ReviewsErased)
 
     def __init__(self) -> None:
         self.made: list[Review] = []  # review N is at N - 1, undone or not
         self.history: dict[str, list[Review]] = {}  # by trace, undone ones too
-        self.standings: dict[str, Standing] = {}  # of reviewed traces only
+        self.standings: dict[str, Standing] = {}  # of traces with a verdict only
         self.undone: set[int] = set()
         self.erased: set[str] = set()
         self._actions: dict[str, list[list[Review]]] = {}
@@ -47,11 +57,19 @@ class Reviews(View):
     def apply(self, decision: Decision, stamp: Stamp) -> None:
         match decision:
             case Reviewed():
-                self._add(decision, stamp)
+                given = ((j.trace_id, j.verdict, j.answer, j.content) for j in decision.traces)
+                self._add(decision.reviewer, given, decision.resolves, stamp)
+            case Marked():
+                marked = ((trace_id, None, "", content) for trace_id, content in decision.contents)
+                self._add(decision.reviewer, marked, False, stamp)
             case ReviewsUndone():
                 self._undo(decision.numbers)
             case ReviewsErased():
                 self.erased.update(decision.trace_ids)
+
+    def standing(self, trace_id: str) -> Standing:
+        """The standing of any trace, also of one that has marks but no verdict."""
+        return Standing.of(r for r in self.history.get(trace_id, []) if r.number not in self.undone)
 
     def last_action(self, reviewer: str, trace_id: str | None) -> list[Review]:
         """What an undo takes back: the reviewer's last command, or their last word on a trace."""
@@ -64,30 +82,28 @@ class Reviews(View):
                 return found
         return []
 
-    def _add(self, decision: Reviewed, stamp: Stamp) -> None:
+    def _add(self, reviewer: str, given: Iterable[_Given], resolves: bool, stamp: Stamp) -> None:
         action = []
-        for judged in decision.traces:
+        for trace_id, verdict, answer, content in given:
+            number = len(self.made) + 1
             review = Review(
-                number=len(self.made) + 1,
-                reviewer=decision.reviewer,
-                resolves=decision.resolves,
-                at=stamp.at,
-                **dict(judged),
+                number, trace_id, reviewer, verdict, answer, content, resolves, stamp.at
             )
             self.made.append(review)
             action.append(review)
-            self.history.setdefault(review.trace_id, []).append(review)
-            standing = self.standings.get(review.trace_id, Standing())
-            self.standings[review.trace_id] = standing.after(review)
-        self._actions.setdefault(decision.reviewer, []).append(action)
+            self.history.setdefault(trace_id, []).append(review)
+            self._restand(trace_id)
+        self._actions.setdefault(reviewer, []).append(action)
 
     def _undo(self, numbers: list[int]) -> None:
         if self.undone.intersection(numbers):
             raise ConflictError("That review has just been undone.")
         self.undone.update(numbers)
         for trace_id in {self.made[number - 1].trace_id for number in numbers}:
-            left = [review for review in self.history[trace_id] if review.number not in self.undone]
-            if left:
-                self.standings[trace_id] = reduce(Standing.after, left, Standing())
-            else:
-                del self.standings[trace_id]
+            self._restand(trace_id)
+
+    def _restand(self, trace_id: str) -> None:
+        if (standing := self.standing(trace_id)).reviews:
+            self.standings[trace_id] = standing
+        else:
+            self.standings.pop(trace_id, None)

@@ -82,6 +82,29 @@ class DatasetChange(DatasetVersion, Tally):
     warnings: list[str]
 
 
+StepKind = Literal["added", "changed", "removed", "left_out"]
+
+
+class PromotionStep(Model):
+    kind: StepKind
+    trace_id: str
+    case_id: str | None = None
+    reason: str
+    cautions: list[str] = Field(default_factory=list)
+    input_preview: str | None = Field(None, description="Null once the trace is no longer stored.")
+
+
+class PromotionPreview(Tally):
+    name: str
+    version: int = Field(description="The newest version now, or 0 for a new dataset.")
+    selection: Selection = Field(description="The filters that would apply, and be remembered.")
+    left_out: int
+    steps: list[PromotionStep] = Field(description="Up to `limit` of each kind.")
+    warnings: list[str]
+    makes_version: bool = Field(description="True if the cases or the filters would change.")
+    plan: str = Field(description="Send it with the promotion, to do exactly this or nothing.")
+
+
 class InputCluster(Model):
     name: str = Field(description="The words that set it apart.")
     traces: int

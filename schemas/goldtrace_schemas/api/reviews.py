@@ -6,7 +6,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from goldtrace_schemas.api.common import Page
-from goldtrace_schemas.case import ReviewVerdict
+from goldtrace_schemas.case import Action, ReviewVerdict
 from goldtrace_schemas.model import Model
 from goldtrace_schemas.trace import Trace
 
@@ -21,16 +21,32 @@ class Remarks(Model):
     expected_behavior: str | None = Field(
         default=None, description="What a good answer does, in words, for a judge to check."
     )
+    expected_actions: list[Action] | None = Field(
+        default=None, description="The writes that would have been right. Empty means none."
+    )
     tags: list[str] = Field(default_factory=list)
     critical: bool = False
+
+
+class Revision(Remarks):
+    """What a reviewer changes. Fields that are left out stay as in their last review."""
+
+    verdict: ReviewVerdict | None = Field(
+        default=None,
+        description="Left out, it stays. With a better answer, any verdict is a correction.",
+    )
+    add_tags: list[str] = Field(default_factory=list, description="Unlike `tags`, keeps your own.")
+    remove_tags: list[str] = Field(default_factory=list, description="Whoever gave them.")
+    remove_critical: bool = Field(default=False, description="Whoever made the mark.")
 
 
 Cause = Literal["error", "feedback", "flag", "outlier", "new_kind", "spread", "repeat", "asked"]
 
 
 class ShownReview(Remarks):
+    number: int = Field(description="Its place among all of the project's reviews.")
     reviewer: str
-    verdict: ReviewVerdict
+    verdict: ReviewVerdict | None = Field(description="Null if it only changed tags or marks.")
     at: datetime
     counts: bool = Field(description="False once a later review has replaced or overruled it.")
 
@@ -40,6 +56,8 @@ class TraceReviews(Model):
     input_preview: str | None = Field(description="Null once the trace is no longer stored.")
     status: ReviewStatus
     reviews: list[ShownReview] = Field(description="Oldest first; undone ones are left out.")
+    tags: list[str] = Field(description="Those of all reviewers, less any that were removed.")
+    critical: bool = Field(description="Some reviewer has marked it, and nobody took that off.")
     erased: bool = Field(description="The remarks were erased along with the trace.")
 
 

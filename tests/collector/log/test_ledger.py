@@ -128,6 +128,7 @@ def test_the_listed_kinds_are_those_of_the_code_and_share_one_scheme():
     for module in pkgutil.walk_packages(goldtrace_collector.__path__, "goldtrace_collector."):
         if module.name.endswith(("_ledger", "webhook")):
             importlib.import_module(module.name)
-    ours = [each.kind for each in Decision.__subclasses__() if each.__module__ != __name__]
+    direct = [each for each in Decision.__subclasses__() if each.__module__ != __name__]
+    ours = [each.kind for first in direct for each in (first, *first.__subclasses__())]
     assert sorted(ours) == sorted(KINDS)
     assert all(re.fullmatch(r"[a-z]+\.[a-z_]+\.v[0-9]+", kind) for kind in KINDS)

@@ -13,7 +13,7 @@ from goldtrace_collector.api.routing import PagingDep, public_router
 from goldtrace_collector.curation.coverage import coverage_of
 from goldtrace_collector.curation.dataset_writer import DatasetWriter
 from goldtrace_collector.curation.datasets import DatasetReader, describe
-from goldtrace_collector.curation.reviews import Reviewer
+from goldtrace_collector.curation.reviews import MAX_TRACES_AT_ONCE, Reviewer, ReviewService
 from goldtrace_collector.request_model import RequestModel
 from goldtrace_curation.formats.jsonl import decode_cases
 from goldtrace_curation.formats.rows import check_size
@@ -24,9 +24,11 @@ from goldtrace_schemas.api.datasets import (
     DatasetDetail,
     DatasetDiff,
     DatasetList,
+    PromotionPreview,
     Selection,
     VersionList,
 )
+from goldtrace_schemas.case import Action
 from goldtrace_schemas.model import Model
 
 router = public_router("Datasets", "/datasets", default_response_class=AsciiJsonResponse)
@@ -39,8 +41,20 @@ class Authored(RequestModel):
     author: Reviewer | None = None
 
 
-class PromoteRequest(Selection, Authored):
+class PreviewRequest(Selection, RequestModel):
     """What is left out stays as it was at the last promotion. An empty tag drops the filter."""
+
+    trace_ids: list[str] | None = Field(
+        default=None,
+        max_length=MAX_TRACES_AT_ONCE,
+        description="Considers only these traces, this once.",
+    )
+
+
+class PromoteRequest(PreviewRequest, Authored):
+    plan: str | None = Field(
+        default=None, description="From a preview. If that no longer holds, nothing is promoted."
+    )
 
 
 class CaseEdit(Model):
@@ -50,18 +64,28 @@ class CaseEdit(Model):
     expected: Any = None
     expected_any: list[Any] = Field(default_factory=list)
     expected_behavior: str | None = None
+    expected_actions: list[Action] | None = None
     checks: list[dict[str, Any]] = Field(default_factory=list)
     tags: list[str] = Field(default_factory=list)
     critical: bool = False
     metadata: dict[str, Any] = Field(default_factory=dict)
 
 
-class EditRequest(Authored):
+class ChangeRequest(Authored):
+    version: int | None = Field(
+        default=None,
+        ge=1,
+        description="The version that the author saw. The request is refused if it would undo a "
+        "change that someone has made since.",
+    )
+
+
+class EditRequest(ChangeRequest):
     id: str
     changes: CaseEdit
 
 
-class RemoveRequest(Authored):
+class RemoveRequest(ChangeRequest):
     ids: list[str] = Field(min_length=1)
 
 
@@ -148,17 +172,36 @@ def promote_reviewed_traces(
 ) -> DatasetChange:
     """Puts approved and corrected traces in the next version, and takes rejected ones out."""
     body = body or PromoteRequest()
-    return DatasetWriter(services, caller, name, body.author).promote(body)
+    writer = DatasetWriter(services, caller, name, body.author)
+    return writer.promote(body, _whole_ids(body, ReviewService(services, caller)), body.plan)
+
+
+@router.post("/{name}/promote/preview")
+def preview_promotion(
+    name: str,
+    services: ServicesDep,
+    caller: Reader,
+    body: PreviewRequest | None = None,
+    limit: Annotated[int, Query(ge=0, le=MAX_TRACES_AT_ONCE)] = 50,
+) -> PromotionPreview:
+    """Says what a promotion would add, change, remove and leave out, and why. Changes nothing."""
+    body = body or PreviewRequest()
+    only = _whole_ids(body, ReviewService(services, caller))
+    return DatasetWriter(services, caller, name, None).preview(body, only, limit)
+
+
+def _whole_ids(body: PreviewRequest, reviews: ReviewService) -> list[str] | None:
+    return None if body.trace_ids is None else [reviews.whole_id(each) for each in body.trace_ids]
 
 
 @router.post("/{name}/edit")
 def edit_case(name: str, body: EditRequest, services: ServicesDep, caller: Writer) -> DatasetChange:
-    changes = {field: getattr(body.changes, field) for field in body.changes.model_fields_set}
-    return DatasetWriter(services, caller, name, body.author).edit(body.id, changes)
+    changes = body.changes.model_dump(include=body.changes.model_fields_set)
+    return DatasetWriter(services, caller, name, body.author).edit(body.id, changes, body.version)
 
 
 @router.post("/{name}/remove")
 def remove_cases(
     name: str, body: RemoveRequest, services: ServicesDep, caller: Writer
 ) -> DatasetChange:
-    return DatasetWriter(services, caller, name, body.author).remove(body.ids)
+    return DatasetWriter(services, caller, name, body.author).remove(body.ids, body.version)

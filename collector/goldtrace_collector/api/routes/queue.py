@@ -6,8 +6,8 @@ from goldtrace_collector.api.access import Writer
 from goldtrace_collector.api.dependencies import ServicesDep
 from goldtrace_collector.api.responses import AsciiJsonResponse
 from goldtrace_collector.api.routing import internal_router
-from goldtrace_collector.curation.queue import NextRequest, QueueService
-from goldtrace_collector.curation.reviews import MAX_TRACES_AT_ONCE, Reviewer
+from goldtrace_collector.curation.queue import Holder, NextRequest, QueueService
+from goldtrace_collector.curation.reviews import MAX_TRACES_AT_ONCE
 from goldtrace_collector.request_model import RequestModel
 from goldtrace_schemas.api.reviews import Flag, FlagReply, NextReply
 from goldtrace_schemas.model import Model
@@ -15,12 +15,12 @@ from goldtrace_schemas.model import Model
 router = internal_router("/queue", default_response_class=AsciiJsonResponse)
 
 
-class ReleaseRequest(RequestModel):
-    reviewer: Reviewer
-
-
-class SkipRequest(ReleaseRequest):
+class SkipRequest(Holder):
     trace_id: str
+
+
+class UnskipRequest(RequestModel):
+    trace_ids: list[str] = Field(min_length=1, max_length=MAX_TRACES_AT_ONCE)
 
 
 class FlagRequest(RequestModel):
@@ -44,10 +44,17 @@ def skip_trace(body: SkipRequest, services: ServicesDep, caller: Writer) -> Done
     return Done()
 
 
+@router.post("/unskip")
+def unskip_traces(body: UnskipRequest, services: ServicesDep, caller: Writer) -> Done:
+    """Puts traces back in the queue of whoever skipped them."""
+    QueueService(services, caller).unskip(body.trace_ids)
+    return Done()
+
+
 @router.post("/release")
-def release_lease(body: ReleaseRequest, services: ServicesDep, caller: Writer) -> Done:
+def release_lease(body: Holder, services: ServicesDep, caller: Writer) -> Done:
     """For a reviewer who stops: their trace goes back at once, not when the lease ends."""
-    QueueService(services, caller).release(body.reviewer)
+    QueueService(services, caller).release(body)
     return Done()
 
 

@@ -25,7 +25,7 @@ class UndoRequest(RequestModel):
 
 @router.post("")
 def review_traces(body: ReviewRequest, services: ServicesDep, caller: Writer) -> Reviewed:
-    """Replaces the reviewer's own earlier review. If another's differs, the trace is disputed."""
+    """Revises the reviewer's own review. If another's answer differs, the trace is disputed."""
     return Reviewed(traces=ReviewService(services, caller).give(body))
 
 
