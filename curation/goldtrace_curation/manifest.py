@@ -19,7 +19,7 @@ from goldtrace_schemas.json_reader import check_nesting
 from goldtrace_schemas.model import Model
 from goldtrace_schemas.wording import first_few
 
-MANIFEST_FORMAT = 1  # also that of the cases which a manifest names
+MANIFEST_FORMAT = 2  # also that of the cases which a manifest names
 
 
 @dataclass(frozen=True, slots=True)

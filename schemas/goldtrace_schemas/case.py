@@ -1,15 +1,17 @@
 """One line of a dataset."""
 
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
 from goldtrace_schemas.canonical import fingerprint
+from goldtrace_schemas.errors import refuse_newer
 from goldtrace_schemas.model import Model
+from goldtrace_schemas.sharing import SharingDocument
 from goldtrace_schemas.trace import Recording
 
 # A line of a dataset file says so under `format`, which is left out while it is 1.
-CASE_FORMAT = 1
+CASE_FORMAT = 2
 
 ReviewVerdict = Literal["approved", "rejected", "corrected"]
 
@@ -47,7 +49,10 @@ class Turn(Model):
         return self.recorded.trace_id if self.recorded else None
 
 
-class Case(Model):
+class Case(SharingDocument):
+    # Hashing a case spells out its repeats, so they are bounded.
+    most_repeated_bytes: ClassVar[float] = 128 * 2**20
+
     id: str = ""
     input: Any
     expected: Any = None
@@ -66,6 +71,14 @@ class Case(Model):
     conversation: str | None = None
     # Oldest first. Empty for a first turn, and where the input brings its own history.
     earlier_turns: list[Turn] = Field(default_factory=list)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_format(cls, fields: Any) -> Any:
+        if not isinstance(fields, dict) or type(fields.get("format")) is not int:
+            return fields
+        refuse_newer("This case", fields["format"], CASE_FORMAT)
+        return {key: value for key, value in fields.items() if key != "format"}
 
     @model_validator(mode="after")
     def _default_id_to_input_hash(self) -> Self:

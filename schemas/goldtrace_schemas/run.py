@@ -8,8 +8,9 @@ from goldtrace_schemas.attempt import Attempt
 from goldtrace_schemas.case import Case
 from goldtrace_schemas.model import Model
 from goldtrace_schemas.score import EvaluatorInfo
+from goldtrace_schemas.sharing import SharingDocument
 
-RUN_FORMAT = 1
+RUN_FORMAT = 2
 
 Verdict = Literal["pass", "warn", "block"]
 BaselineKind = Literal["none", "recorded", "frozen", "live"]
@@ -74,7 +75,7 @@ class RunListing(Model):
     passed: int
 
 
-class Run(Model):
+class Run(SharingDocument):
     format: int = RUN_FORMAT
     id: str = Field(pattern=r"^[\w-]{1,64}$")
     started_at: AwareDatetime

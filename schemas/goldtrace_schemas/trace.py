@@ -1,11 +1,12 @@
 """One run of a workflow, in the same shape whichever library traced it."""
 
 from datetime import datetime
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
 from goldtrace_schemas.model import Model
+from goldtrace_schemas.sharing import SHARED
 from goldtrace_schemas.span import Span
 
 
@@ -42,10 +43,10 @@ class LlmCall(Model):
     model: str | None = None  # as requested, or as answered where only that is known
     response_model: str | None = None
     provider: str | None = None
-    messages: list[Message] = Field(default_factory=list)
-    output: list[Message] = Field(default_factory=list)
+    messages: Annotated[list[Message], SHARED] = Field(default_factory=list)
+    output: Annotated[list[Message], SHARED] = Field(default_factory=list)
     settings: dict[str, Any] = Field(default_factory=dict)
-    tools: list[ToolDefinition] = Field(default_factory=list)
+    tools: Annotated[list[ToolDefinition], SHARED] = Field(default_factory=list)
     usage: Usage | None = None
     cost_usd: float | None = None
     latency_ms: float | None = None

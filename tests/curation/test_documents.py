@@ -53,7 +53,7 @@ def test_yaml_anchors_are_shared_and_merged(tmp_path):
         ("a.json", '[{"input": 1}\n{"input": 2}]', "line 2, column 1: not valid JSON"),
         ("a.json", '[{"input": 1}]\n]', "line 2, column 1: not valid JSON"),
         ("a.json", '[{"input": 1},\n{"input": 2}', "line 2, column 13: not valid JSON"),
-        ("a.yaml", "- {format: 2, input: a}", "line 1: this case has format 2"),
+        ("a.yaml", "- {format: 3, input: a}", "line 1: this case has format 3"),
         ("a.json", '["Hi"]', "must be an object"),
         ("a.json", "[" * 200_000, "limit of 100 levels"),
         ("a.txt", "input,expected\na,b", r"a name that ends \.csv"),

@@ -53,7 +53,7 @@ def test_the_way_a_file_was_saved_changes_nothing(read, saved):
     ("line", "cause"),
     [
         (b'{"input": "a",}', "not valid JSON"),
-        (b'{"format": 2, "ask": "a", "new": 1}', "format 2.*Upgrade Goldtrace"),
+        (b'{"format": 3, "ask": "a", "new": 1}', "format 3.*Upgrade Goldtrace"),
         (b'{"input": "a", "expected": NaN}', "NaN is not a number.*null"),
         (b'{"input": 1e999}', "1e999 is not a number"),
         (b'{"input": "cut"\n{"input": 1}', "\\)"),

@@ -6,13 +6,13 @@ from goldtrace_schemas.errors import GoldtraceError
 
 def test_a_manifest_carries_its_format():
     body = Manifest().model_dump_json().encode()
-    assert body.startswith(b'{"format":1,')
+    assert body.startswith(b'{"format":2,')
     assert read_manifest(body, "leads@1") == Manifest()
 
 
-@pytest.mark.parametrize("body", [b'{"format": 2}', b'{"format": 2, "shards": []}'])
+@pytest.mark.parametrize("body", [b'{"format": 3}', b'{"format": 3, "shards": []}'])
 def test_a_newer_manifest_is_refused(body):
-    with pytest.raises(GoldtraceError, match=r"leads@3 has format 2.*Upgrade Goldtrace"):
+    with pytest.raises(GoldtraceError, match=r"leads@3 has format 3.*Upgrade Goldtrace"):
         read_manifest(body, "leads@3")
 
 

@@ -109,7 +109,7 @@ def test_a_frozen_file_holds_no_secrets(project, monkeypatch):
         ("<<<<<<< HEAD", "is not JSON"),
         ('{"type": "object"}', "is not a frozen baseline"),
         ('{"format": 1}', "is damaged"),
-        ('{"format": 2}', "Upgrade Goldtrace"),
+        ('{"format": 3}', "Upgrade Goldtrace"),
     ],
 )
 def test_a_frozen_file_that_cannot_be_used(project, content, message):

@@ -119,7 +119,7 @@ class RunService:
 
 
 def _encoded(run: Run) -> bytes:
-    return canonical_json(run_store.run_to_json(run)).encode()
+    return canonical_json(run_store.stored_json(run)).encode()
 
 
 def _decoded(body: bytes) -> Run:

@@ -9,6 +9,7 @@ from goldtrace_curation.formats.mapping import ColumnMap
 from goldtrace_curation.formats.rows import Columns, Notes, Row
 from goldtrace_schemas.case import CASE_FORMAT, Case
 from goldtrace_schemas.errors import describe_invalid, refuse_newer
+from goldtrace_schemas.sharing import SHARED_KEY
 
 
 def build_cases(rows: Iterable[Row], columns: Columns, notes: Notes) -> list[Case]:
@@ -18,10 +19,11 @@ def build_cases(rows: Iterable[Row], columns: Columns, notes: Notes) -> list[Cas
     repeats: dict[str, int] = {}
     row = None
     for row in rows:
-        fields = mapping.fields_of(row.require_object() if columns else _without_format(row))
+        own, spelling = (row.require_object(), {}) if columns else _without_format(row)
+        fields = mapping.fields_of(own)
         if "input" not in fields:
             mapping.require_all_seen(row.source, row)
-        case = _to_case(fields, row)
+        case = _to_case(fields | spelling, row)
         if case.input is None and not row.headers:  # in a table, null is always meant
             notes.add("The input is empty, so the workflow is given null", row.where)
         if case.id in first_seen and row.converted is not None and "id" not in fields:
@@ -40,13 +42,18 @@ def build_cases(rows: Iterable[Row], columns: Columns, notes: Notes) -> list[Cas
     return cases
 
 
-def _without_format(row: Row) -> Row:
-    """Only in Goldtrace's own JSON and YAML is `format` a version; elsewhere it is the user's."""
+def _without_format(row: Row) -> tuple[Row, dict[str, Any]]:
+    """Split off the keys that say how a case is spelt.
+
+    Only in Goldtrace's own JSON and YAML is `format` a version; elsewhere it is the user's.
+    """
     version = row.require_object().value.get("format")
     if type(version) is not int or version < 1 or row.headers or row.converted is not None:
-        return row
+        return row, {}
     refuse_newer(f"{row.source}, {row.where}: this case", version, CASE_FORMAT)
-    return row._replace(value={key: item for key, item in row.value.items() if key != "format"})
+    own = {key: item for key, item in row.value.items() if key != "format"}
+    spelling = {SHARED_KEY: own.pop(SHARED_KEY)} if version > 1 and SHARED_KEY in own else {}
+    return row._replace(value=own), spelling
 
 
 def _to_case(fields: dict[str, Any], row: Row) -> Case:

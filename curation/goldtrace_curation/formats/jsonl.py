@@ -8,7 +8,7 @@ from typing import Any
 from goldtrace_curation.formats.cases import build_cases
 from goldtrace_curation.formats.rows import Notes, Row
 from goldtrace_curation.hashing import case_fields
-from goldtrace_schemas.case import Case
+from goldtrace_schemas.case import CASE_FORMAT, Case
 from goldtrace_schemas.json_reader import (
     Record,
     UnfitValueError,
@@ -17,6 +17,13 @@ from goldtrace_schemas.json_reader import (
     read_records,
     refusal,
 )
+from goldtrace_schemas.sharing import SharedWriter
+
+# A case with any other key is marked with the newer format. So is one with a recording.
+_FORMAT_1_KEYS = {
+    *("id", "input", "expected", "expected_any", "expected_behavior", "checks"),
+    *("tags", "critical", "metadata", "review"),
+}
 
 
 def _finite(written: str) -> float:
@@ -67,8 +74,17 @@ def encode_json(value: Any) -> bytes:
     return text.encode(errors="backslashreplace")
 
 
+def stored_fields(case: Case) -> dict[str, Any]:
+    """The case as a file spells it, with each message once. `Case.model_validate` reads it back."""
+    writer = SharedWriter(Case)
+    fields = writer.dump(case)
+    fields = fields | writer.shared() if writer.has_repeats else case_fields(case)
+    # Release 0.1 would take a key that it does not know for metadata, and check less.
+    return fields if fields.keys() <= _FORMAT_1_KEYS else {"format": CASE_FORMAT} | fields
+
+
 def encode_case(case: Case) -> bytes:
-    return encode_json(case_fields(case))
+    return encode_json(stored_fields(case))
 
 
 def encode_cases(cases: Iterable[Case]) -> bytes:

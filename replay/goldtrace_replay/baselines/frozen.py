@@ -15,9 +15,10 @@ from goldtrace_schemas.case import Case
 from goldtrace_schemas.model import Model
 from goldtrace_schemas.run import VersionInfo
 from goldtrace_schemas.score import EvaluatorInfo, Score, ScoreStatus
+from goldtrace_schemas.sharing import SHARED_KEY, SharedWriter, SharingDocument
 from goldtrace_schemas.trace import Recording, Usage
 
-FROZEN_FORMAT = 1
+FROZEN_FORMAT = 2
 FREEZE_HINT = "Run `goldtrace baseline freeze` on the version that you trust."
 OUTDATED = Score(
     status="unscored", reason="the evaluator is new or has changed since the baseline was frozen"
@@ -45,7 +46,7 @@ class FrozenCase(Model):
     draws: list[FrozenAttempt]  # the attempts, under their stored name
 
 
-class FrozenBaseline(Model):
+class FrozenBaseline(SharingDocument):
     format: int = FROZEN_FORMAT
     candidate: VersionInfo
     dataset: str
@@ -120,8 +121,9 @@ def write_frozen(path: Path, baseline: FrozenBaseline) -> None:
     """Without the environment's secrets, or anything that looks like one."""
     from goldtrace_traces.redaction import RedactionRules, Redactor  # a replay never needs it
 
-    value: dict[str, Any] = {"format": baseline.format}
-    value |= baseline.model_dump(mode="json", exclude_defaults=True)
+    writer = SharedWriter(FrozenBaseline)
+    value = writer.dump(baseline, mode="json", exclude={"format"})
+    value = {"format": FROZEN_FORMAT} | value | writer.shared()
     secrets = [
         secret
         for name, secret in os.environ.items()
@@ -132,8 +134,8 @@ def write_frozen(path: Path, baseline: FrozenBaseline) -> None:
         for attempt in case["draws"]:
             for field in attempt.keys() & {"output", "error"}:
                 attempt[field] = redactor.redact_value(_without(secrets, attempt[field]))
-    if "recordings" in value:
-        value["recordings"] = redactor.redact_value(_without(secrets, value["recordings"]))
+    for key in value.keys() & {"recordings", SHARED_KEY}:
+        value[key] = redactor.redact_value(_without(secrets, value[key]))
     write_json(path, value, indent=1)
 
 

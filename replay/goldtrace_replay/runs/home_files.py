@@ -35,7 +35,7 @@ def erase(home: Path, trace_ids: Set[str]) -> None:
                 run = with_erased(run_store.read_run(path), trace_ids)
                 # It names no trace, so it must go first. Listings fall back on the run itself.
                 (path.parent / "summaries" / path.name).unlink(missing_ok=True)
-                write_json(path, run_store.run_to_json(run))
+                write_json(path, run_store.stored_json(run))
         except (GoldtraceError, OSError) as error:
             logger.warning("%s was not erased; delete it by hand. %s", path, error)
 

@@ -34,7 +34,7 @@ def _has_log() -> bool:
 def push_run(run: Run) -> None:
     from goldtrace.client import connect
 
-    body = json.dumps(run_store.run_to_json(run))
+    body = json.dumps(run_store.stored_json(run))
     with connect() as api:
         api.request(
             "POST", "/api/v1/runs", content=body, headers={"Content-Type": "application/json"}

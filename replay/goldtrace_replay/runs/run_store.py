@@ -9,9 +9,11 @@ from typing import Any
 from goldtrace_replay.files import read_versioned, write_json
 from goldtrace_schemas.errors import GoldtraceError, NotFoundError
 from goldtrace_schemas.home import home_path
-from goldtrace_schemas.run import Run
+from goldtrace_schemas.run import RUN_FORMAT, Run
+from goldtrace_schemas.sharing import SharedWriter
 
 LATEST = "latest"
+BULK = ("dataset_cases", "draws")
 
 
 def new_run_id(started_at: datetime) -> str:
@@ -28,18 +30,25 @@ def _summary_path(run_id: str) -> Path:
 
 
 def run_to_json(run: Run, *, full: bool = True) -> dict[str, Any]:
-    """Unless `full`, without the attempts and the dataset's cases."""
-    bulk = {"draws", "dataset_cases"}
-    value = run.model_dump(mode="json", exclude=bulk)
+    """The run as commands print it. Unless `full`, without the attempts and the dataset's cases."""
+    value = run.model_dump(mode="json", exclude=set(BULK))
     if full:
-        value |= run.model_dump(mode="json", include=bulk, exclude_defaults=True)
+        value |= run.model_dump(mode="json", include=set(BULK), exclude_defaults=True)
     return value
 
 
+def stored_json(run: Run) -> dict[str, Any]:
+    """The run as it is stored and sent, with each message once."""
+    value, writer = run_to_json(run, full=False), SharedWriter(Run)
+    # One at a time, because a dump spells out every repeat before the writer drops it.
+    for name in BULK:
+        value[name] = [writer.dump(each, mode="json") for each in getattr(run, name)]
+    return value | writer.shared() | {"format": RUN_FORMAT}
+
+
 def save_run(run: Run) -> Path:
-    value = run_to_json(run)
-    write_json(run_path(run.id), value)
-    write_json(_summary_path(run.id), value | {"draws": [], "dataset_cases": []})
+    write_json(run_path(run.id), stored_json(run))
+    write_json(_summary_path(run.id), run_to_json(run, full=False))
     return run_path(run.id)
 
 

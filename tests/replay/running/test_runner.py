@@ -76,8 +76,8 @@ def test_run_suite_explains_a_block_and_stores_every_run(tmp_path, home):
     assert list((home / "journals").iterdir()) == []
     assert (home / ".gitignore").read_text() == "*\n"
 
-    run_store.run_path(passed.id).write_text('{"format": 2}')
-    with pytest.raises(GoldtraceError, match=r"has format 2.*Upgrade Goldtrace"):
+    run_store.run_path(passed.id).write_text('{"format": 3}')
+    with pytest.raises(GoldtraceError, match=r"has format 3.*Upgrade Goldtrace"):
         run_store.load_run(passed.id)
 
 
