@@ -86,19 +86,21 @@ def _server() -> Iterator[Check]:
         detail = "none; replay needs none, and tracing needs `goldtrace serve` or GOLDTRACE_URL"
         yield Check("server", "ok", detail)
         return
-    with connect() as api:
+    with connect() as client:
         try:
-            report = api.get("/doctor")
-            theirs, checks = report["version"], [Check(**check) for check in report["checks"]]
-        except (ValueError, KeyError, TypeError) as error:
+            report = client.operations.examine()
+        except ValueError as error:
             raise GoldtraceError(f"{url} does not answer as Goldtrace does.") from error
+        checks = [Check(each.name, each.status, each.detail) for each in report.checks]
         if not checks:
-            api.request("GET", "/readyz")
+            client.operations.require_ready()
             checks = [Check("ready", "ok", "for details, run doctor in the server's home")]
     if not url:
         yield Check("server", "ok", "not running; commands open the log and store themselves")
-    elif theirs == version("goldtrace"):
+    elif report.version == version("goldtrace"):
         yield Check("server", "ok", url)
     else:
-        yield Check("server", "warn", f"{url} runs Goldtrace {theirs}. Use one version on both.")
+        yield Check(
+            "server", "warn", f"{url} runs Goldtrace {report.version}. Use one version on both."
+        )
     yield from checks

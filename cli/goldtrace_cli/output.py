@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 
 import click
 from rich.console import Console, RenderableType
@@ -14,12 +14,15 @@ from rich.text import Text
 
 from goldtrace_schemas.errors import GoldtraceError
 
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 _CONTROL_CHARACTERS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 _PIPED_WIDTH = 160
 
-SHORT_ID = 12
+_SHORT_ID = 12
 
 
 def console(*, stderr: bool = False) -> Console:
@@ -34,15 +37,22 @@ def plain(value: object, style: str = "") -> Text:
     return Text(_CONTROL_CHARACTERS.sub("\ufffd", str(value)), style=style)
 
 
-def local_time(moment: str | datetime) -> str:
-    parsed = datetime.fromisoformat(moment) if isinstance(moment, str) else moment
-    return f"{parsed.astimezone():%Y-%m-%d %H:%M:%S}"
+def short_id(trace_id: str | None) -> str:
+    return (trace_id or "")[:_SHORT_ID]
+
+
+def local_time(time: datetime) -> str:
+    return f"{time.astimezone():%Y-%m-%d %H:%M:%S}"
 
 
 def print_json(value: Any, file: IO[bytes] | None = None) -> None:
-    text = json.dumps(value, indent=2, ensure_ascii=False)
+    text = json.dumps(value, indent=2, ensure_ascii=False, default=_as_json)
     # Half a surrogate pair has no UTF-8 form; its backslash form is valid JSON.
     click.echo(text.encode(errors="backslashreplace"), file)
+
+
+def _as_json(model: "BaseModel") -> Any:
+    return model.model_dump(mode="json")
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

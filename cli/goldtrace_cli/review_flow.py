@@ -6,28 +6,33 @@ from typing import Any
 import click
 
 from goldtrace.client import connect
+from goldtrace.client.reviews import RemarkFields
 from goldtrace_cli.options import read_expected
 from goldtrace_cli.output import console, note, plain
 from goldtrace_cli.review_screen import print_disagreement, print_keys, print_offer
+from goldtrace_schemas.api.reviews import Offer
+from goldtrace_schemas.case import ReviewVerdict
 from goldtrace_schemas.errors import ConflictError, GoldtraceError
+from goldtrace_schemas.trace import Trace
 from goldtrace_schemas.wording import as_text, one_line
 
-_VERDICTS = {"a": "approved", "r": "rejected"}
+_VERDICTS: dict[str, ReviewVerdict] = {"a": "approved", "r": "rejected"}
 
 
 class ReviewFlow:
     """Connects for each action, so that the home is free while the reviewer thinks."""
 
-    def __init__(self, request: dict[str, Any]) -> None:
-        self._request = request
-        self._who = {"reviewer": request["reviewer"]}
+    def __init__(self, reviewer: str, workflow: str | None, repeats: bool) -> None:
+        self._reviewer = reviewer
+        self._workflow = workflow
+        self._repeats = repeats
         self._done: list[tuple[str, str]] = []  # trace id, outcome
-        self._remarks: dict[str, Any] = {}
-        self._offer: dict[str, Any] | None = None
+        self._remarks: RemarkFields = {}
+        self._offer: Offer | None = None
 
     def run(self) -> None:
         note("Reading recent traffic…")
-        self._advance()
+        self._show(self._next())
         try:
             while self._offer or self._done:
                 print_keys(self._remarks, has_trace=self._offer is not None)
@@ -37,11 +42,11 @@ class ReviewFlow:
         except (KeyboardInterrupt, EOFError):
             pass
         if self._offer:
-            with connect() as api:
-                api.post("/queue/release", self._who)
+            with connect() as client:
+                client.queue.release(self._reviewer)
         if tally := Counter(outcome for _, outcome in self._done):
             click.echo(", ".join(f"{count} {outcome}" for outcome, count in tally.items()))
-        if tally["approved"] or tally["corrected"]:
+        if tally.keys() & {"approved", "corrected"}:
             note("Next: goldtrace dataset promote NAME")
 
     def _press(self, key: str) -> None:
@@ -55,17 +60,17 @@ class ReviewFlow:
         except (click.ClickException, GoldtraceError) as error:
             note(str(error))
 
-    def _act(self, key: str, offer: dict[str, Any]) -> None:
-        trace = offer["trace"]
+    def _act(self, key: str, offer: Offer) -> None:
+        trace = offer.trace
         match key:
             case "a" | "r":
-                self._review(trace["trace_id"], _VERDICTS[key])
+                self._review(trace, _VERDICTS[key], self._remarks)
             case "c":
-                self._correct(trace, _ask_for_output(trace["output"]))
+                self._correct(trace, _ask_for_output(trace.output))
             case "e":
-                self._correct(trace, _edit_output(trace["output"]))
+                self._correct(trace, _edit_output(trace.output))
             case "s":
-                self._advance("/queue/skip", {"trace_id": trace["trace_id"]})
+                self._skip(trace)
             case "b":
                 self._remarks["expected_behavior"] = _ask("A good answer") or None
             case "n":
@@ -78,50 +83,57 @@ class ReviewFlow:
             case "v":
                 print_offer(offer, whole=True)
 
-    def _correct(self, trace: dict[str, Any], expected: Any) -> None:
-        if expected in (None, trace["output"]):
+    def _correct(self, trace: Trace, expected: Any) -> None:
+        if expected in (None, trace.output):
             note("The output is unchanged, so nothing was saved.")
         else:
-            self._review(trace["trace_id"], "corrected", expected=expected)
+            self._review(trace, "corrected", {**self._remarks, "expected": expected})
 
-    def _review(self, trace_id: str, verdict: str, **more: Any) -> None:
-        self._advance(
-            "/reviews", {"trace_ids": [trace_id], "verdict": verdict, **self._remarks, **more}
-        )
+    def _review(self, trace: Trace, verdict: ReviewVerdict, remarks: RemarkFields) -> None:
+        with connect() as client:
+            given = client.reviews.give(
+                [trace.trace_id or ""], verdict, reviewer=self._reviewer, **remarks
+            )[0]
+        self._record(trace, given.status)
+        if given.status == "disputed":
+            print_disagreement(given)
+        self._show(self._next())
 
-    def _advance(self, path: str | None = None, body: dict[str, Any] | None = None) -> None:
-        with connect() as api:
-            if path and body and self._offer:
-                reply = api.post(path, self._who | body).get("traces")
-                outcome = reply[0]["status"] if reply else "skipped"
-                self._done.append((self._offer["trace"]["trace_id"], outcome))
-                console().print(plain(outcome.capitalize(), "bold"))
-                if outcome == "disputed":
-                    print_disagreement(reply[0])
-            offer = api.post("/queue/next", self._request)["offer"]
-        self._show(offer)
+    def _skip(self, trace: Trace) -> None:
+        with connect() as client:
+            client.queue.skip(self._reviewer, trace.trace_id or "")
+        self._record(trace, "skipped")
+        self._show(self._next())
+
+    def _record(self, trace: Trace, outcome: str) -> None:
+        self._done.append((trace.trace_id or "", outcome))
+        console().print(plain(outcome.capitalize(), "bold"))
+
+    def _next(self, trace_id: str | None = None) -> Offer | None:
+        with connect() as client:
+            return client.queue.next(
+                self._reviewer, workflow=self._workflow, repeats=self._repeats, trace_id=trace_id
+            )
 
     def _undo(self) -> None:
         if not self._done:
             note("Nothing to undo. `goldtrace review undo` takes back earlier reviews.")
             return
         trace_id, outcome = self._done[-1]
-        with connect() as api:
-            if outcome != "skipped":
-                api.post("/reviews/undo", self._who | {"trace_id": trace_id})
-            self._done.pop()
-            try:
-                offer = api.post("/queue/next", self._request | {"trace_id": trace_id})["offer"]
-            except ConflictError as error:
-                note(f"Undone. {error}")
-                return
-        self._show(offer)
+        if outcome != "skipped":
+            with connect() as client:
+                client.reviews.undo(trace_id, reviewer=self._reviewer)
+        self._done.pop()
+        try:
+            self._show(self._next(trace_id))
+        except ConflictError as error:
+            note(f"Undone. {error}")
 
-    def _show(self, offer: dict[str, Any] | None) -> None:
+    def _show(self, offer: Offer | None) -> None:
         self._offer, self._remarks = offer, {}
         if offer:
             print_offer(offer)
-        elif self._request["repeats"]:
+        elif self._repeats:
             note("Nothing is left to review.")
         else:
             note("Nothing new is left to review. --near-duplicates offers the rest.")

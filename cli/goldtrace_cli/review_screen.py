@@ -1,5 +1,6 @@
 """A trace under review, and what reviewers said of it, as the terminal shows them."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from rich.padding import Padding
@@ -7,7 +8,8 @@ from rich.text import Text
 
 from goldtrace_cli.output import console, note, plain, print_block
 from goldtrace_evaluators.conversation import earlier_turns
-from goldtrace_schemas.trace import Recording
+from goldtrace_schemas.api.reviews import Offer, ShownReview, TraceReviews
+from goldtrace_schemas.trace import Retrieval, ToolCall, Trace
 from goldtrace_schemas.wording import amount, as_text, one_line
 
 _SHOWN_CHARS = 1200
@@ -29,30 +31,29 @@ _KEYS = {
 }
 
 
-def print_offer(offer: dict[str, Any], *, whole: bool = False) -> None:
-    trace, screen = offer["trace"], console()
+def print_offer(offer: Offer, *, whole: bool = False) -> None:
+    trace, screen = offer.trace, console()
     facts = [
-        trace["trace_id"],
-        trace["workflow"],
-        trace["version"],
-        amount(trace["latency_ms"], "ms"),
+        trace.trace_id,
+        trace.workflow,
+        trace.version,
+        amount(trace.latency_ms, "ms"),
     ]
     screen.print()
     screen.rule(plain(" · ".join(filter(None, facts))), align="left", style="dim")
-    screen.print(plain(offer["reason"], "yellow"))
-    calls = [_call_line(call, whole) for call in trace["tool_calls"]]
+    screen.print(plain(offer.reason, "yellow"))
+    calls = [_call_line(call, whole) for call in trace.tool_calls]
     if not whole and len(calls) > _SHOWN_CALLS:
         calls[_SHOWN_CALLS:] = [f"… and {len(calls) - _SHOWN_CALLS} more"]
     sections = {
         "Earlier turns": _earlier_turns(trace, whole),
-        "Input": trace["input"],
+        "Input": trace.input,
         "Tools": "\n".join(calls) or None,
-        "Retrieved": _retrieved(trace["retrievals"], whole),
-        "Output": trace["output"],
-        "Error": trace["error"],
-        "Feedback": "\n".join(f"{f['score']:g} {f['comment'] or ''}" for f in trace["feedback"])
-        or None,
-        "Cannot be replayed": trace["not_replayable_reason"],
+        "Retrieved": _retrieved(trace.retrievals, whole),
+        "Output": trace.output,
+        "Error": trace.error,
+        "Feedback": "\n".join(f"{f.score:g} {f.comment or ''}" for f in trace.feedback) or None,
+        "Cannot be replayed": trace.not_replayable_reason,
     }
     for title, value in sections.items():
         if value is not None:
@@ -63,7 +64,7 @@ def print_offer(offer: dict[str, Any], *, whole: bool = False) -> None:
             print_block(Padding.indent(plain(text), 2))
 
 
-def print_keys(remarks: dict[str, Any], *, has_trace: bool) -> None:
+def print_keys(remarks: Mapping[str, object], *, has_trace: bool) -> None:
     if pending := [f"{name}: {one_line(value, 60)}" for name, value in remarks.items() if value]:
         console().print(plain(f"With the next verdict: {'; '.join(pending)}", "cyan"))
     keys = [
@@ -74,29 +75,27 @@ def print_keys(remarks: dict[str, Any], *, has_trace: bool) -> None:
     console().print(Text("  ").join(keys[:7]), Text("  ").join(keys[7:]), sep="\n")
 
 
-def remarks_line(review: dict[str, Any]) -> str:
-    parts = [f"{review['reviewer']} {review['verdict']}"]
-    if review["expected"] is not None:
-        parts.append(f"expects {one_line(review['expected'], 120)}")
-    parts += [
-        one_line(review[field], 120) for field in ("expected_behavior", "note") if review[field]
-    ]
+def remarks_line(review: ShownReview) -> str:
+    parts = [f"{review.reviewer} {review.verdict}"]
+    if review.expected is not None:
+        parts.append(f"expects {one_line(review.expected, 120)}")
+    parts += [one_line(text, 120) for text in (review.expected_behavior, review.note) if text]
     return "; ".join(parts)
 
 
-def print_disagreement(trace: dict[str, Any]) -> None:
-    note(f"Reviewers disagree about {trace['trace_id']}:")
-    for review in trace["reviews"]:
-        if review["counts"]:
+def print_disagreement(trace: TraceReviews) -> None:
+    note(f"Reviewers disagree about {trace.trace_id}:")
+    for review in trace.reviews:
+        if review.counts:
             note(f"  {remarks_line(review)}")
     note("It is not promoted until they agree, or one reviews it again with --resolve.")
 
 
-def _earlier_turns(trace: dict[str, Any], whole: bool) -> str | None:
-    turns = earlier_turns(Recording.model_validate(trace, extra="ignore"), trace["input"])
+def _earlier_turns(trace: Trace, whole: bool) -> str | None:
+    turns = earlier_turns(trace, trace.input)
     if whole:
         return "\n".join(f"{turn.role}: {turn.content}" for turn in turns) or None
-    if not trace["conversation"]:  # they are more likely the prompt's examples
+    if not trace.conversation:  # they are more likely the prompt's examples
         return None
     lines = [f"{turn.role}: {one_line(turn.content, 250)}" for turn in turns[-_SHOWN_TURNS:]]
     if len(turns) > _SHOWN_TURNS:
@@ -104,21 +103,21 @@ def _earlier_turns(trace: dict[str, Any], whole: bool) -> str | None:
     return "\n".join(lines) or None
 
 
-def _retrieved(retrievals: list[dict[str, Any]], whole: bool) -> str | None:
+def _retrieved(retrievals: list[Retrieval], whole: bool) -> str | None:
     lines = []
     for call in retrievals:
-        if call["documents"]:
-            lines.append(f"{call['name']} {one_line(call['arguments'], 100)}")
-            lines += [f"- {document['content']}" for document in call["documents"]]
+        if call.documents:
+            lines.append(f"{call.name} {one_line(call.arguments, 100)}")
+            lines += [f"- {document.content}" for document in call.documents]
         else:
             lines.append(_call_line(call, whole))
     return "\n".join(lines) or None
 
 
-def _call_line(call: dict[str, Any], whole: bool) -> str:
-    parts = call["arguments"], call["error"] or call["result"]
+def _call_line(call: ToolCall, whole: bool) -> str:
+    parts = call.arguments, call.error or call.result
     arguments, result = (as_text(part) if whole else one_line(part, 100) for part in parts)
-    return f"{call['name']} {arguments} -> {result}"
+    return f"{call.name} {arguments} -> {result}"
 
 
 def _readable(value: Any) -> str:

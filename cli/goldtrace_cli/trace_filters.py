@@ -1,6 +1,5 @@
 """The options that choose traces, for every command that takes several."""
 
-from datetime import datetime
 from typing import Any
 
 import click
@@ -36,9 +35,4 @@ filter_options = together(
 
 
 def filters_given(options: dict[str, Any]) -> dict[str, Any]:
-    """As the API's query parameters."""
-    return {
-        name: value.isoformat() if isinstance(value, datetime) else value
-        for name, value in options.items()
-        if value is not None
-    }
+    return {name: value for name, value in options.items() if value is not None}

@@ -34,15 +34,15 @@ def load_dataset(reference: str, base_dir: Path, columns: Columns | None = None)
 def load_stored(reference: Reference) -> Dataset:
     from goldtrace.client import connect
 
-    with connect() as api:
-        version = api.get(f"/datasets/{reference}")
-        label = f"{version['name']}@{version['version']}"
-        exported = api.request("GET", f"/api/v1/datasets/{label}/export").content
+    with connect() as client:
+        version = client.datasets.get(str(reference))
+        label = f"{version.name}@{version.version}"
+        exported = client.datasets.export_lines(label)
     cases = decode_cases(exported, label)
     notes = []
-    if erased := version["cases"] - len(cases):
+    if erased := version.cases - len(cases):
         notes.append(
-            f"{erased} of the {version['cases']} cases in {label} were erased along with "
+            f"{erased} of the {version.cases} cases in {label} were erased along with "
             "their traces, and are left out."
         )
     return Dataset(label, dataset_hash(cases), cases, notes)

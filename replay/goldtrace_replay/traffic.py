@@ -1,16 +1,12 @@
 """Production's traces, for the commands that work on them rather than on a dataset."""
 
-from collections.abc import Sequence
-
-from goldtrace.client import Api, connect
+from goldtrace.client import connect
 from goldtrace_curation.source import load_dataset
 from goldtrace_replay.suite import Suite
 from goldtrace_schemas.case import Case
 from goldtrace_schemas.errors import GoldtraceError, UnavailableError
 from goldtrace_schemas.trace import Trace
 from goldtrace_schemas.wording import first_few
-
-TRACES_AT_ONCE = 100
 
 _RECENT_TRACES = 1000
 
@@ -19,9 +15,9 @@ def workflow_of(suite: Suite) -> str | None:
     """The one that the suite's cases were recorded from, else the only one in recent traffic."""
     workflows = _recorded_workflows(suite)
     if not workflows:
-        with connect() as api:
-            recent = api.get("/traces", limit=_RECENT_TRACES)["traces"]
-        workflows = {each["workflow"] for each in recent if each["workflow"] and each["complete"]}
+        with connect() as client:
+            recent = list(client.traces.list(_RECENT_TRACES))
+        workflows = {each.workflow for each in recent if each.workflow and each.complete}
     if len(workflows) > 1:
         raise GoldtraceError(
             f"The suite could be for several workflows: {first_few(sorted(workflows), 10)}. "
@@ -40,15 +36,6 @@ def _recorded_workflows(suite: Suite) -> set[str]:
     except GoldtraceError:  # live traffic needs no dataset, so it may not exist yet
         return set()
     return {case.recorded.workflow for case in cases if case.recorded and case.recorded.workflow}
-
-
-def fetch_traces(api: Api, trace_ids: Sequence[str]) -> dict[str, Trace]:
-    """Without their spans. Those that are no longer stored are left out."""
-    return {
-        trace["trace_id"]: Trace.model_validate(trace, extra="ignore")  # the server may be newer
-        for start in range(0, len(trace_ids), TRACES_AT_ONCE)
-        for trace in api.get("/feed/traces", trace_id=trace_ids[start : start + TRACES_AT_ONCE])
-    }
 
 
 def as_case(trace: Trace) -> Case:

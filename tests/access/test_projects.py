@@ -6,7 +6,7 @@ from itertools import chain
 
 import pytest
 
-from goldtrace.client import Api
+from goldtrace.client.api import Api
 from goldtrace_collector.runs.stored_runs import adopt_local_runs
 from goldtrace_replay.runs.run_store import run_to_json, save_run
 from goldtrace_schemas.errors import NotFoundError

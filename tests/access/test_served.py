@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import grpc
 import pytest
 
-from goldtrace.client import Api
+from goldtrace.client.api import Api
 from goldtrace.client.discovery import server_url
 from goldtrace_schemas.access import OWNER_KEY_FILE
 from goldtrace_schemas.home import SERVER_URL_FILE

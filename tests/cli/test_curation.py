@@ -1,5 +1,6 @@
 import json
 from contextlib import nullcontext
+from datetime import UTC, datetime
 
 import pytest
 
@@ -7,6 +8,7 @@ from goldtrace.models import Document, LlmCall, Message, Retrieval, Trace
 from goldtrace_cli.next_steps import after_new_version
 from goldtrace_cli.review_flow import ReviewFlow
 from goldtrace_cli.review_screen import print_offer
+from goldtrace_schemas.api.reviews import Offer
 from tests.curation.spans import workflow_spans
 from tests.support.cli import invoke, invoke_json
 from tests.support.server import local
@@ -80,7 +82,7 @@ def test_one_key_for_each_action(trace_ids, monkeypatch, capsys):
     answers = iter(["sales, vi", "Warm", "", "007"])
     monkeypatch.setattr("click.getchar", lambda: next(keys))
     monkeypatch.setattr("click.prompt", lambda *_, **__: next(answers))
-    ReviewFlow({"reviewer": "first", "repeats": False}).run()
+    ReviewFlow("first", workflow=None, repeats=False).run()
     screen = capsys.readouterr().out
     assert "It failed: KeyError" in screen
     assert "\x1b[2J" not in screen
@@ -102,7 +104,7 @@ def test_a_follow_up_is_shown_with_its_earlier_turns_and_what_was_retrieved(caps
         llm_calls=[LlmCall(messages=messages)],
         retrievals=[Retrieval(name="search", documents=[page])],
     )
-    print_offer({"trace": trace.model_dump(mode="json"), "reason": "New."})
+    print_offer(Offer(trace=trace, cause="new_kind", reason="New.", leased_until=datetime.now(UTC)))
     screen = capsys.readouterr().out
     assert "Earlier turns\n  user: Shipping?\n  assistant: $15.\nInput\n" in screen
     assert "$40." in screen.partition("Retrieved")[2]

@@ -3,9 +3,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from goldtrace.client import connect
 from goldtrace_cli.time_option import TimeOption
-from goldtrace_cli.transfers.paging import trace_pages
 from tests.support.cli import invoke, invoke_json
 from tests.support.server import local
 from tests.support.spans import trace_id, trace_spans
@@ -37,12 +35,6 @@ def test_listing_stops_at_its_limit_and_says_so(filled):
     assert [line[:8] for line in first.stdout.splitlines()[1:]] == ["00000003", "00000002"]
     assert "There are more" in first.stderr
     assert " \n" not in first.stdout
-
-
-def test_listing_goes_on_across_pages(filled):
-    with connect() as api:
-        pages = [page["traces"] for page in trace_pages(api, {}, None, size=2)]
-    assert [len(page) for page in pages] == [2, 1]
 
 
 def test_filters_reach_the_store(filled):

@@ -7,7 +7,7 @@ from functools import partial
 
 import pytest
 
-from goldtrace.client import Api
+from goldtrace.client.api import Api
 from goldtrace_collector import in_process
 from goldtrace_collector.home_lock import hold_home
 from goldtrace_collector.in_process import open_home

@@ -3,7 +3,7 @@ import uuid
 
 import pytest
 
-from goldtrace.client import Api
+from goldtrace.client.api import Api
 from goldtrace_collector.api.access import Caller, Reader, Writer
 from goldtrace_collector.in_process import local_client
 from goldtrace_collector.log.ledger import Ledger

@@ -3,7 +3,7 @@ from contextlib import nullcontext
 
 import pytest
 
-from goldtrace.client import Api
+from goldtrace.client import Client
 from goldtrace_collector.curation.datasets import DatasetReader
 from goldtrace_collector.curation.erasure import erase_cases, erase_reviews, find_copies
 from goldtrace_collector.log.base import Stream
@@ -21,7 +21,7 @@ def export(project, reference="golden"):
 
 @pytest.fixture
 def load(project, monkeypatch, tmp_path):
-    monkeypatch.setattr("goldtrace.client.connect", lambda: nullcontext(Api(project.http)))
+    monkeypatch.setattr("goldtrace.client.connect", lambda: nullcontext(Client(project.http)))
     return lambda reference: load_dataset(reference, tmp_path)
 
 

@@ -44,6 +44,13 @@ SETUPS = {
         others=(data_blocks.demo_output,),
     ),
     "docs/access.md": Setup(alone=True, parsed={"goldtrace serve": BLOCKS}, prints=("sk-gt-",)),
+    "docs/api.md": Setup(
+        traces=True,
+        python=(
+            "",
+            "with connect() as c:\n    assert c.datasets.get('refunds').cases == 1",
+        ),
+    ),
     "docs/architecture.md": Setup(others=(data_blocks.picture,)),
     "docs/canary.md": Setup(
         before=_REPLAYED,

@@ -74,7 +74,7 @@ def wrong_flags(page):
 
 def wrong_names(page):
     """Of the SDK's functions, and of the attributes and keys that the product writes."""
-    exported = (f"goldtrace.{name}" for name in (*goldtrace.__all__, "models"))
+    exported = (f"goldtrace.{name}" for name in (*goldtrace.__all__, "models", "client"))
     known = {*exported, *re.findall(r'"(goldtrace\.[\w.]+)"', sources(PRODUCT))}
     found = (re.match(r"@?(goldtrace(\.\w+)+)", span) for span in page.code_spans)
     names = (each[1] for each in found if each and each[2] not in (".yaml", ".json"))

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import httpx2
 
-from goldtrace.client import Api
+from goldtrace.client.api import Api
 
 
 def wait_until(condition, what="the condition", timeout=90):

@@ -59,7 +59,8 @@ def canary() -> None:
 @json_option
 def start(name: str, as_json: bool, **request: Any) -> None:
     """Send 5% of requests to the candidate. The server steps it up or rolls it back."""
-    _post(f"/canaries/{name}/start", request, as_json)
+    with connect() as client:
+        _print(client.canaries.start(name, **request), as_json)
 
 
 @canary.command()
@@ -67,8 +68,8 @@ def start(name: str, as_json: bool, **request: Any) -> None:
 @json_option
 def status(name: str, as_json: bool) -> None:
     """Show both arms, and the evidence over time."""
-    with connect() as api:
-        found = api.get(f"/canaries/{name}")
+    with connect() as client:
+        found = client.canaries.get(name)
     _print(found, as_json)
 
 
@@ -76,12 +77,12 @@ def status(name: str, as_json: bool) -> None:
 @json_option
 def list_canaries(as_json: bool) -> None:
     """List the newest canary of each name."""
-    with connect() as api:
-        found = api.get("/canaries")["canaries"]
+    with connect() as client:
+        found = client.canaries.list()
     if as_json:
         print_json(found)
     elif found:
-        rows = [[c["name"], c["version"] or "", c["state"], f"{c['share']:.0%}"] for c in found]
+        rows = [[c.name, c.version or "", c.state, f"{c.share:.0%}"] for c in found]
         print_table(["Canary", "Version", "State", "Share"], rows)
     else:
         note("No canaries yet. `goldtrace canary start NAME` begins one.")
@@ -93,7 +94,8 @@ def list_canaries(as_json: bool) -> None:
 @json_option
 def promote(name: str, reason: str, as_json: bool) -> None:
     """Send every request to the candidate, without waiting for evidence."""
-    _post(f"/canaries/{name}/promote", {"reason": reason}, as_json)
+    with connect() as client:
+        _print(client.canaries.promote(name, reason=reason), as_json)
 
 
 @canary.command()
@@ -102,20 +104,14 @@ def promote(name: str, reason: str, as_json: bool) -> None:
 @json_option
 def rollback(name: str, reason: str, as_json: bool) -> None:
     """Send every request to the baseline, also after a promotion."""
-    _post(f"/canaries/{name}/rollback", {"reason": reason}, as_json)
+    with connect() as client:
+        _print(client.canaries.roll_back(name, reason=reason), as_json)
 
 
-def _post(path: str, request: dict[str, Any], as_json: bool) -> None:
-    with connect() as api:
-        found = api.post(path, request)
-    _print(found, as_json)
-
-
-def _print(found: dict[str, Any], as_json: bool) -> None:
+def _print(shown: CanaryStatus, as_json: bool) -> None:
     if as_json:
-        print_json(found)
+        print_json(shown)
         return
-    shown = CanaryStatus.model_validate(found, extra="ignore")  # the server may be newer
     state = shown.state.replace("_", " ")
     title = f"{shown.name}: {shown.version or 'the candidate'} is {state}, at {shown.share:.0%}"
     console().print(

@@ -19,8 +19,7 @@ from goldtrace_cli.output import json_option, note, print_json
 from goldtrace_curation.formats import WRITERS, read_cases, write_cases
 from goldtrace_curation.reference import Reference, parse_name, parse_reference
 from goldtrace_curation.source import load_stored
-
-_ALL = 1_000_000
+from goldtrace_schemas.api.datasets import DatasetChange
 
 _name = click.argument("name", type=parse_name)
 _reference = click.argument("reference", metavar="NAME[@N]", type=parse_reference)
@@ -46,7 +45,9 @@ def dataset() -> None:
 @json_option
 def promote(name: str, reviewer: str, as_json: bool, **selection: Any) -> None:
     """Put approved and corrected traces in the next version."""
-    _change(name, "promote", {"author": reviewer, **selection}, as_json)
+    with connect() as client:
+        change = client.datasets.promote(name, author=reviewer, **selection)
+    _announce(change, as_json)
 
 
 def _column(text: str) -> tuple[str, str]:
@@ -80,15 +81,11 @@ def import_cases(
 ) -> None:
     """Add a file's cases, and update those with the same id. All or nothing."""
     read = read_cases(file, dict(columns) or None)
-    with connect() as api:
-        change = api.request(
-            "POST",
-            f"/api/v1/datasets/{name}/import",
-            params={"replace": replace, "author": reviewer},
-            headers={"Content-Type": "application/jsonl"},
-            content=write_cases(read.cases),
-        ).json()
-    _print_change(change | {"warnings": read.notes + change["warnings"]}, as_json)
+    with connect() as client:
+        lines = write_cases(read.cases)
+        change = client.datasets.import_lines(name, lines, replace=replace, author=reviewer)
+    change.warnings[:0] = read.notes
+    _print_change(change, as_json)
 
 
 @dataset.command()
@@ -115,12 +112,8 @@ def export(reference: Reference, file_format: str, output: IO[bytes]) -> None:
 @json_option
 def list_datasets(name: str | None, as_json: bool) -> None:
     """List the datasets, or the versions of one."""
-    with connect() as api:
-        versions = (
-            api.get(f"/datasets/{name}/versions")["versions"]
-            if name
-            else api.get("/datasets")["datasets"]
-        )
+    with connect() as client:
+        versions = client.datasets.versions(name) if name else client.datasets.list()
     (print_json if as_json else dataset_tables.print_versions)(versions)
 
 
@@ -130,13 +123,13 @@ def list_datasets(name: str | None, as_json: bool) -> None:
 @json_option
 def show(reference: Reference, limit: int | None, as_json: bool) -> None:
     """Show a version's cases, and the kinds of recent traffic that it lacks."""
-    with connect() as api:
-        version = api.get(f"/datasets/{reference}")
-        path = f"/datasets/{version['name']}@{version['version']}"
-        items = api.get(f"{path}/cases", limit=_shown(limit, as_json))["cases"]
-        coverage = api.get(f"{path}/coverage")
+    with connect() as client:
+        version = client.datasets.get(str(reference))
+        fixed = f"{version.name}@{version.version}"
+        items = client.datasets.cases(fixed, _shown(limit, as_json))
+        coverage = client.datasets.coverage(fixed)
     if as_json:
-        print_json(version | {"items": items, "coverage": coverage})
+        print_json(version.model_dump(mode="json") | {"items": items, "coverage": coverage})
     else:
         dataset_tables.print_version(version, items)
         dataset_tables.print_coverage(coverage)
@@ -149,12 +142,9 @@ def show(reference: Reference, limit: int | None, as_json: bool) -> None:
 @json_option
 def diff(reference: Reference, later: Reference | None, limit: int | None, as_json: bool) -> None:
     """Show what changed from one version to another, or what one version changed."""
-    with connect() as api:
-        found = api.get(
-            f"/datasets/{later or reference}/diff",
-            against=str(reference) if later else None,
-            limit=_shown(limit, as_json),
-        )
+    with connect() as client:
+        against = str(reference) if later else None
+        found = client.datasets.diff(str(later or reference), against, _shown(limit, as_json))
     (print_json if as_json else dataset_tables.print_diff)(found)
 
 
@@ -172,7 +162,9 @@ def edit(name: str, case_id: str, reviewer: str, as_json: bool, **given: Any) ->
     changes = {field: value for field, value in given.items() if value not in (None, ())}
     if not changes:
         raise click.UsageError("Give --expected, --expected-behavior, --tag or --critical.")
-    _change(name, "edit", {"author": reviewer, "id": case_id, "changes": changes}, as_json)
+    with connect() as client:
+        change = client.datasets.edit(name, case_id, changes, author=reviewer)
+    _announce(change, as_json)
 
 
 @dataset.command()
@@ -182,25 +174,25 @@ def edit(name: str, case_id: str, reviewer: str, as_json: bool, **given: Any) ->
 @json_option
 def remove(name: str, case_ids: list[str], reviewer: str, as_json: bool) -> None:
     """Leave cases out of a new version. Promotion does not bring them back."""
-    _change(name, "remove", {"author": reviewer, "ids": case_ids}, as_json)
+    with connect() as client:
+        change = client.datasets.remove(name, case_ids, author=reviewer)
+    _announce(change, as_json)
 
 
-def _shown(limit: int | None, as_json: bool) -> int:
-    return limit if limit is not None else _ALL if as_json else LISTED
+def _shown(limit: int | None, as_json: bool) -> int | None:
+    return LISTED if limit is None and not as_json else limit
 
 
-def _change(name: str, action: str, request: dict[str, Any], as_json: bool) -> None:
-    with connect() as api:
-        change = api.post(f"/datasets/{name}/{action}", request)
+def _announce(change: DatasetChange, as_json: bool) -> None:
     _print_change(change, as_json)
-    if change["created"] and not as_json:
+    if change.created and not as_json:
         from goldtrace_cli.next_steps import after_new_version
 
-        if advice := after_new_version(name, change["version"]):
+        if advice := after_new_version(change.name, change.version):
             note(advice)
 
 
-def _print_change(change: dict[str, Any], as_json: bool) -> None:
+def _print_change(change: DatasetChange, as_json: bool) -> None:
     (print_json if as_json else dataset_tables.print_change)(change)
-    for warning in change["warnings"]:
+    for warning in change.warnings:
         note(warning)

@@ -15,8 +15,8 @@ def dead_letters() -> None:
 @json_option
 def list_letters(as_json: bool) -> None:
     """Show each event that a projector set aside, and why."""
-    with connect() as api:
-        letters = api.get("/dead-letters")
+    with connect() as client:
+        letters = client.operations.dead_letters()
     if as_json:
         print_json(letters)
     elif letters:
@@ -24,11 +24,11 @@ def list_letters(as_json: bool) -> None:
             ["Id", "Stream", "Set aside", "Bytes", "Reason"],
             [
                 [
-                    each["id"],
-                    each["stream"],
-                    local_time(each["at"]),
-                    f"{each['bytes']:,}",
-                    each["reason"],
+                    each.id,
+                    each.stream,
+                    local_time(each.at),
+                    f"{each.bytes:,}",
+                    each.reason,
                 ]
                 for each in letters
             ],
@@ -45,13 +45,13 @@ def retry(ids: tuple[str, ...], as_json: bool) -> None:
 
     Those that still cannot be read are kept, and the exit code is then 1.
     """
-    with connect() as api:
-        result = api.post("/dead-letters/retry", {"ids": ids})
-    unreadable = result["still_unreadable"]
+    with connect() as client:
+        result = client.operations.retry_dead_letters(ids)
+    unreadable = result.still_unreadable
     if as_json:
         print_json(result)
     else:
-        click.echo(f"Projected {len(result['projected']):,}; {len(unreadable):,} still unreadable.")
+        click.echo(f"Projected {len(result.projected):,}; {len(unreadable):,} still unreadable.")
         for letter_id, reason in unreadable.items():
             note(f"{letter_id}: {reason}")
     if unreadable:
@@ -63,9 +63,9 @@ def retry(ids: tuple[str, ...], as_json: bool) -> None:
 @json_option
 def discard(ids: tuple[str, ...], as_json: bool) -> None:
     """Delete these events for good."""
-    with connect() as api:
-        result = api.post("/dead-letters/discard", {"ids": ids})
+    with connect() as client:
+        discarded = client.operations.discard_dead_letters(ids)
     if as_json:
-        print_json(result)
+        print_json({"discarded": discarded})
     else:
-        click.echo(f"Discarded {len(result['discarded']):,}.")
+        click.echo(f"Discarded {len(discarded):,}.")

@@ -43,17 +43,17 @@ def create(project: str, scopes: tuple[str, ...], name: str | None, as_json: boo
 
     From the first key on, every app and browser needs one, for good.
     """
-    with connect() as api:
-        made = api.post("/keys", {"project": project, "scopes": scopes, "name": name})
+    with connect() as client:
+        made = client.keys.create(project, scopes, name)
     if as_json:
         print_json(made)
     else:
-        click.echo(made["key"])
+        click.echo(made.key)
     note(
-        f"Made the key {made['id']} for the project {made['project']} "
-        f"({', '.join(made['scopes'])}). It cannot be shown again."
+        f"Made the key {made.id} for the project {made.project} "
+        f"({', '.join(made.scopes)}). It cannot be shown again."
     )
-    if made["first"]:
+    if made.first:
         note("Keys are now on: apps need one in GOLDTRACE_API_KEY, and browsers sign in with one.")
 
 
@@ -62,17 +62,17 @@ def create(project: str, scopes: tuple[str, ...], name: str | None, as_json: boo
 @json_option
 def list_keys(project: str | None, as_json: bool) -> None:
     """Show every key's id, project and scopes."""
-    with connect() as api:
-        every = api.get("/keys")
-    found = [key for key in every if not project or key["project"] == project.lower()]
+    with connect() as client:
+        every = client.keys.list()
+    found = [key for key in every if not project or key.project == project.lower()]
     if as_json:
         print_json(found)
     elif found:
         print_table(
             ["Id", "Name", "Project", "Scopes", "Made", "Revoked"],
             [
-                [key["id"], key["name"] or "", key["project"], ", ".join(key["scopes"])]
-                + [local_time(key[at]) if key[at] else "" for at in ("created_at", "revoked_at")]
+                [key.id, key.name or "", key.project, ", ".join(key.scopes)]
+                + [local_time(at) if at else "" for at in (key.created_at, key.revoked_at)]
                 for key in found
             ],
         )
@@ -90,9 +90,9 @@ def revoke(key: str, as_json: bool) -> None:
     found = _ID_OR_KEY.fullmatch(key.strip().lower())
     if not found:
         raise click.BadParameter("give an id from `goldtrace keys list`, or a whole key.")
-    with connect() as api:
-        revoked = api.delete(f"/keys/{found[1]}")
+    with connect() as client:
+        revoked = client.keys.revoke(found[1])
     if as_json:
         print_json(revoked)
     else:
-        click.echo(f"Revoked the key {revoked['id']} of the project {revoked['project']}.")
+        click.echo(f"Revoked the key {revoked.id} of the project {revoked.project}.")

@@ -15,13 +15,13 @@ def rebuild(as_json: bool) -> None:
     Nothing is dropped: spans that the log no longer holds stay, and every trace's summary is
     derived from them again. It is safe beside a running server, and safe to interrupt.
     """
-    with connect() as api:
+    with connect() as client:
         note("Projecting the event log again.")
-        begun = api.post("/rebuild")
-        parts = begun["parts"]
+        begun = client.operations.begin_rebuild()
+        parts = begun.parts
         progress = track(range(1, parts + 1), "Summarising traces", console=console(stderr=True))
-        traces = sum(api.post(f"/rebuild/{part}/of/{parts}")["traces"] for part in progress)
+        traces = sum(client.operations.rebuild_part(part, parts) for part in progress)
     if as_json:
-        print_json({"events": begun["events"], "traces": traces})
+        print_json({"events": begun.events, "traces": traces})
     else:
-        click.echo(f"Projected {begun['events']:,} events again and summarised {traces:,} traces.")
+        click.echo(f"Projected {begun.events:,} events again and summarised {traces:,} traces.")

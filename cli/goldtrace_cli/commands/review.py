@@ -2,6 +2,7 @@
 
 import sys
 from collections import Counter
+from collections.abc import Mapping
 from typing import Any, get_args
 
 import click
@@ -16,10 +17,10 @@ from goldtrace_cli.options import (
     reviewer_option,
     together,
 )
-from goldtrace_cli.output import SHORT_ID, json_option, note, print_json, print_table
+from goldtrace_cli.output import json_option, note, print_json, print_table, short_id
 from goldtrace_cli.review_flow import ReviewFlow
 from goldtrace_cli.review_screen import print_disagreement, print_offer, remarks_line
-from goldtrace_schemas.api.reviews import ReviewStatus
+from goldtrace_schemas.api.reviews import ReviewStatus, TraceReviews
 from goldtrace_schemas.wording import one_line
 
 _trace_ids = click.argument("trace_ids", metavar="ID...", nargs=-1, required=True)
@@ -52,16 +53,16 @@ def next_trace(as_json: bool, **request: Any) -> None:
     With --json, or with no terminal, it prints the next trace and stops.
     """
     if sys.stdin.isatty() and not as_json:
-        ReviewFlow(request).run()
+        ReviewFlow(**request).run()
         return
-    with connect() as api:
-        offer = api.post("/queue/next", request)["offer"]
+    with connect() as client:
+        offer = client.queue.next(**request)
     if as_json:
         print_json(offer)
     elif offer:
         print_offer(offer)
         note(
-            f"Next: `goldtrace review approve {offer['trace']['trace_id'][:SHORT_ID]}`, or correct "
+            f"Next: `goldtrace review approve {short_id(offer.trace.trace_id)}`, or correct "
             "or reject it. In a terminal, this command takes one key for each."
         )
     else:
@@ -100,8 +101,8 @@ def reject(as_json: bool, **given: Any) -> None:
 @json_option
 def undo(as_json: bool, **given: Any) -> None:
     """Take back your last review command, or your last review of one trace."""
-    with connect() as api:
-        traces = api.post("/reviews/undo", given)["traces"]
+    with connect() as client:
+        traces = client.reviews.undo(**given)
     _print_outcome(traces, as_json)
 
 
@@ -115,42 +116,42 @@ def undo(as_json: bool, **given: Any) -> None:
 @json_option
 def list_reviews(as_json: bool, **wanted: Any) -> None:
     """List reviewed traces, the last reviewed first."""
-    with connect() as api:
-        page = api.get("/reviews", **wanted)
+    with connect() as client:
+        page = client.reviews.page(**wanted)
     if as_json:
-        print_json(page["traces"])
+        print_json(page.traces)
         return
-    if page["traces"]:
+    if page.traces:
         print_table(
             ["Trace", "Status", "Input", "Reviews"],
             [
                 [
-                    trace["trace_id"][:SHORT_ID],
-                    trace["status"],
-                    one_line(trace["input_preview"] or "", 50),
-                    "\n".join(remarks_line(each) for each in trace["reviews"] if each["counts"]),
+                    short_id(trace.trace_id),
+                    trace.status,
+                    one_line(trace.input_preview or "", 50),
+                    "\n".join(remarks_line(each) for each in trace.reviews if each.counts),
                 ]
-                for trace in page["traces"]
+                for trace in page.traces
             ],
         )
-    note(_tally(page["counts"]) or "Nothing is reviewed yet. Start with `goldtrace review next`.")
+    note(_tally(page.counts) or "Nothing is reviewed yet. Start with `goldtrace review next`.")
 
 
 def _give(request: dict[str, Any], as_json: bool) -> None:
-    with connect() as api:
-        traces = api.post("/reviews", request)["traces"]
+    with connect() as client:
+        traces = client.reviews.give(**request)
     _print_outcome(traces, as_json)
 
 
-def _print_outcome(traces: list[dict[str, Any]], as_json: bool) -> None:
+def _print_outcome(traces: list[TraceReviews], as_json: bool) -> None:
     if as_json:
         print_json(traces)
         return
-    click.echo(_tally(Counter(trace["status"] for trace in traces)))
+    click.echo(_tally(Counter(trace.status for trace in traces)))
     for trace in traces:
-        if trace["status"] == "disputed":
+        if trace.status == "disputed":
             print_disagreement(trace)
 
 
-def _tally(counts: dict[str, int]) -> str:
+def _tally(counts: Mapping[ReviewStatus, int]) -> str:
     return ", ".join(f"{count} {status}" for status, count in counts.items())

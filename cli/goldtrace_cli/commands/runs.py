@@ -91,9 +91,8 @@ def sign_off(reference: str, reject: bool, as_json: bool, **request: Any) -> Non
     """
     run = find_run(reference)
     push_run(run)
-    request["approved"] = not reject
-    with connect() as api:
-        given = api.post(f"/runs/{run.id}/sign-offs", request)["sign_offs"]
+    with connect() as client:
+        given = client.runs.sign_off(run.id, approved=not reject, **request)
     if as_json:
         print_json(given)
     else:
@@ -105,6 +104,6 @@ def sign_off(reference: str, reject: bool, as_json: bool, **request: Any) -> Non
 @output_option
 def export_sign_offs(output: IO[bytes]) -> None:
     """Export the file that a suite's `sign_off` names in a job with no server."""
-    with connect() as api:
-        file = SignOffFile(**api.get("/sign-offs"))
+    with connect() as client:
+        file = SignOffFile(sign_offs=client.runs.sign_offs())
     print_json(file.model_dump(mode="json"), output)

@@ -63,8 +63,7 @@ def delete(
         raise click.UsageError(
             "Give either trace ids, or --user and/or --older-than, or --deleted."
         )
-    request: dict[str, Any] = {"trace_ids": trace_ids, "user": user, "deleted": deleted}
-    request["before"] = before and before.isoformat()
+    request = {"trace_ids": trace_ids, "user": user, "before": before, "deleted": deleted}
     is_bulk = not yes and len(trace_ids) != 1 and (erase_copies or not deleted)
     may_offer = not yes and erase_copies is None and (is_bulk or sys.stdin.isatty())
     if dry_run or is_bulk or may_offer:

@@ -11,7 +11,6 @@ from goldtrace_cli.options import LISTED, limit_option, trace_id
 from goldtrace_cli.output import json_option, note, print_json
 from goldtrace_cli.trace_filters import filter_options, filters_given
 from goldtrace_cli.trace_views import print_trace, print_trace_list
-from goldtrace_cli.transfers.paging import trace_pages
 
 
 @click.group()
@@ -31,9 +30,9 @@ traces.add_command(delete)
 def list_traces(as_json: bool, limit: int, **options: Any) -> None:
     """List traces, newest first."""
     filters = filters_given(options)
-    with connect() as api:
-        pages = list(trace_pages(api, filters, limit))
-    found = [trace for page in pages for trace in page["traces"]]
+    with connect() as client:
+        found = list(client.traces.list(limit + 1, **filters))
+    has_more, found = len(found) > limit, found[:limit]
     if as_json:
         print_json(found)
     elif found:
@@ -42,7 +41,7 @@ def list_traces(as_json: bool, limit: int, **options: Any) -> None:
         note("No trace matches.")
     else:
         note("No traces yet. Start `goldtrace serve`, and run an app that calls goldtrace.init().")
-    if pages[-1]["next_cursor"]:
+    if has_more:
         note("There are more: raise --limit, or go further back with --until.")
 
 
@@ -51,8 +50,8 @@ def list_traces(as_json: bool, limit: int, **options: Any) -> None:
 @json_option
 def show(prefix: str, as_json: bool) -> None:
     """Show a trace and its span tree. The first digits of its id are enough."""
-    with connect() as api:
-        trace = api.get(f"/traces/{prefix}")
+    with connect() as client:
+        trace = client.traces.get(prefix)
     if as_json:
         print_json(trace)
     else:

@@ -4,14 +4,14 @@ import json
 import shlex
 import time
 from contextlib import suppress
-from typing import Any
 
 import httpx2
 
-from goldtrace.client import Api
+from goldtrace.client import Client
 from goldtrace_cli.demo.workspace import Workspace
 from goldtrace_cli.output import say
 from goldtrace_schemas.errors import GoldtraceError
+from goldtrace_schemas.trace import Trace
 from goldtrace_schemas.wording import one_line
 
 _REVIEWER = ("--reviewer", "demo-script")
@@ -29,7 +29,7 @@ def run_tour(workspace: Workspace, *, keep_serving: bool) -> None:
     _introduce(workspace)
     with workspace.server() as server:
         with httpx2.Client(base_url=workspace.url, timeout=60, trust_env=False) as http:
-            _review(workspace, _capture(workspace, Api(http)))
+            _review(workspace, _capture(workspace, Client(http)))
         _promote(workspace)
         crm_before = workspace.lines("crm.jsonl")
         verdicts = {
@@ -54,46 +54,45 @@ def _introduce(workspace: Workspace) -> None:
         )
 
 
-def _capture(workspace: Workspace, api: Api) -> list[dict[str, Any]]:
+def _capture(workspace: Workspace, client: Client) -> list[Trace]:
     _heading("1. Trace production", "goldtrace serve", "python traffic.py")
     workspace.python("traffic.py")
     expected = len(workspace.lines("leads.jsonl"))
     deadline = time.monotonic() + _PROJECTION_SECONDS
-    while (status := api.get("/status"))["lag"] or status["traces"] < expected:
+    while (status := client.operations.status()).lag or status.traces < expected:
         if time.monotonic() > deadline:
-            raise GoldtraceError(f"Only {status['traces']} of {expected} traces arrived.")
+            raise GoldtraceError(f"Only {status.traces} of {expected} traces arrived.")
         time.sleep(0.1)
     say(
-        f"The server logged {status['spans']} spans in {status['traces']} traces, "
+        f"The server logged {status.spans} spans in {status.traces} traces, "
         f"and the app wrote {len(workspace.lines('crm.jsonl'))} rows to its CRM."
     )
-    listed = api.get("/traces", limit=expected)["traces"]
-    return [api.get(f"/traces/{each['trace_id']}") for each in listed]
+    return [client.traces.get(each.trace_id) for each in client.traces.list(expected)]
 
 
-def _review(workspace: Workspace, traces: list[dict[str, Any]]) -> None:
+def _review(workspace: Workspace, traces: list[Trace]) -> None:
     _heading(
         "2. Review", "goldtrace review approve ID…", "goldtrace review correct ID --expected …"
     )
     leads = map(json.loads, workspace.lines("leads.jsonl"))
     answers = {lead["input"]: lead["expected"] for lead in list(leads)[:-_LEFT_TO_REVIEW]}
-    right: list[dict[str, Any]] = []
-    wrong: list[dict[str, Any]] = []
-    reviewed = (trace for trace in traces if trace["input"] in answers)
-    for trace in sorted(reviewed, key=lambda trace: trace["input"]):
-        is_right = trace["output"]["label"] == answers[trace["input"]]["label"]
+    right: list[Trace] = []
+    wrong: list[Trace] = []
+    reviewed = (trace for trace in traces if trace.input in answers)
+    for trace in sorted(reviewed, key=lambda trace: trace.input):
+        is_right = trace.output["label"] == answers[trace.input]["label"]
         (right if is_right else wrong).append(trace)
     if not right:
         raise GoldtraceError("The model got no lead right, so there is nothing to approve.")
     workspace.goldtrace_json("review", "approve", *_ids(right), *_REVIEWER)
     say(f"A script plays the reviewer, using the labels in leads.jsonl. It approved {len(right)}.")
     for trace in wrong[:1]:
-        answer = answers[trace["input"]]
+        answer = answers[trace.input]
         correction = ("--expected", json.dumps(answer))
-        workspace.goldtrace_json("review", "correct", trace["trace_id"], *correction, *_REVIEWER)
+        workspace.goldtrace_json("review", "correct", *_ids([trace]), *correction, *_REVIEWER)
         say(
-            f'It corrected "{one_line(trace["input"], 80)}" '
-            f"from {trace['output']['label']} to {answer['label']}."
+            f'It corrected "{one_line(trace.input, 80)}" '
+            f"from {trace.output['label']} to {answer['label']}."
         )
     if rejected := wrong[1:]:
         workspace.goldtrace_json("review", "reject", *_ids(rejected), *_REVIEWER)
@@ -132,8 +131,8 @@ def _conclude(workspace: Workspace, verdicts: dict[str, str], crm_before: list[s
     say("In your own project, start with `goldtrace init`.")
 
 
-def _ids(traces: list[dict[str, Any]]) -> list[str]:
-    return [trace["trace_id"] for trace in traces]
+def _ids(traces: list[Trace]) -> list[str]:
+    return [trace.trace_id or "" for trace in traces]
 
 
 def _heading(title: str, *commands: str) -> None:

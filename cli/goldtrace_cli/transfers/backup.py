@@ -36,13 +36,13 @@ def _directly(file: Path, progress: Callable[[int], None]) -> dict[str, int]:
 
 
 def _through_server(file: Path) -> dict[str, int]:
-    with connect() as api:
-        made = api.request("POST", "/api/v1/backups", timeout=None).json()
+    with connect() as client:
+        made = client.operations.back_up()
     try:
-        shutil.move(made["path"], file)
+        shutil.move(made.path, file)
     except OSError as error:
         raise GoldtraceError(
-            f"The server wrote the backup to {made['path']} on its own disk, and it cannot be "
+            f"The server wrote the backup to {made.path} on its own disk, and it cannot be "
             f"moved to {file} from here ({error.strerror}). Fetch it from there."
         ) from error
-    return dict(made["counts"])
+    return made.counts

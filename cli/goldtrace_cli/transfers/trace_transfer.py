@@ -6,13 +6,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import IO, Any
 
-from goldtrace.client import Api, connect
-from goldtrace_cli.transfers.paging import trace_pages
+from goldtrace.client import Client, connect
 from goldtrace_schemas.errors import GoldtraceError
 from goldtrace_schemas.wording import counted
 from goldtrace_traces.importers import LogOptions, batches, convert
 
-_EXPORTED_AT_ONCE = 100
 _SETTLE_SECONDS = 30
 
 
@@ -33,17 +31,17 @@ def import_traces(files: Iterable[tuple[IO[bytes], str]], options: LogOptions) -
             raise GoldtraceError(f"{error} Nothing was imported.") from error
         if not spool.tell():
             raise GoldtraceError("There is no trace in what was given, so nothing was imported.")
-        with connect() as api:
-            new, deleted = _send(api, batches(spool))
+        with connect() as client:
+            new, deleted = _send(client, batches(spool))
     return Imported(len(contents.trace_ids), contents.spans, new, deleted, contents.skipped)
 
 
-def _send(api: Api, bodies: Iterator[bytes]) -> tuple[int, int]:
+def _send(client: Client, bodies: Iterator[bytes]) -> tuple[int, int]:
     new = deleted = 0
     for body in bodies:
         try:
-            reply = api.request("POST", "/api/v1/trace-files", content=body).json()
-            new, deleted = new + reply["new_spans"], deleted + reply["deleted_spans"]
+            reply = client.traces.import_lines(body)
+            new, deleted = new + reply.new_spans, deleted + reply.deleted_spans
         except GoldtraceError as error:
             if not new:
                 raise
@@ -52,7 +50,7 @@ def _send(api: Api, bodies: Iterator[bytes]) -> tuple[int, int]:
             ) from error
     # So that the next command sees them. A busy server may never be quite level.
     deadline = time.monotonic() + _SETTLE_SECONDS
-    while new and api.get("/status")["lag"] and time.monotonic() < deadline:
+    while new and client.operations.status().lag and time.monotonic() < deadline:
         time.sleep(0.1)
     return new, deleted
 
@@ -61,13 +59,9 @@ def export_traces(
     prefixes: Sequence[str], filters: dict[str, Any], limit: int | None, spool: IO[bytes]
 ) -> int:
     """Those named, or else those that match. Returns how many, with `spool` rewound."""
-    exported = 0
-    with connect() as api:
-        named = [{"traces": [api.get(f"/traces/{prefix}")]} for prefix in prefixes]
-        for page in named or trace_pages(api, filters, limit, _EXPORTED_AT_ONCE):
-            if ids := [trace["trace_id"] for trace in page["traces"]]:
-                reply = api.request("GET", "/api/v1/trace-files", params={"trace_id": ids})
-                spool.write(reply.content)
-                exported += len(ids)
+    with connect() as client:
+        ids = [client.traces.get(prefix).trace_id or "" for prefix in prefixes]
+        ids = ids or [trace.trace_id for trace in client.traces.list(limit, **filters)]
+        spool.writelines(client.traces.export_lines(ids))
     spool.seek(0)
-    return exported
+    return len(ids)

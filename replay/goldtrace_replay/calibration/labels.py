@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from goldtrace.client import Api
+from goldtrace.client import Client
 from goldtrace_replay.reports.comparison import comparisons
-from goldtrace_replay.runs.run_push import fetch_run
 from goldtrace_replay.suite import Suite
-from goldtrace_replay.traffic import as_case, fetch_traces
+from goldtrace_replay.traffic import as_case
+from goldtrace_schemas.api.reviews import TraceReviews
 from goldtrace_schemas.case import Case
 from goldtrace_schemas.errors import NotFoundError
 from goldtrace_schemas.run import Run
@@ -35,11 +35,11 @@ class Labels:
 
 
 def read_labels(
-    api: Api, suite: Suite, workflow: str | None, tag: str | None, limit: int
+    client: Client, suite: Suite, workflow: str | None, tag: str | None, limit: int
 ) -> Labels:
     """The newest `limit` of each source. With `tag`, a rejection counts only if it has that tag."""
     labels = Labels()
-    for source in (_reviews(api, workflow, tag), _grades(api, suite, workflow, tag)):
+    for source in (_reviews(client, workflow, tag), _grades(client, suite, workflow, tag)):
         room = len(labels.found) + limit
         for label in source:
             if isinstance(label, str):
@@ -51,46 +51,48 @@ def read_labels(
     return labels
 
 
-def _reviews(api: Api, workflow: str | None, tag: str | None) -> Iterator[Label | str]:
+def _reviews(client: Client, workflow: str | None, tag: str | None) -> Iterator[Label | str]:
     """Each a label, or the reason that it is none."""
     cursor = None
     while True:
-        page = api.get("/reviews", limit=_PAGE, cursor=cursor)
-        traces = fetch_traces(api, [each["trace_id"] for each in page["traces"]])
-        for reviewed in page["traces"]:
-            if (trace := traces.get(reviewed["trace_id"])) is None:
+        page = client.reviews.page(limit=_PAGE, cursor=cursor)
+        traces = client.traces.get_many([each.trace_id for each in page.traces])
+        for reviewed in page.traces:
+            if (trace := traces.get(reviewed.trace_id)) is None:
                 yield "the trace is no longer stored"
             elif trace.workflow == workflow:
                 yield _review_label(reviewed, as_case(trace), trace.recording(), tag)
-        if not (cursor := page["next_cursor"]):
+        if not (cursor := page.next_cursor):
             return
 
 
 def _review_label(
-    reviewed: dict[str, Any], case: Case, recording: Recording, tag: str | None
+    reviewed: TraceReviews, case: Case, recording: Recording, tag: str | None
 ) -> Label | str:
-    if reviewed["status"] == "disputed":
+    if reviewed.status == "disputed":
         return "reviewers disagree"
-    approved = reviewed["status"] == "approved"
-    reviews = [review for review in reviewed["reviews"] if review["counts"]]
-    if tag and not approved and not any(tag in review["tags"] for review in reviews):
+    approved = reviewed.status == "approved"
+    reviews = [review for review in reviewed.reviews if review.counts]
+    if tag and not approved and not any(tag in review.tags for review in reviews):
         return f"rejected without the tag {tag}"
 
     def latest(remark: str) -> Any:
-        return next(filter(None, (review[remark] for review in reversed(reviews))), None)
+        return next(filter(None, (getattr(review, remark) for review in reversed(reviews))), None)
 
     case.expected_behavior = latest("expected_behavior")
     return Label(case.id, case, recording, approved, latest("note"))
 
 
-def _grades(api: Api, suite: Suite, workflow: str | None, tag: str | None) -> Iterator[Label | str]:
+def _grades(
+    client: Client, suite: Suite, workflow: str | None, tag: str | None
+) -> Iterator[Label | str]:
     by_run: dict[str, dict[str, list[SignOff]]] = defaultdict(lambda: defaultdict(list))
-    for grade in map(SignOff.model_validate, api.get("/sign-offs")["sign_offs"]):
+    for grade in client.runs.sign_offs():
         if grade.run_id:
             by_run[grade.run_id][grade.case_id].append(grade)
     for run_id, graded in sorted(by_run.items(), reverse=True):
         try:
-            run = fetch_run(api, run_id)
+            run = client.runs.get(run_id)
         except NotFoundError:
             yield from ["the run is no longer stored"] * len(graded)
             continue

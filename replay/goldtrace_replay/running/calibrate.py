@@ -78,8 +78,8 @@ def calibrate(
     read_calibrations(suite)  # a file that cannot be added to is refused before any judge is paid
     info = scorer_of(suite).info
     workflow = workflow or workflow_of(suite)
-    with connect() as api:
-        labels = read_labels(api, suite, workflow, tag, limit)
+    with connect() as client:
+        labels = read_labels(client, suite, workflow, tag, limit)
     if not labels.found:
         reasons = "".join(f" Left out, as {why}: {n}." for why, n in labels.left_out.items())
         raise GoldtraceError(

@@ -1,19 +1,13 @@
 """Runs on the server, where people can see them and a canary can rely on them."""
 
-import json
 import os
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING
-from urllib.parse import quote
 
 from goldtrace_replay.runs import run_store
-from goldtrace_schemas.errors import GoldtraceError, NotFoundError, refuse_newer
+from goldtrace_schemas.errors import GoldtraceError, NotFoundError
 from goldtrace_schemas.home import LOG_FILE, SERVER_URL_FILE, home_path
-from goldtrace_schemas.run import RUN_FORMAT, Run, RunListing
-
-if TYPE_CHECKING:
-    from goldtrace.client import Api
+from goldtrace_schemas.run import Run, RunListing
 
 
 def _is_served() -> bool:
@@ -34,11 +28,8 @@ def _has_log() -> bool:
 def push_run(run: Run) -> None:
     from goldtrace.client import connect
 
-    body = json.dumps(run_store.stored_json(run))
-    with connect() as api:
-        api.request(
-            "POST", "/api/v1/runs", content=body, headers={"Content-Type": "application/json"}
-        )
+    with connect() as client:
+        client.runs.push(run)
 
 
 def push_if_served(run: Run) -> str | None:
@@ -57,9 +48,8 @@ def all_runs(limit: int) -> list[RunListing]:
 
     listings = {run.id: run.listing() for run in run_store.list_runs(limit)}
     if _has_log() or _is_served():
-        with connect() as api:
-            served = api.get("/runs", limit=limit)["runs"]
-        listings |= {each["id"]: RunListing.model_validate(each, extra="ignore") for each in served}
+        with connect() as client:
+            listings |= {each.id: each for each in client.runs.list(limit)}
     return sorted(listings.values(), key=lambda each: each.started_at, reverse=True)[:limit]
 
 
@@ -74,11 +64,5 @@ def find_run(reference: str) -> Run:
     except NotFoundError:
         if not (_has_log() or _is_served()):
             raise
-    with connect() as api:
-        return fetch_run(api, reference)
-
-
-def fetch_run(api: "Api", reference: str) -> Run:
-    value = api.get(f"/runs/{quote(reference, safe='')}")
-    refuse_newer(f"The server's run {reference}", value["format"], RUN_FORMAT)
-    return Run.model_validate(value)
+    with connect() as client:
+        return client.runs.get(reference)

@@ -33,9 +33,8 @@ def check_sign_offs(
 def _from_server(fingerprint: str) -> list[SignOff]:
     from goldtrace.client import connect  # the HTTP client would slow every replay's start
 
-    with connect() as api:
-        rows = api.get("/sign-offs", fingerprint=fingerprint)["sign_offs"]
-    return [SignOff.model_validate(row) for row in rows]
+    with connect() as client:
+        return client.runs.sign_offs(fingerprint)
 
 
 def _from_file(path: Path) -> list[SignOff]:

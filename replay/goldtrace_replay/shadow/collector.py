@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
-from goldtrace.client import Api, connect
+from goldtrace.client import Client, connect
 from goldtrace.client.discovery import server_url
 from goldtrace_replay.progress import Progress
 from goldtrace_replay.shadow.state import State
@@ -45,10 +45,10 @@ class TraceFeed:
                     self._progress.say("The collector is answering.")
                 return result
 
-    def call(self, request: Callable[[Api], T]) -> T:
+    def call(self, request: Callable[[Client], T]) -> T:
         def connected() -> T:
-            with connect() as api:
-                return request(api)
+            with connect() as client:
+                return request(client)
 
         return self.wait_for(connected)
 
@@ -57,16 +57,14 @@ class TraceFeed:
         self._patience = 0
 
 
-def send_findings(api: Api, state: State, details: dict[str, str]) -> None:
+def send_findings(client: Client, state: State, details: dict[str, str]) -> None:
     """`details` may quote users' content, so they are not stored: a restart sends none."""
     while unsent := state.unsent(_FLAGS_AT_ONCE):
         if failed := [trace_id for trace_id, _, failed_check in unsent if failed_check]:
-            api.post("/failed-checks", {"trace_ids": failed})
-        flags = [
-            {"trace_id": trace_id, "reason": _reason(phrase, details.get(trace_id))}
-            for trace_id, phrase, _ in unsent
-        ]
-        api.post("/queue/flags", {"flags": flags})
+            client.canaries.report_failed_checks(failed)
+        client.queue.flag(
+            {trace_id: _reason(phrase, details.get(trace_id)) for trace_id, phrase, _ in unsent}
+        )
         state.mark_sent([trace_id for trace_id, _, _ in unsent])
     details.clear()
 

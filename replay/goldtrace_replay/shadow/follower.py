@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
 
-from goldtrace.client import Api
+from goldtrace.client import Client
+from goldtrace.client.traces import TRACES_AT_ONCE
 from goldtrace_replay.calibration.record import calibration_notes
 from goldtrace_replay.progress import Progress
 from goldtrace_replay.running.budget import Budget, unpriced_judges
@@ -20,7 +21,7 @@ from goldtrace_replay.shadow.state import State
 from goldtrace_replay.shadow.tally import Stop, Summary, keep, summarize
 from goldtrace_replay.shadow.wording import notes_of, status_line
 from goldtrace_replay.suite import Suite
-from goldtrace_replay.traffic import TRACES_AT_ONCE, as_case, fetch_traces
+from goldtrace_replay.traffic import as_case
 from goldtrace_schemas.canonical import fingerprint
 from goldtrace_schemas.errors import UnavailableError
 from goldtrace_schemas.trace import Trace
@@ -108,23 +109,22 @@ class Follower:
             return "unpriced"  # nothing else would ever stop the spending
         return None if budget.allows_run(0) else "max_cost"
 
-    def _poll(self, api: Api) -> bool:
+    def _poll(self, client: Client) -> bool:
         """Whether anything arrived."""
         standing = self._state.standing
-        page = api.get(
-            "/feed",
-            workflow=standing.workflow,
+        page = client.traces.follow(
+            standing.workflow,
             since_ns=standing.since_ns,
             cursor=standing.cursor,
             sample_rate=self._options.sample_rate,
             until_ns=None if self._caught_up else self._until_ns,
         )
-        is_first, self._until_ns = self._until_ns is None, self._until_ns or page["now_ns"]
-        self._caught_up |= page["caught_up"]
-        self._state.add_arrivals(page["span_counts"], page["since_ns"], page["cursor"])
+        is_first, self._until_ns = self._until_ns is None, self._until_ns or page.now_ns
+        self._caught_up |= page.caught_up
+        self._state.add_arrivals(page.span_counts, page.since_ns, page.cursor)
         if is_first:
             self._progress.say(f"Following the workflow {standing.workflow}.")
-        return is_first or page["caught_up"] or bool(page["span_counts"])
+        return is_first or page.caught_up or bool(page.span_counts)
 
     def _rest(self) -> None:
         # With the stored traces done, only a server can bring new ones.
@@ -132,7 +132,7 @@ class Follower:
         time.sleep(POLL_SECONDS)
 
     def _work(self, trace_ids: Sequence[str]) -> None:
-        traces = self._collector.call(partial(fetch_traces, trace_ids=trace_ids))
+        traces = self._collector.call(lambda client: client.traces.get_many(trace_ids))
         for trace_id in trace_ids:
             if trace_id not in traces:
                 self._finish(Compared(trace_id, skip="deleted"))

@@ -2,6 +2,7 @@
 
 from datetime import datetime
 from enum import StrEnum
+from typing import Literal
 
 from pydantic import Field
 
@@ -47,3 +48,24 @@ class DeadLetter(Model):
 class Retried(Model):
     projected: list[str]
     still_unreadable: dict[str, str]
+
+
+class Finding(Model):
+    name: str
+    status: Literal["ok", "warn", "fail"]
+    detail: str
+
+
+class Examination(Model):
+    version: str = Field(description="The server's release.")
+    checks: list[Finding]
+
+
+class Backup(Model):
+    path: str = Field(description="On the server's own disk.")
+    counts: dict[str, int]
+
+
+class Rebuild(Model):
+    events: int = Field(description="How many were projected again.")
+    parts: int = Field(description="In how many parts to derive the summaries.")

@@ -59,3 +59,8 @@ class Deletion(Model):
 class PurgeProgress(Model):
     stage: Literal["summaries", "projector", "spans", "files", "done"]
     left: int = Field(0, description="Summaries, unprojected events, spans or old parts.")
+
+
+class ImportedSpans(Model):
+    new_spans: int = Field(description="Those that were stored already are left out.")
+    deleted_spans: int = Field(description="Refused, since their traces were deleted for good.")

@@ -57,8 +57,8 @@ def home_server(home: Path) -> Server | None:
     return Server(url, key) if proven else None
 
 
-def find_server() -> Server | None:
-    configured = os.environ.get("GOLDTRACE_URL", "").strip()
+def find_server(address: str | None = None) -> Server | None:
+    configured = (address or os.environ.get("GOLDTRACE_URL", "")).strip()
     if not configured:
         return home_server(home_path())
     try:

@@ -1,0 +1,50 @@
+"""The runs that a server holds, and reviewers' sign-offs on them."""
+
+import builtins
+import json
+from collections.abc import Sequence
+
+from goldtrace.client.api import Section, parse, segment
+from goldtrace_schemas.api.runs import RunList, SignOffList
+from goldtrace_schemas.errors import refuse_newer
+from goldtrace_schemas.run import RUN_FORMAT, Run, RunListing
+from goldtrace_schemas.sign_off import SignOff
+
+
+class Runs(Section):
+    def list(self, limit: int = 50) -> builtins.list[RunListing]:
+        """List runs, newest first."""
+        return parse(RunList, self._api.get("/runs", limit=limit)).runs
+
+    def get(self, run_id: str) -> Run:
+        """Fetch a whole run by its id, a unique prefix of it, or `latest`."""
+        reply = self._api.get(f"/runs/{segment(run_id)}")
+        refuse_newer(f"The server's run {run_id}", reply["format"], RUN_FORMAT)
+        return parse(Run, reply)
+
+    def push(self, run: Run) -> RunListing:
+        """Store a run for good. Pushing it again changes nothing."""
+        body = json.dumps(
+            run.model_dump(mode="json", exclude_defaults=True) | {"format": run.format}
+        )
+        headers = {"Content-Type": "application/json"}
+        reply = self._api.request("POST", "/api/v1/runs", content=body, headers=headers)
+        return parse(RunListing, reply.json())
+
+    def sign_off(
+        self,
+        run_id: str,
+        case_ids: Sequence[str],
+        *,
+        approved: bool,
+        reviewer: str,
+        note: str | None = None,
+    ) -> builtins.list[SignOff]:
+        """Approve or reject outputs. It holds for every run of that candidate on those cases."""
+        request = {"case_ids": case_ids, "approved": approved, "reviewer": reviewer, "note": note}
+        reply = self._api.post(f"/runs/{segment(run_id)}/sign-offs", request)
+        return parse(SignOffList, reply).sign_offs
+
+    def sign_offs(self, fingerprint: str | None = None) -> builtins.list[SignOff]:
+        """List each reviewer's latest decision on each case, for one candidate or for all."""
+        return parse(SignOffList, self._api.get("/sign-offs", fingerprint=fingerprint)).sign_offs
