@@ -76,8 +76,13 @@ class Check(ABC, Generic[S]):
     """Built once, then called from many threads. Bad settings raise GoldtraceError."""
 
     layer: Layer = "rules"
-    needs_expected = False
-    may_read_expected = False  # though it does not need it
+    needs_expected = False  # It reads what a case expects, so it cannot score live traffic.
+    may_read_expected = False  # It can read the expected answer, though it does not need one.
+    compares_answers = False  # It should read the expected answer of every case that has one.
+    case_field: str | None = None  # A field of a case that goes unread without this check.
+    asks_model = False  # A model makes every one of its decisions.
+    instant = False  # It never waits or runs long, so it needs no thread of its own.
+    in_cases = False  # A data file may ask for it: its settings name no code, file or endpoint.
 
     def __init__(self, settings: S, context: Context) -> None:
         self.settings = settings

@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from goldtrace_evaluators.check import Check, Context, Subject, apply_check, cheapest_first
-from goldtrace_evaluators.checks.case_checks import CaseChecks
+from goldtrace_evaluators.checks.case_checks import CaseChecks, CaseChecksSettings
 from goldtrace_evaluators.checks.golden import expected_answers
 from goldtrace_evaluators.judging.judges import Judges
-from goldtrace_evaluators.registry import build_check
-from goldtrace_evaluators.settings import CaseChecksSettings, EvaluatorSettings
+from goldtrace_evaluators.registry import build_check, evaluators, type_name
+from goldtrace_evaluators.settings import Settings
 from goldtrace_evaluators.unsupported import lost_checks
 from goldtrace_schemas.canonical import fingerprint
 from goldtrace_schemas.case import Case
@@ -17,19 +17,17 @@ from goldtrace_schemas.errors import GoldtraceError
 from goldtrace_schemas.score import EvaluatorInfo, Score
 from goldtrace_schemas.trace import Trace
 
-_JUDGED_TYPES = ("judge", "expected_behavior")
-
 
 class Scorer:
     def __init__(
         self,
-        evaluators: Mapping[str, EvaluatorSettings],
+        chosen: Mapping[str, Settings],
         base_dir: Path,
         cache_dir: Path | None = None,
     ) -> None:
         context = Context(base_dir.resolve(), Judges(cache_dir), build_check)
         self._checks: dict[str, Check[Any]] = {}
-        for name, settings in evaluators.items():
+        for name, settings in chosen.items():
             try:
                 self._checks[name] = build_check(settings, context)
             except GoldtraceError as error:
@@ -44,9 +42,11 @@ class Scorer:
             )
             for name, check in self._checks.items()
         }
-        self._types = {info.type for info in self.info.values()}
+        checks = self._checks.values()
+        self.instant = all(check.instant for check in checks)
+        self._fields_read = {check.case_field for check in checks}
         self.warnings: list[str] = []
-        if self.info and all(info.type in _JUDGED_TYPES for info in self.info.values()):
+        if checks and all(check.asks_model for check in checks):
             self.warnings.append(
                 "Only a judge scores this suite, and judges err. "
                 "Add a check that needs no model, such as json_schema, contains or equals."
@@ -75,12 +75,12 @@ class Scorer:
         """Warnings about what the cases ask for and no evaluator reads. Each prevents a PASS."""
         asking = {
             "expected_behavior": [c for c in cases if c.expected_behavior and not self._golden(c)],
-            "case_checks": [case for case in cases if case.checks],
+            "checks": [case for case in cases if case.checks],
         }
         warnings = [
-            _nothing_reads(kind, len(found))
-            for kind, found in asking.items()
-            if found and kind not in self._types
+            _nothing_reads(field, len(found))
+            for field, found in asking.items()
+            if found and field not in self._fields_read
         ]
         warnings += self._passed_over(cases)
         if written := [c for c in self._uncompared(cases) if not _expects_its_recording(c)]:
@@ -98,7 +98,7 @@ class Scorer:
         notes = []
         # Beside an answer that is compared, `expected_behavior` may be there for people alone.
         count = sum(1 for case in cases if case.expected_behavior and self._golden(case))
-        if count and "expected_behavior" not in self._types:
+        if count and "expected_behavior" not in self._fields_read:
             notes.append(_nothing_reads("expected_behavior", count))
         if approved := list(filter(_expects_its_recording, self._uncompared(cases))):
             notes.append(_nothing_compares("the approved answers", approved))
@@ -106,7 +106,7 @@ class Scorer:
 
     def _uncompared(self, cases: Sequence[Case]) -> list[Case]:
         """Where there is an `equals`, its own reason for passing over a case is given instead."""
-        if "equals" in self._types or any(each.may_read_expected for each in self._checks.values()):
+        if any(each.compares_answers or each.may_read_expected for each in self._checks.values()):
             return []
         return [case for case in cases if expected_answers(case) and not self._golden(case)]
 
@@ -118,7 +118,7 @@ class Scorer:
     def _passed_over(self, cases: Sequence[Case]) -> Iterator[str]:
         """Skipped cases leave every rate, so one good case could stand for a whole dataset."""
         checks = self._checks.values()
-        equals = next((check for check in checks if check.settings.type == "equals"), None)
+        equals = next((check for check in checks if check.compares_answers), None)
         unused = [c for c in cases if equals and expected_answers(c) and not self._golden(c)]
         if equals and unused:
             yield (
@@ -139,9 +139,12 @@ def _skips(check: Check[Any], case: Case) -> bool:
         return False
 
 
-def _nothing_reads(kind: str, count: int) -> str:
+def _nothing_reads(field: str, count: int) -> str:
+    kind = next(
+        type_name(each) for each, check in evaluators().items() if check.case_field == field
+    )
     return (
-        f"Nothing reads `{kind.removeprefix('case_')}`, which {count} of the cases set: "
+        f"Nothing reads `{field}`, which {count} of the cases set: "
         f"add an evaluator with `type: {kind}`."
     )
 

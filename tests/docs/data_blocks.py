@@ -9,7 +9,7 @@ from pydantic import TypeAdapter
 
 from goldtrace_curation.formats import read_cases
 from goldtrace_curation.source import load_dataset
-from goldtrace_evaluators.settings import CaseCheckSettings
+from goldtrace_evaluators.checks.case_checks import CaseCheckSettings
 from goldtrace_replay.gate.plan import make_plan
 from goldtrace_replay.running.scoring import scorer_of
 from goldtrace_replay.suite import load_suite

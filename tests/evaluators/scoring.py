@@ -6,8 +6,8 @@ from pathlib import Path
 import yaml
 from pydantic import TypeAdapter
 
+from goldtrace_evaluators.registry import EvaluatorSettings
 from goldtrace_evaluators.scorer import Scorer
-from goldtrace_evaluators.settings import EvaluatorSettings
 from goldtrace_schemas.case import Case
 from goldtrace_schemas.trace import Trace
 

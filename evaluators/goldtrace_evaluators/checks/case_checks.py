@@ -3,7 +3,7 @@
 import json
 from dataclasses import replace
 from functools import cache, lru_cache
-from typing import Any
+from typing import Annotated, Any, Literal
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -16,16 +16,14 @@ from goldtrace_evaluators.check import (
     cheapest_first,
     scored,
 )
-from goldtrace_evaluators.checks.judged import judge_identity
-from goldtrace_evaluators.fields import FROM_CASE
-from goldtrace_evaluators.judging.verdict import CASE_RUBRIC, CRITERIA
-from goldtrace_evaluators.settings import (
-    CaseCheckSettings,
-    CaseChecksSettings,
-    Endpoint,
-    JudgeSettings,
-    Question,
+from goldtrace_evaluators.checks.judged import JudgeSettings, Question, judge_identity
+from goldtrace_evaluators.fields import (
+    FROM_CASE,
 )
+from goldtrace_evaluators.judging.endpoint import Endpoint
+from goldtrace_evaluators.judging.verdict import CASE_RUBRIC, CRITERIA
+from goldtrace_evaluators.registry import any_settings, evaluator, evaluators
+from goldtrace_evaluators.settings import Settings
 from goldtrace_evaluators.unsupported import UNSUPPORTED, lost_checks
 from goldtrace_schemas.canonical import canonical_json, content_hash
 from goldtrace_schemas.case import Case
@@ -33,12 +31,27 @@ from goldtrace_schemas.errors import GoldtraceError, describe_invalid
 from goldtrace_schemas.score import Score
 
 
+def _case_settings() -> list[type[Settings]]:
+    return [*(settings for settings, check in evaluators().items() if check.in_cases), Question]
+
+
+CaseCheckSettings = Annotated[Settings, any_settings(_case_settings)]
+
+
 @cache
 def _adapter() -> TypeAdapter[CaseCheckSettings]:
     return TypeAdapter(CaseCheckSettings)
 
 
+class CaseChecksSettings(Endpoint):
+    """Every check that the case itself carries passes. Only their rubrics need a model."""
+
+    type: Literal["case_checks"]
+
+
+@evaluator(CaseChecksSettings)
 class CaseChecks(Check[CaseChecksSettings]):
+    case_field = "checks"
     layer = "golden"
     needs_expected = True
 

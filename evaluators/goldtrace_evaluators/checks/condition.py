@@ -1,6 +1,8 @@
 """A rule that holds whenever another does."""
 
-from typing import Any, cast
+from typing import Annotated, Any, Literal, cast
+
+from pydantic import Field
 
 from goldtrace_evaluators.check import (
     Check,
@@ -11,14 +13,37 @@ from goldtrace_evaluators.check import (
     UndecidedError,
     scored,
 )
-from goldtrace_evaluators.settings import ConditionSettings, OnValue
+from goldtrace_evaluators.registry import any_settings, evaluator, evaluators
+from goldtrace_evaluators.settings import Negatable, OnValue, Settings
 from goldtrace_schemas.case import Case
 from goldtrace_schemas.score import Score
 from goldtrace_schemas.trace import Trace
 
 
+def _rule_settings() -> list[type[Settings]]:
+    return [
+        settings
+        for settings, check in evaluators().items()
+        if issubclass(check, Rule) and check.in_cases
+    ]
+
+
+RuleSettings = Annotated[Negatable, any_settings(_rule_settings)]
+
+
+class ConditionSettings(Settings):
+    """One rule must hold whenever another does."""
+
+    type: Literal["condition"]
+    premise: RuleSettings = Field(alias="if", description="When `then` applies.")
+    then: RuleSettings = Field(description="What must hold.")
+
+
+@evaluator(ConditionSettings)
 class Condition(Check[ConditionSettings]):
     """A premise about the input selects cases. One about the run passes when it is false."""
+
+    in_cases = True
 
     def __init__(self, settings: ConditionSettings, context: Context) -> None:
         super().__init__(settings, context)

@@ -8,11 +8,19 @@ from collections.abc import Awaitable, Callable
 from concurrent.futures import Future, wait
 from copy import deepcopy
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
+
+from pydantic import Field, FiniteFloat
 
 from goldtrace_evaluators.check import Check, Context, Subject, UndecidedError, scored
 from goldtrace_evaluators.checks.golden import NO_EXPECTED, expected_answers
-from goldtrace_evaluators.settings import PythonSettings
+from goldtrace_evaluators.fields import (
+    ImportPath,
+    Seconds,
+    Text,
+)
+from goldtrace_evaluators.registry import evaluator
+from goldtrace_evaluators.settings import Settings
 from goldtrace_evaluators.untraced import untraced
 from goldtrace_evaluators.user_code import load_object, source_fingerprint
 from goldtrace_evaluators.values import is_number
@@ -33,6 +41,17 @@ _ARGUMENTS: dict[str, Callable[[Subject], Any]] = {
 _loop_lock = threading.Lock()
 
 
+class PythonSettings(Settings):
+    """A function of your own decides."""
+
+    type: Literal["python"]
+    function: ImportPath = Field(description="module:function, imported from the suite's folder.")
+    threshold: FiniteFloat | None = Field(None, description="The lowest number that passes.")
+    version: Text | None = Field(None, description="Default: a hash of the function's source.")
+    timeout: Seconds | None = Field(None, description="Seconds until it is unscored.")
+
+
+@evaluator(PythonSettings)
 class Python(Check[PythonSettings]):
     def __init__(self, settings: PythonSettings, context: Context) -> None:
         super().__init__(settings, context)

@@ -2,15 +2,44 @@
 
 import math
 from abc import abstractmethod
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, JsonValue, ValidationError
 
 from goldtrace_evaluators.check import Context, Finding, ValueRule
-from goldtrace_evaluators.settings import JsonSchemaSettings, JsonSettings, PydanticSettings
+from goldtrace_evaluators.fields import (
+    ImportPath,
+)
+from goldtrace_evaluators.registry import evaluator
+from goldtrace_evaluators.settings import OnValue
 from goldtrace_evaluators.user_code import load_object, source_fingerprint
 from goldtrace_evaluators.values import as_json, embedded_json, leaves, parse_json, shorten, show
 from goldtrace_schemas.errors import GoldtraceError, describe_invalid
+
+
+class JsonSettings(OnValue):
+    """The output is JSON."""
+
+    type: Literal["json"]
+    embedded: bool = Field(False, description="Accept an object or array amid other text.")
+
+
+class JsonSchemaSettings(OnValue):
+    """The output is JSON that fits a schema."""
+
+    type: Literal["json_schema"]
+    json_schema: str | dict[str, JsonValue] = Field(
+        alias="schema", description="A JSON or YAML file beside the suite, or the schema itself."
+    )
+    embedded: bool = Field(False, description="Accept an object or array amid other text.")
+
+
+class PydanticSettings(OnValue):
+    """The output is JSON that a pydantic model accepts."""
+
+    type: Literal["pydantic"]
+    model: ImportPath = Field(description="module:Class, imported from the suite's folder.")
+
 
 F = TypeVar("F", bound=JsonSettings | JsonSchemaSettings | PydanticSettings)
 
@@ -53,7 +82,11 @@ def _non_json_number(value: Any) -> str | None:
     return None
 
 
+@evaluator(JsonSettings)
 class Json(Format[JsonSettings]):
+    in_cases = True
+    instant = True
+
     def test(self, value: Any) -> Finding:
         return Finding(False, f"{self.label} is empty") if value is None else super().test(value)
 
@@ -71,7 +104,11 @@ class Shape(Format[F]):
         return self.settings.path is not None
 
 
+@evaluator(JsonSchemaSettings)
 class JsonSchema(Shape[JsonSchemaSettings]):
+    in_cases = True
+    instant = True
+
     def __init__(self, settings: JsonSchemaSettings, context: Context) -> None:
         from goldtrace_evaluators.schema_files import load_schema
 
@@ -94,6 +131,7 @@ class JsonSchema(Shape[JsonSchemaSettings]):
         return f"breaks the schema{f' at {place}' if place else ''}: {shorten(error.message, 300)}"
 
 
+@evaluator(PydanticSettings)
 class Pydantic(Shape[PydanticSettings]):
     def __init__(self, settings: PydanticSettings, context: Context) -> None:
         super().__init__(settings, context)

@@ -1,11 +1,17 @@
 """Comparing an output with the answers that its case accepts."""
 
-from typing import Any
+from typing import Any, Literal
+
+from pydantic import Field
 
 from goldtrace_evaluators.check import Check, NoValueError, Subject, UndecidedError, scored
+from goldtrace_evaluators.fields import (
+    JmesPaths,
+)
 from goldtrace_evaluators.matching import matches
 from goldtrace_evaluators.paths import compile_path
-from goldtrace_evaluators.settings import EqualsSettings
+from goldtrace_evaluators.registry import evaluator
+from goldtrace_evaluators.settings import Comparing
 from goldtrace_evaluators.values import MISSING, same, show, structured
 from goldtrace_schemas.case import Case
 from goldtrace_schemas.score import Score
@@ -19,7 +25,18 @@ def expected_answers(case: Case) -> list[Any]:
     return case.expected_any if case.expected is None else [case.expected, *case.expected_any]
 
 
+class EqualsSettings(Comparing):
+    """The output matches the case's `expected`, or one of its `expected_any`."""
+
+    type: Literal["equals"]
+    path: JmesPaths | None = Field(None, description="JMESPath, or a list; default: all of it.")
+
+
+@evaluator(EqualsSettings)
 class Equals(Check[EqualsSettings]):
+    in_cases = True
+    instant = True
+    compares_answers = True
     layer = "golden"
     needs_expected = True
 

@@ -1,11 +1,19 @@
 """Contact details, ids and numbers: whether a text has them, and whether the run made them up."""
 
-from typing import Any
+from typing import Any, Literal, Self
+
+from pydantic import Field, model_validator
 
 from goldtrace_evaluators.check import Check, Finding, NoValueError, Subject, ValueRule, scored
 from goldtrace_evaluators.entities import Sources, find_entities
-from goldtrace_evaluators.fields import Kind
-from goldtrace_evaluators.settings import GroundedSettings, MentionsSettings
+from goldtrace_evaluators.fields import (
+    JmesPath,
+    JmesPaths,
+    Kind,
+    Kinds,
+)
+from goldtrace_evaluators.registry import evaluator
+from goldtrace_evaluators.settings import OnValue, Settings
 from goldtrace_evaluators.values import is_number, leaves, prose, show, structured
 from goldtrace_schemas.score import Score
 
@@ -30,14 +38,42 @@ def _of_kinds(text: str, kinds: list[Kind]) -> list[tuple[Kind, str]]:
     return [each for each in find_entities(text, numbers=numbers) if each[0] in wanted]
 
 
+class MentionsSettings(OnValue):
+    """The text holds an email address, phone number, URL, id or number."""
+
+    type: Literal["mentions"]
+    kinds: Kinds = Field(min_length=1, description="Any one of these is enough.")
+
+
+@evaluator(MentionsSettings)
 class Mentions(ValueRule[MentionsSettings]):
+    in_cases = True
+
     def test(self, value: Any) -> Finding:
         for kind, text in _of_kinds("\n".join(_facts(value)), self.settings.kinds):
             return Finding(True, f"{self.label} has the {kind} {show(text)}")
         return Finding(False, f"{self.label} has no {' or '.join(self.settings.kinds)}")
 
 
+class GroundedSettings(Settings):
+    """The output invents nothing that the input, tool results and retrieved text lack."""
+
+    type: Literal["grounded"]
+    path: JmesPath | None = Field(None, description="The part to search for kinds; default: all.")
+    kinds: Kinds = Field(["email", "phone", "url", "id"], description="What to look for.")
+    fields: JmesPaths = Field([], description="Output fields whose values need a source too.")
+
+    @model_validator(mode="after")
+    def _checks_something(self) -> Self:
+        if not self.kinds and not self.fields:
+            raise ValueError("nothing would be checked; give kinds or fields")
+        return self
+
+
+@evaluator(GroundedSettings)
 class Grounded(Check[GroundedSettings]):
+    in_cases = True
+
     def score(self, subject: Subject) -> Score:
         settings = self.settings
         try:

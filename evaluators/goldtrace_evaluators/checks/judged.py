@@ -1,10 +1,18 @@
 """Checks that a model decides, and what it is shown for each."""
 
-from typing import Any
+from typing import Any, Literal, Self, get_args
+
+from pydantic import Field, model_validator
 
 from goldtrace_evaluators.check import Check, Context, NoValueError, Subject, scored
 from goldtrace_evaluators.checks.golden import NO_EXPECTED, expected_answers
 from goldtrace_evaluators.conversation import earlier_turns
+from goldtrace_evaluators.fields import (
+    Criterion,
+    JmesPath,
+    Text,
+)
+from goldtrace_evaluators.judging.endpoint import Endpoint
 from goldtrace_evaluators.judging.verdict import (
     CASE_RUBRIC,
     CRITERIA,
@@ -12,7 +20,8 @@ from goldtrace_evaluators.judging.verdict import (
     instructions,
 )
 from goldtrace_evaluators.paths import compile_path
-from goldtrace_evaluators.settings import Endpoint, ExpectedBehaviorSettings, JudgeSettings
+from goldtrace_evaluators.registry import evaluator
+from goldtrace_evaluators.settings import Negatable
 from goldtrace_evaluators.values import MISSING, as_text, structured
 from goldtrace_schemas.case import Case
 from goldtrace_schemas.score import Score
@@ -28,7 +37,30 @@ def judge_identity(endpoint: Endpoint, criterion: str) -> dict[str, Any]:
     }
 
 
+class Question(Negatable):
+    """A model grades the output."""
+
+    type: Literal["judge"]
+    criterion: Criterion | None = Field(None, description="A built-in question.")
+    rubric: Text | None = Field(None, description="What a passing output does, in your words.")
+    path: JmesPath | None = Field(None, description="The part of the output to show the judge.")
+
+    @model_validator(mode="after")
+    def _asks_something(self) -> Self:
+        if not self.criterion and not self.rubric:
+            raise ValueError(f"give a rubric, or a criterion: {', '.join(get_args(Criterion))}")
+        return self
+
+
+class JudgeSettings(Question, Endpoint):
+    """A model grades the output."""
+
+    model: Text = Field(description="The judge's model.")
+
+
+@evaluator(JudgeSettings)
 class Judge(Check[JudgeSettings]):
+    asks_model = True
     layer = "judge"
 
     def __init__(self, settings: JudgeSettings, context: Context) -> None:
@@ -79,7 +111,17 @@ class Judge(Check[JudgeSettings]):
         return expected if found is MISSING else found
 
 
+class ExpectedBehaviorSettings(Endpoint):
+    """A model decides whether the run did what the case's `expected_behavior` says."""
+
+    type: Literal["expected_behavior"]
+    model: Text = Field(description="The judge's model.")
+
+
+@evaluator(ExpectedBehaviorSettings)
 class ExpectedBehavior(Check[ExpectedBehaviorSettings]):
+    asks_model = True
+    case_field = "expected_behavior"
     layer = "golden"
     needs_expected = True
 

@@ -4,7 +4,9 @@ import re
 import unicodedata
 from collections import defaultdict
 from functools import cache, lru_cache
-from typing import Any
+from typing import Any, Literal
+
+from pydantic import Field
 
 from goldtrace_evaluators.check import (
     Context,
@@ -14,8 +16,13 @@ from goldtrace_evaluators.check import (
     Subject,
     UndecidedError,
 )
+from goldtrace_evaluators.fields import (
+    JmesPath,
+    Text,
+)
 from goldtrace_evaluators.paths import compile_path
-from goldtrace_evaluators.settings import LanguageSettings
+from goldtrace_evaluators.registry import evaluator
+from goldtrace_evaluators.settings import OnValue
 from goldtrace_evaluators.values import prose, show, storable, structured
 from goldtrace_schemas.case import Case
 from goldtrace_schemas.errors import GoldtraceError
@@ -31,7 +38,18 @@ _NO_LANGUAGE = "zxx"
 _NOT_PROSE = r"```.*?```|(?<!\S)[!-~]*[@/_][!-~]*"  # code, addresses, paths, identifiers
 
 
+class LanguageSettings(OnValue):
+    """The text is in a given language, or in the input's."""
+
+    type: Literal["language"]
+    language: Text = Field("input", description="A code such as en, vi or zh, or `input`.")
+    input_path: JmesPath | None = Field(None, description="The part of the input to go by.")
+
+
+@evaluator(LanguageSettings)
 class Language(Rule[LanguageSettings]):
+    in_cases = True
+
     def __init__(self, settings: LanguageSettings, context: Context) -> None:
         super().__init__(settings, context)
         self._fixed = None if settings.language == "input" else _code(settings.language)

@@ -1,22 +1,34 @@
 """Rules about one value, and about the tools that were called."""
 
 import re
-from typing import Any
+from typing import Any, Literal, Self
+
+from pydantic import Field, FiniteFloat, JsonValue, model_validator
 
 from goldtrace_evaluators.check import Context, Finding, NoValueError, Rule, Subject, ValueRule
-from goldtrace_evaluators.matching import matches
-from goldtrace_evaluators.settings import (
-    Bounds,
-    ContainsSettings,
-    LengthSettings,
-    OneOfSettings,
-    RangeSettings,
-    RegexSettings,
-    ToolCalledSettings,
+from goldtrace_evaluators.fields import (
+    Pattern,
+    Text,
 )
+from goldtrace_evaluators.matching import matches
+from goldtrace_evaluators.registry import evaluator
+from goldtrace_evaluators.settings import Comparing, Negatable, OnValue
 from goldtrace_evaluators.values import as_text, is_number, parsed, same, show, storable, structured
 from goldtrace_schemas.errors import GoldtraceError
 from goldtrace_schemas.trace import ToolCall, ToolRequest
+
+
+class Bounds(OnValue):
+    min: FiniteFloat | None = Field(None, description="Lowest allowed, inclusive.")
+    max: FiniteFloat | None = Field(None, description="Highest allowed, inclusive.")
+
+    @model_validator(mode="after")
+    def _has_bounds(self) -> Self:
+        if self.min is None and self.max is None:
+            raise ValueError("give min, max or both")
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise ValueError("min is above max; swap them")
+        return self
 
 
 def _within(number: float, bounds: Bounds, seen: str) -> Finding:
@@ -27,7 +39,17 @@ def _within(number: float, bounds: Bounds, seen: str) -> Finding:
     return Finding(True, f"{seen}, within the range")
 
 
+class RangeSettings(Bounds):
+    """A number lies between bounds."""
+
+    type: Literal["range"]
+
+
+@evaluator(RangeSettings)
 class Range(ValueRule[RangeSettings]):
+    in_cases = True
+    instant = True
+
     def test(self, value: Any) -> Finding:
         number = value if self.settings.path else parsed(value)
         if not is_number(number):
@@ -35,7 +57,18 @@ class Range(ValueRule[RangeSettings]):
         return _within(number, self.settings, f"{self.label} is {number}")
 
 
+class LengthSettings(Bounds):
+    """A text's or list's length lies between bounds."""
+
+    type: Literal["length"]
+    unit: Literal["characters", "words"] = Field("characters", description="Lists count items.")
+
+
+@evaluator(LengthSettings)
 class Length(ValueRule[LengthSettings]):
+    in_cases = True
+    instant = True
+
     def test(self, value: Any) -> Finding:
         if isinstance(value, str):
             unit: str = self.settings.unit
@@ -47,7 +80,18 @@ class Length(ValueRule[LengthSettings]):
         return _within(size, self.settings, f"{self.label} has {size} {unit}")
 
 
+class OneOfSettings(OnValue, Comparing):
+    """A value is one of those listed."""
+
+    type: Literal["one_of"]
+    values: list[JsonValue] = Field(min_length=1, description="The accepted values.")
+
+
+@evaluator(OneOfSettings)
 class OneOf(ValueRule[OneOfSettings]):
+    in_cases = True
+    instant = True
+
     def __init__(self, settings: OneOfSettings, context: Context) -> None:
         super().__init__(settings, context)
         self._choices = show(settings.values)
@@ -63,7 +107,18 @@ class OneOf(ValueRule[OneOfSettings]):
         )
 
 
+class RegexSettings(OnValue):
+    """A regular expression is found in the text."""
+
+    type: Literal["regex"]
+    pattern: Pattern = Field(description="Searched anywhere; anchor it with ^ and $.")
+    ignore_case: bool = Field(False, description="Treat upper and lower case alike.")
+
+
+@evaluator(RegexSettings)
 class Regex(ValueRule[RegexSettings]):
+    in_cases = True
+
     def __init__(self, settings: RegexSettings, context: Context) -> None:
         super().__init__(settings, context)
         self._pattern = (
@@ -95,7 +150,27 @@ def _compile_linear(settings: RegexSettings) -> Any:
         ) from None
 
 
+class ContainsSettings(OnValue):
+    """The text contains given texts."""
+
+    type: Literal["contains"]
+    value: Text | None = Field(None, description="A text that must appear.")
+    any: list[Text] | None = Field(None, min_length=1, description="At least one must appear.")
+    all: list[Text] | None = Field(None, min_length=1, description="Every one must appear.")
+    ignore_case: bool = Field(False, description="Treat upper and lower case alike.")
+
+    @model_validator(mode="after")
+    def _has_one_list(self) -> Self:
+        if [self.value, self.any, self.all].count(None) != 2:
+            raise ValueError("give exactly one of value, any and all")
+        return self
+
+
+@evaluator(ContainsSettings)
 class Contains(ValueRule[ContainsSettings]):
+    in_cases = True
+    instant = True
+
     def test(self, value: Any) -> Finding:
         settings = self.settings
         wanted = settings.any or settings.all or [as_text(settings.value)]
@@ -108,7 +183,20 @@ class Contains(ValueRule[ContainsSettings]):
         return Finding(False, f"{self.label} lacks {', '.join(map(show, absent))}")
 
 
+class ToolCalledSettings(Negatable):
+    """The workflow called a tool or retriever."""
+
+    type: Literal["tool_called"]
+    name: Text = Field(description="The tool's name.")
+    arguments: JsonValue = Field(None, description="Arguments that the call must include.")
+    requested: bool = Field(False, description="Read what the model asked for, not what ran.")
+
+
+@evaluator(ToolCalledSettings)
 class ToolCalled(Rule[ToolCalledSettings]):
+    in_cases = True
+    instant = True
+
     def find(self, subject: Subject) -> Finding:
         name, wanted, trace = self.settings.name, self.settings.arguments, subject.trace
         calls: list[ToolCall | ToolRequest] = [*trace.tool_calls, *trace.retrievals]

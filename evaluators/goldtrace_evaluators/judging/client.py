@@ -4,8 +4,8 @@ import threading
 import time
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from goldtrace_evaluators.judging.endpoint import Endpoint
 from goldtrace_evaluators.judging.verdict import RESPONSE_FORMAT
-from goldtrace_evaluators.settings import Endpoint
 from goldtrace_evaluators.throttle import Throttle
 from goldtrace_evaluators.untraced import untraced
 from goldtrace_evaluators.values import shorten

@@ -8,6 +8,7 @@ from typing import Any
 from uuid import uuid4
 
 from goldtrace_evaluators.judging.client import ATTEMPTS, JudgeClient, JudgeError
+from goldtrace_evaluators.judging.endpoint import Endpoint
 from goldtrace_evaluators.judging.verdict import (
     REMINDER,
     Verdict,
@@ -15,7 +16,6 @@ from goldtrace_evaluators.judging.verdict import (
     instructions,
     read_verdict,
 )
-from goldtrace_evaluators.settings import Endpoint
 from goldtrace_evaluators.values import shorten
 from goldtrace_schemas.canonical import content_hash
 from goldtrace_schemas.score import Score

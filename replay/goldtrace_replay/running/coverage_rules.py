@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from goldtrace_evaluators.settings import ConditionSettings, ToolCalledSettings
+from goldtrace_evaluators.checks.condition import ConditionSettings
+from goldtrace_evaluators.checks.rules import ToolCalledSettings
 from goldtrace_replay.baselines.kinds import Baseline, called_sources
 from goldtrace_replay.candidates.info import CandidateInfo, StepInfo
 from goldtrace_replay.candidates.settings import PromptCandidate

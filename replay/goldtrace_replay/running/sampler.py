@@ -23,7 +23,6 @@ from goldtrace_schemas.trace import Trace
 FAULT_RETRIES = 2
 # After this many attempts in a row that retrying did not help, the fault is taken to be lasting.
 _FUTILE_RETRIES = 3
-_QUICK_TYPES = {"json", "json_schema", "range", "length", "one_of", "contains", "equals"}
 
 
 @dataclass(slots=True)
@@ -82,7 +81,6 @@ class LiveSampler:
         # Work queued in an executor keeps it from idling, but cannot be shared or taken back.
         may_queue = len(executors) == 1 and budget.limit is None
         self._window = max(4 * concurrency, 64) if may_queue else concurrency
-        self._scores_inline = all(info.type in _QUICK_TYPES for info in scorer.info.values())
         self._futile = 0
         self._news_noted = dict.fromkeys(executors, 0)
 
@@ -158,7 +156,7 @@ class LiveSampler:
         if job.outcome is None:
             batch.running += 1
             future = self.executors[job.request.arm].submit(job.request.case)
-        elif self._scores_inline:
+        elif self.scorer.instant:
             self._keep(batch, score_outcome(self.scorer, job.request, job.outcome))
             return
         else:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, get_args
 
+from goldtrace_evaluators.checks.grounding import GroundedSettings
 from goldtrace_evaluators.fields import Kind
 from goldtrace_evaluators.scorer import Scorer
-from goldtrace_evaluators.settings import GroundedSettings
 from goldtrace_schemas.case import Case
 from goldtrace_schemas.trace import Trace
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from goldtrace_evaluators.checks.golden import EqualsSettings
 from goldtrace_evaluators.scorer import Scorer
-from goldtrace_evaluators.settings import EqualsSettings
 from goldtrace_replay.gate.evidence import COMPLETED, UNKNOWN_STATUSES, mark
 from goldtrace_replay.gate.procedure import AttemptRequest
 from goldtrace_replay.running.sampler import FAULT_RETRIES, score_outcome
@@ -73,7 +73,11 @@ class Comparer:
         self.evaluators = info = scorer_of(suite).info
         self.checks = [name for name in info if not info[name].needs_expected]
         self._scorer = scorer_of(suite, self.checks)
-        golden = {name: each for name, each in suite.evaluators.items() if each.type == "equals"}
+        golden = {
+            name: each
+            for name, each in suite.evaluators.items()
+            if isinstance(each, EqualsSettings)
+        }
         # Apart from the others, so that an output which both sides get wrong still agrees.
         self._golden = Scorer(
             golden or {WHOLE_OUTPUT: EqualsSettings(type="equals")}, suite.base_dir

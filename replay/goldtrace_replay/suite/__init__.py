@@ -15,7 +15,8 @@ from pydantic import (
     model_validator,
 )
 
-from goldtrace_evaluators.settings import Endpoint, EvaluatorSettings
+from goldtrace_evaluators.judging.endpoint import Endpoint
+from goldtrace_evaluators.registry import EvaluatorSettings
 from goldtrace_replay.candidates.settings import CandidateSpec, ExecutionSettings, is_git
 from goldtrace_replay.gate.evidence import COMPLETED
 from goldtrace_replay.gate.settings import MEASURES, GateSettings
