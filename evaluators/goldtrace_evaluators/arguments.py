@@ -8,9 +8,11 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
+from goldtrace_evaluators.generated import looks_generated, same_moment
 from goldtrace_evaluators.prose import changed_facts, is_code, is_prose
+from goldtrace_evaluators.stand_ins import STAND_IN
 from goldtrace_evaluators.text import folded, plain, words
-from goldtrace_evaluators.values import MISSING, is_number, parsed, same, structured
+from goldtrace_evaluators.values import MISSING, as_json, is_number, parsed, same, structured
 
 # How one tool's arguments are compared, as plain JSON. A key is an argument's name, or a dotted
 # path into it without list positions (`flights.date`), and covers all that lies below it. A value
@@ -30,9 +32,37 @@ class Difference(NamedTuple):
         """The path as a rule names it."""
         return _dotted(self.path)
 
+    @property
+    def name(self) -> str:
+        return self.argument.rpartition(".")[2]
+
 
 def same_arguments(approved: Any, actual: Any, rules: ArgumentRules | None = None) -> bool:
     return next(differences(approved, actual, rules), None) is None
+
+
+def same_write(recorded: Any, new: Any, sources: Any, rules: ArgumentRules | None = None) -> bool:
+    """Decide whether a write may have a recorded write's result, before any baseline is known.
+
+    `sources` is any JSON value that holds the case's input and what its reads returned. A value
+    that is not found there may differ if it looks generated, or if it was redacted: only the
+    evaluator can settle those.
+    """
+    known = None
+    for each in differences(recorded, new, rules):
+        if each.actual is MISSING or (rules or {}).get(each.argument) == "exact":
+            return False
+        unsettled = STAND_IN.findall(as_json(each.approved))
+        if same_moment(each.name, each.approved, each.actual) or (
+            any(looks_generated(each.name, value) for value in (each.approved, each.actual))
+        ):
+            unsettled.append(str(each.approved))
+        if not unsettled or each.approved is MISSING:
+            return False
+        known = known or as_json(sources)
+        if all(value in known for value in unsettled):
+            return False
+    return True
 
 
 def differences(

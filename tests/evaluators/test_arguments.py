@@ -4,7 +4,7 @@ import unicodedata
 
 import pytest
 
-from goldtrace_evaluators.arguments import differences, same_arguments
+from goldtrace_evaluators.arguments import differences, same_arguments, same_write
 
 
 @pytest.mark.parametrize(
@@ -94,3 +94,23 @@ def test_absent_arguments():
 def test_a_worker_can_import_the_comparison_without_pydantic():
     code = "import sys, goldtrace_evaluators.arguments; sys.exit('pydantic' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+FIRST, SECOND = "0b6f1c1e-7d0a-4c56-9a51-3f1f1a2b3c4d", "9d2e4a77-1b3c-4e0f-8a6d-5c4b3a291807"
+
+
+@pytest.mark.parametrize(
+    ("name", "recorded", "new", "fits"),
+    [
+        ("key", FIRST, SECOND, True),
+        ("requestId", "r-1", "r-2", True),
+        ("sent", "2026-03-01T10:00:07Z", "2026-03-01T10:00:00Z", True),
+        ("to", "redacted-abcdefghijkl@example.com", "ann@example.com", True),
+        ("start", "2026-03-01T10:00:00Z", "2026-03-01T10:05:00Z", False),
+        ("order_id", "ORD-10020", "ORD-10021", False),
+        ("amount", 41.5, 4150, False),
+    ],
+)
+def test_a_write_may_differ_only_in_what_the_run_made_up(name, recorded, new, fits):
+    assert same_write({name: recorded}, {name: new}, "Help me") is fits
+    assert not same_write({name: recorded}, {name: new}, ["Help me", {"read": recorded}])
