@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Discriminator, Field, Tag, model_validator
+from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag, model_validator
 
 from goldtrace_evaluators.fields import PerMinute, Seconds, Text, Url, VariableName
 from goldtrace_evaluators.model_access import ModelAccess
@@ -38,6 +38,17 @@ def _host(text: str) -> str:
         except ValueError:
             raise ValueError(f"{text!r} is not host, host:port, *.domain or a path") from None
     return text
+
+
+def _switch(value: Any) -> Any:
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    return value.lower() if isinstance(value, str) else value
+
+
+def _variable_value(value: Any) -> Any:
+    """YAML reads `PORT: 5432` as a number, and `DEBUG: true` as a boolean."""
+    return str(value).lower() if isinstance(value, int | float) else value
 
 
 class HttpCandidate(Model):
@@ -126,4 +137,15 @@ class ExecutionSettings(Model):
     allow_hosts: list[Annotated[str, AfterValidator(_host)]] = Field(
         default_factory=list,
         description="host, host:port, *.domain or a socket's path that the candidate may reach.",
+    )
+    allow_paths: list[Text] = Field(
+        default_factory=list,
+        description="Files and folders that the candidate may change for real, not as copies.",
+    )
+    env: dict[VariableName, Annotated[str, BeforeValidator(_variable_value)]] = Field(
+        default_factory=dict,
+        description="Variables for the workflow, such as a scratch database's URL.",
+    )
+    sandbox: Annotated[Literal["on", "off"], BeforeValidator(_switch)] = Field(
+        "on", description="With off, nothing keeps C code and other programs from production."
     )
