@@ -9,6 +9,7 @@ from typing import Any, get_origin
 from goldtrace import _interception, _spans
 from goldtrace._calls import Call, Traced
 from goldtrace._interception import Answer
+from goldtrace._streams import follow_stream
 from goldtrace._values import restore
 
 
@@ -90,7 +91,9 @@ def _finish_or_follow(call: Call, result: Any) -> Any:
         return _async_follower(lambda *_: (call, result))()
     if kind is CoroutineType:
         return _follow_coroutine(call, result)
-    call.finish(result)
+    is_workflow = call.traced.step is None and _spans.tracing is not None
+    if not (is_workflow and follow_stream(call, result)):
+        call.finish(result)
     return result
 
 

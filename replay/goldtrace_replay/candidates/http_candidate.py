@@ -16,6 +16,7 @@ from goldtrace_replay.candidates import http_reply, outcomes
 from goldtrace_replay.candidates.executor import Executor
 from goldtrace_replay.candidates.info import CandidateInfo, CandidateUpdate
 from goldtrace_replay.candidates.pacing import Pacers
+from goldtrace_replay.candidates.play import Play
 from goldtrace_replay.candidates.settings import ExecutionSettings, HttpCandidate
 from goldtrace_schemas.attempt import Outcome
 from goldtrace_schemas.case import Case
@@ -62,6 +63,8 @@ def _secret_headers(spec: HttpCandidate) -> dict[str, str]:
 
 
 class HttpExecutor(Executor):
+    runs_the_app = True
+
     def __init__(
         self, spec: HttpCandidate, settings: ExecutionSettings, secrets: dict[str, str]
     ) -> None:
@@ -88,6 +91,9 @@ class HttpExecutor(Executor):
     def submit(self, case: Case) -> Future[Outcome]:
         return asyncio.run_coroutine_threadsafe(self._run(case), self._loop)
 
+    def play(self, play: Play) -> Future[Outcome]:
+        return asyncio.run_coroutine_threadsafe(self._play(play), self._loop)
+
     def close(self) -> None:
         asyncio.run_coroutine_threadsafe(self._abandon_requests(), self._loop).result()
         self._loop.call_soon_threadsafe(self._loop.stop)
@@ -100,6 +106,11 @@ class HttpExecutor(Executor):
             task.cancel()
         await asyncio.gather(*others, return_exceptions=True)
         await self._client.aclose()
+
+    async def _play(self, play: Play) -> Outcome:
+        while play.goes_on(outcome := await self._run(play.turn(arguments_too=True))):
+            pass
+        return outcome
 
     async def _run(self, case: Case) -> Outcome:
         if problem := _unconfirmed_tools(case, self._spec):

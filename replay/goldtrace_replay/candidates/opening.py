@@ -5,6 +5,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from goldtrace_replay.candidates.executor import Executor
+from goldtrace_replay.candidates.play import unplayed_notes, with_earlier_turns
 from goldtrace_replay.candidates.python_candidate import open_python
 from goldtrace_replay.candidates.settings import (
     CandidateSpec,
@@ -35,6 +36,7 @@ def open_executor(
     at once, and cancels the futures that are not done.
     """
     reference, checkout = reference_of(spec), None
+    executor: Executor
     with ExitStack() as stack:
         if is_git(spec):
             from goldtrace_replay.candidates.checkout import checked_out
@@ -49,12 +51,17 @@ def open_executor(
         if isinstance(spec, HttpCandidate):
             from goldtrace_replay.candidates.http_candidate import open_http
 
-            yield stack.enter_context(open_http(spec, settings, cases))
+            executor = stack.enter_context(open_http(spec, settings, with_earlier_turns(cases)))
         elif isinstance(spec, PromptCandidate):
             from goldtrace_replay.candidates.prompt_candidate import open_prompt
 
-            yield stack.enter_context(open_prompt(spec, settings, base_dir, cases, reference))
+            executor = stack.enter_context(open_prompt(spec, settings, base_dir, cases, reference))
         else:
-            yield stack.enter_context(
+            cases = with_earlier_turns(cases)
+            executor = stack.enter_context(
                 open_python(spec, settings, base_dir, cases, reference, record, checkout)
             )
+        executor.id_argument = settings.conversation_argument
+        if executor.runs_the_app:
+            executor.as_opened.notes += unplayed_notes(cases, executor.id_argument)
+        yield executor

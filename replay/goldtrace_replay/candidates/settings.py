@@ -131,6 +131,11 @@ class ExecutionSettings(Model):
     concurrency: int = Field(8, ge=1, le=1024, description="Cases in flight at once.")
     timeout: Seconds = Field(120, description="Seconds that one case may take.")
     rate_limit: PerMinute | None = Field(None, description="Model requests a minute.")
+    conversation_argument: Text | Literal[False] | None = Field(
+        None,
+        description="The argument that holds a conversation's id, such as config.thread_id. "
+        "By default it is found by its value. With false, each case runs alone under its own id.",
+    )
     tools: dict[str, ToolSettings] = Field(
         default_factory=dict, description="Settings for tools and retrievers, by name."
     )

@@ -2,6 +2,7 @@
 
 Cases share one worker. A case that times out retires that worker, since its thread cannot be
 stopped. Where more than one case could be the cause, each runs again in a worker by itself.
+So do all cases of an app whose work a shared worker cannot tell apart.
 """
 
 import itertools
@@ -9,7 +10,7 @@ import threading
 from collections import deque
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -19,14 +20,15 @@ from goldtrace_replay.candidates.executor import Executor
 from goldtrace_replay.candidates.info import CandidateInfo, CandidateUpdate, StepInfo
 from goldtrace_replay.candidates.link import Ended, Link
 from goldtrace_replay.candidates.pacing import Pacers
+from goldtrace_replay.candidates.play import Play
 from goldtrace_replay.worker.encoding import encode
 from goldtrace_replay.worker.messages import (
     CannotLoad,
     Finished,
-    NeedsSharedLoop,
     Note,
     Ready,
     Refused,
+    RunApart,
     WorkerPlan,
 )
 from goldtrace_schemas.attempt import Outcome
@@ -34,20 +36,18 @@ from goldtrace_schemas.case import Case
 from goldtrace_schemas.errors import GoldtraceError
 
 MAX_SOLO_WORKERS = 4
+MAX_WORKERS_APART = 8
 
 _RERUN_NOTE = "A hang or crash interrupted some cases; each of them ran again by itself."
-_SHARED_LOOP_NOTE = (
-    "Cases share an asyncio object, so they ran on one event loop, "
-    "where a blocking call in one adds to the latency of the others."
-)
 
 
 @dataclass(slots=True)
 class _Job:
     number: int
     case: Case
-    request: bytes
+    request: bytes  # empty for a play, which gives one for each turn
     future: Future[Outcome]
+    play: Play | None = None
 
 
 @dataclass(slots=True)
@@ -60,6 +60,8 @@ class _Worker:
 
 
 class Supervisor(Executor):
+    runs_the_app = True
+
     def __init__(self, plan: WorkerPlan, pacers: Pacers, reference: str) -> None:
         super().__init__(CandidateInfo(reference=reference, folder=Path(plan.base_dir)))
         self._plan = plan
@@ -70,6 +72,7 @@ class Supervisor(Executor):
         self._waiting: deque[_Job] = deque()
         self._waiting_alone: deque[_Job] = deque()
         self._culprits: set[str] = set()
+        self._apart = False
         # Hangs and crashes that no case is charged with yet, each with its suspects' numbers.
         self._unexplained: dict[str, set[int]] = {}
         self._told: set[str] = set()
@@ -103,13 +106,20 @@ class Supervisor(Executor):
         except RecursionError:
             future.set_result(outcomes.failure("fault", "The case is nested too deeply to run."))
             return future
+        return self._queue(job)
+
+    def play(self, play: Play) -> Future[Outcome]:
+        return self._queue(_Job(next(self._numbers), play.last, b"", Future(), play))
+
+    def _queue(self, job: _Job) -> Future[Outcome]:
         with self._lock:
             if self._closed:
-                outcomes.cancel(future)
-                return future
-            (self._waiting_alone if case.id in self._culprits else self._waiting).append(job)
+                outcomes.cancel(job.future)
+                return job.future
+            alone = self._apart or job.case.id in self._culprits
+            (self._waiting_alone if alone else self._waiting).append(job)
             self._dispatch()
-        return future
+        return job.future
 
     def _dispatch(self) -> None:
         if self._waiting:
@@ -120,6 +130,14 @@ class Supervisor(Executor):
             self._give(worker, self._waiting_alone.popleft())
 
     def _give(self, worker: _Worker, job: _Job) -> None:
+        if job.play:
+            job.play.begin()  # a history that another worker held is gone
+        self._send(worker, job)
+
+    def _send(self, worker: _Worker, job: _Job) -> None:
+        if job.play:
+            request = outcomes.request_for(job.number, job.play.turn())
+            job.request = encode(request._replace(renaming=job.play.renaming))
         worker.jobs[job.number] = job
         worker.link.send(job.request)
 
@@ -134,10 +152,12 @@ class Supervisor(Executor):
         for worker in solo:
             if not worker.jobs:
                 return worker
-        return self._start_worker(solo=True) if len(solo) < MAX_SOLO_WORKERS else None
+        most = min(self._plan.concurrency, MAX_WORKERS_APART) if self._apart else MAX_SOLO_WORKERS
+        return self._start_worker(solo=True) if len(solo) < most else None
 
     def _start_worker(self, solo: bool) -> _Worker:
-        link = Link(self._plan, self._pacers, self._hear)
+        plan = replace(self._plan, concurrency=1) if solo else self._plan
+        link = Link(plan, self._pacers, self._hear)
         worker = self._workers[link] = _Worker(link, solo)
         return worker
 
@@ -172,10 +192,11 @@ class Supervisor(Executor):
                 self._note(text)
             case Refused(reason):
                 self._tell_once(reason, CandidateUpdate(refused=[reason]))
-            case NeedsSharedLoop():
-                self._plan.shared_loop = True
-                self._note(_SHARED_LOOP_NOTE)
-                self._waiting.extendleft(reversed(self._dismiss(worker)))
+            case RunApart(reason):
+                self._apart = True
+                self._note(f"{reason}, so the cases ran in processes that each took one at a time.")
+                self._waiting_alone += [*self._dismiss(worker), *self._waiting]
+                self._waiting.clear()
 
     def _loaded(self, worker: _Worker, ready: Ready) -> None:
         worker.loaded = True
@@ -206,9 +227,12 @@ class Supervisor(Executor):
         if finished.version and finished.version != self.as_opened.version:
             self._tell_once(finished.version, CandidateUpdate(version=finished.version))
         try:
-            outcome = outcomes.outcome_of(finished, job.case)
+            outcome = outcomes.outcome_of(finished, job.play.playing if job.play else job.case)
         except Exception as error:  # the future must end, whatever the app put in its spans
             outcome = outcomes.failure("fault", f"The replayed trace cannot be read: {error!r}")
+        if job.play and not finished.overran and job.play.goes_on(outcome):
+            self._send(worker, job)
+            return
         (worker.timed_out if finished.overran else self._settled).append((job, outcome))
         if worker.timed_out and not worker.jobs:
             self._blame(self._dismiss(worker), worker.timed_out[0][1])

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from goldtrace_curation.source import load_dataset
@@ -11,6 +11,7 @@ from goldtrace_replay.candidates.opening import open_executor
 from goldtrace_replay.candidates.settings import CandidateSpec
 from goldtrace_replay.progress import Progress
 from goldtrace_replay.running.budget import Budget
+from goldtrace_replay.running.conversations import link_turns
 from goldtrace_replay.running.journal import JOURNAL_FORMAT, Journal
 from goldtrace_replay.running.sampler import LiveSampler
 from goldtrace_replay.running.scoring import scorer_of
@@ -22,7 +23,14 @@ from goldtrace_schemas.case import Case
 from goldtrace_schemas.errors import GoldtraceError
 from goldtrace_schemas.wording import counted
 
-_SHAPES_OUTCOMES = {"candidate", "baseline", "tools", "allow_hosts", "timeout"}
+_SHAPES_OUTCOMES = {
+    "candidate",
+    "baseline",
+    "tools",
+    "allow_hosts",
+    "timeout",
+    "conversation_argument",
+}
 
 
 @dataclass(frozen=True)
@@ -56,6 +64,8 @@ class RunContext:
                 f"The dataset {self.dataset.label} has no cases, so there is nothing to check. "
                 "Add some, or promote reviewed traces with `goldtrace dataset promote`."
             )
+        cases = link_turns(self.dataset.cases, suite.conversation_argument)
+        self.dataset = replace(self.dataset, cases=cases)
         self.scorer = scorer_of(suite)
         self.budget = Budget(suite.max_cost)
         self._journals: list[Journal] = []

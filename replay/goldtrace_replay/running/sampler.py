@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
+from itertools import chain
 from queue import SimpleQueue
 from typing import Any
 
@@ -15,6 +16,7 @@ from goldtrace_replay.gate.evidence import UNKNOWN_STATUSES
 from goldtrace_replay.gate.procedure import AttemptRequest
 from goldtrace_replay.progress import Progress
 from goldtrace_replay.running.budget import Budget
+from goldtrace_replay.running.conversations import Plays
 from goldtrace_replay.running.journal import AttemptKey, Journal
 from goldtrace_schemas.attempt import Arm, Attempt, Outcome
 from goldtrace_schemas.errors import GoldtraceError
@@ -30,15 +32,18 @@ class _Job:
     request: AttemptRequest
     outcome: Outcome | None = None  # set beforehand when only scoring is left to do
     retries: int = 0
+    rides: bool = False  # on a play of its conversation that another job started
 
 
 @dataclass(slots=True)
 class _Batch:
     waiting: deque[_Job]
     judges: ThreadPoolExecutor
+    plays: Plays
     done: SimpleQueue[tuple[_Job, Future[Any]]] = field(default_factory=SimpleQueue)
     attempts: list[Attempt] = field(default_factory=list)
     running: int = 0
+    riding: int = 0
     in_flight: int = 0  # running or being scored
 
 
@@ -125,7 +130,13 @@ class LiveSampler:
         )
 
     def _work(self, jobs: Iterable[_Job]) -> list[Attempt]:
-        batch = _Batch(deque(jobs), ThreadPoolExecutor(self._concurrency, "score"))
+        jobs = list(jobs)
+        plays = Plays(self.executors, (job.request for job in jobs if job.outcome is None))
+        by_play: dict[object, list[_Job]] = {}
+        for job in jobs:
+            by_play.setdefault(plays.play_of(job.request), []).append(job)
+        waiting = deque(chain.from_iterable(by_play.values()))
+        batch = _Batch(waiting, ThreadPoolExecutor(self._concurrency, "score"), plays)
         try:
             while True:
                 while batch.waiting and self._may_start(batch):
@@ -144,7 +155,10 @@ class LiveSampler:
 
     def _may_start(self, batch: _Batch) -> bool:
         job = batch.waiting[0]
-        if batch.running >= self._window or batch.in_flight >= 2 * self._window:
+        if batch.plays.is_under_way(job.request):
+            return True
+        running, in_flight = batch.running - batch.riding, batch.in_flight - batch.riding
+        if running >= self._window or in_flight >= 2 * self._window:
             return False
         if job.outcome is None:
             return self.budget.allows_run(batch.in_flight)
@@ -155,7 +169,9 @@ class LiveSampler:
         future: Future[Any]
         if job.outcome is None:
             batch.running += 1
-            future = self.executors[job.request.arm].submit(job.request.case)
+            job.rides = batch.plays.is_under_way(job.request)
+            batch.riding += job.rides
+            future = batch.plays.submit(job.request)
         elif self.scorer.instant:
             self._keep(batch, score_outcome(self.scorer, job.request, job.outcome))
             return
@@ -170,6 +186,9 @@ class LiveSampler:
             self._keep(batch, future.result())
             return
         batch.running -= 1
+        batch.riding -= job.rides
+        while batch.plays.unscored:
+            self.budget.charge_run(batch.plays.unscored.popleft())
         self._settle(job, future.result())
         if job.outcome is None:
             batch.waiting.appendleft(job)

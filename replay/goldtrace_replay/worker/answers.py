@@ -38,6 +38,7 @@ class Answerer:
         self._plan = plan
 
     def answer(self, step: MarkedFunction, arguments: dict[str, Any]) -> Answer | None:
+        arguments = cases.as_recorded(arguments)
         tool = self._plan.tools.get(step.name, _DEFAULT)
         policy = policy_of(step, self._plan)
         if policy == "live":
@@ -96,8 +97,7 @@ def _result(call: RecordedCall, step: MarkedFunction) -> Any:
 
 def _no_case(step: MarkedFunction) -> str:
     where = (
-        "outside any case: on import, or on a thread that no running case started "
-        "(for a thread, `concurrency: 1` lets replay tell)"
+        "outside any case: on import, or by work that outlived its case"
         if channel.connected()
         else "in a child process, which has no recording"
     )

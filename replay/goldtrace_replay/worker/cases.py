@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from typing import Any
 
 from goldtrace_replay.worker import channel
-from goldtrace_replay.worker.messages import Note, Refused, RunCase, Status
+from goldtrace_replay.worker.messages import Note, Refused, RunApart, RunCase, Status
 from goldtrace_schemas.span import Span
 
 
@@ -72,13 +72,32 @@ one_at_a_time = False
 
 
 def find() -> CaseRun | None:
-    """The case that the calling code works for, if that can be known."""
+    """The case that the calling code works for, if that can be known.
+
+    On a thread that serves all cases it can be known only in a worker that runs one at a time.
+    The parent then replaces this worker with such workers.
+    """
     if not channel.connected():
         return None
     run = current.get()
     if run is not None and not run.over:
         return run
-    return next(iter(list(running.values())), None) if one_at_a_time else None
+    if one_at_a_time:
+        return next(iter(list(running.values())), None)
+    if run is None and running:
+        run_apart("The app hands work to a thread or task that serves more than one case")
+    return None
+
+
+def run_apart(reason: str) -> None:
+    channel.send(RunApart(reason))
+
+
+def as_recorded(arguments: dict[str, Any]) -> dict[str, Any]:
+    """A tool's arguments with the conversation's recorded id in place of the fresh one."""
+    run = find()
+    renaming = run.request.renaming if run else None
+    return renaming.undo(arguments) if renaming else arguments
 
 
 @contextmanager

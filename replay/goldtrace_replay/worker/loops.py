@@ -1,22 +1,22 @@
-"""Event loops for async candidates.
+"""The event loop for async candidates.
 
-Each thread has a loop of its own, so that a blocking call holds up no other case. That cannot work
-for an app whose cases share a semaphore, queue or session: the first sign of one makes the parent
-start again with a single loop, as in production.
+All cases in a worker share one loop, as requests do in production, so the app's clients, locks and
+queues work as they do there. A worker that runs one case at a time has it on its main thread.
 """
 
 import asyncio
-import asyncio.mixins
 import functools
 import threading
-from collections.abc import AsyncIterable, Awaitable, Coroutine
+import time
+from collections.abc import Coroutine
 from typing import Any
 
-from goldtrace_replay.worker import cases, channel
-from goldtrace_replay.worker.messages import NeedsSharedLoop
+from goldtrace_replay.worker import cases
 
-_local = threading.local()
-_creating_shared_loop = threading.Lock()
+# A case that keeps the loop for this long is making a blocking call, which holds up the others.
+_BLOCKED_SECONDS = 0.25
+
+_creating = threading.Lock()
 
 
 class _Loop(asyncio.SelectorEventLoop):
@@ -27,76 +27,54 @@ class _Loop(asyncio.SelectorEventLoop):
         return task
 
 
-class _PrivateLoop(_Loop):
-    def __init__(self) -> None:
-        self._owner = threading.get_ident()
-        super().__init__()
-
-    def call_soon(self, *args: Any, **kwargs: Any) -> Any:  # type: ignore[override]
-        self._check_owner()
-        return super().call_soon(*args, **kwargs)
-
-    def call_at(self, *args: Any, **kwargs: Any) -> Any:  # type: ignore[override]
-        self._check_owner()
-        return super().call_at(*args, **kwargs)
-
-    def _check_owner(self) -> None:
-        if threading.get_ident() != self._owner and hasattr(_local, "loop"):
-            channel.send(NeedsSharedLoop())
-
-
-def _notice_shared_primitives() -> None:
-    mixin = asyncio.mixins._LoopBoundMixin
-    get_loop = mixin._get_loop  # type: ignore[attr-defined]
-
-    def get_loop_or_tell(primitive: Any) -> Any:
-        try:
-            return get_loop(primitive)
-        except RuntimeError:
-            if isinstance(primitive._loop, _PrivateLoop):
-                channel.send(NeedsSharedLoop())
-            raise
-
-    mixin._get_loop = get_loop_or_tell  # type: ignore[attr-defined]
-
-
-_notice_shared_primitives()
-
-
-def own_loop() -> asyncio.AbstractEventLoop:
-    if not hasattr(_local, "loop"):
-        _local.loop = _PrivateLoop()
-        asyncio.set_event_loop(_local.loop)
-    loop: asyncio.AbstractEventLoop = _local.loop
-    return loop
-
-
 @functools.cache
-def _shared_loop() -> asyncio.AbstractEventLoop:
+def _loop() -> asyncio.AbstractEventLoop:
     loop = _Loop()
+    if cases.one_at_a_time:
+        asyncio.set_event_loop(loop)
+        return loop
     outside_any_case = cases.current.set(None)
-    threading.Thread(target=loop.run_forever, daemon=True).start()
+    # Threads that the app starts from the loop inherit its flag, which `threads` reads.
+    threading.Thread(target=loop.run_forever, daemon=False).start()
+    threading.Thread(target=_watch, args=[loop], daemon=True).start()
     cases.current.reset(outside_any_case)
     return loop
 
 
-def run(work: Coroutine[Any, Any, Any], shared: bool) -> Any:
-    if shared:
-        with _creating_shared_loop:
-            loop = _shared_loop()
-        return asyncio.run_coroutine_threadsafe(work, loop).result()
+def _watch(loop: asyncio.AbstractEventLoop) -> None:
+    while True:
+        answered = threading.Event()
+        loop.call_soon_threadsafe(answered.set)
+        imported = _is_importing()
+        while not answered.wait(_BLOCKED_SECONDS):
+            was_importing, imported = imported, _is_importing()
+            if len(cases.running) > 1 and not (was_importing or imported):
+                cases.run_apart("One case blocked the event loop that all of them share")
+        time.sleep(_BLOCKED_SECONDS / 10)
+
+
+def _is_importing() -> bool:
+    """An import blocks the loop only once."""
+    return any(run.importing_since for run in list(cases.running.values()))
+
+
+def run(work: Coroutine[Any, Any, Any]) -> Any:
+    with _creating:
+        loop = _loop()
+    if cases.one_at_a_time:
+        return loop.run_until_complete(work)
+    result, error = asyncio.run_coroutine_threadsafe(_caught(work), loop).result()
+    if error is not None:
+        raise error
+    return result
+
+
+async def _caught(work: Coroutine[Any, Any, Any]) -> tuple[Any, BaseException | None]:
+    """Left alone, one case's SystemExit would stop the loop for all."""
     try:
-        return own_loop().run_until_complete(work)
-    except RuntimeError as error:
-        if "attached to a different loop" in str(error):
-            channel.send(NeedsSharedLoop())
-        raise
-
-
-async def result_of(pending: Awaitable[Any] | AsyncIterable[Any]) -> Any:
-    if isinstance(pending, Awaitable):
-        return await pending
-    return [item async for item in pending]
+        return await work, None
+    except BaseException as error:
+        return None, error
 
 
 async def wait_for_tasks(tasks: list[Any], seconds: float) -> None:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from goldtrace_replay.worker.digests import FileDigests
+from goldtrace_replay.worker.renaming import Renaming
 from goldtrace_schemas.span import Span
 
 Status = Literal["ok", "error", "timeout", "crash", "diverged", "fault"]
@@ -51,7 +52,6 @@ class WorkerPlan:
     recorded_writes: set[str] = field(default_factory=set)
     sample_inputs: list[Any] = field(default_factory=list)
     checkout: CheckoutPlan | None = None
-    shared_loop: bool = False
 
 
 class RecordedCall(NamedTuple):
@@ -67,6 +67,7 @@ class RunCase(NamedTuple):
     number: int
     input: Any
     calls: dict[str, list[RecordedCall]]  # by tool name
+    renaming: Renaming | None = None  # for a turn of a conversation
 
 
 class Turn(NamedTuple):
@@ -131,8 +132,10 @@ class Refused(NamedTuple):
     reason: str
 
 
-class NeedsSharedLoop(NamedTuple):
-    pass
+class RunApart(NamedTuple):
+    """The cases cannot share a process, so each needs one to itself while it runs."""
+
+    reason: str
 
 
 class Alive(NamedTuple):

@@ -6,12 +6,11 @@ import sys
 import threading
 import time
 import traceback
-from collections.abc import AsyncIterable, Awaitable, Iterator
 from queue import SimpleQueue
 from typing import Any
 
 from goldtrace._values import Snapshot
-from goldtrace_replay.worker import cases, channel, failures, model_calls, network
+from goldtrace_replay.worker import cases, channel, failures, model_calls, network, results
 from goldtrace_replay.worker.cases import CaseRun
 from goldtrace_replay.worker.loading import LoadedWorkflow
 from goldtrace_replay.worker.messages import (
@@ -29,7 +28,6 @@ from goldtrace_schemas.errors import GoldtraceError
 # How long a case's threads and tasks get to finish after it has returned.
 BACKGROUND_GRACE_SECONDS = 0.5
 _WATCH_SECONDS = 0.05
-_PLAIN_TYPES = frozenset([dict, list, str, int, float, bool, type(None)])
 
 
 class Runner:
@@ -59,7 +57,8 @@ class Runner:
                 self._requests.put(message)
                 if len(self._unfinished) > threads:
                     threads += 1
-                    threading.Thread(target=self._work, daemon=True).start()
+                    # The app's threads inherit this flag, and `threads` reads it.
+                    threading.Thread(target=self._work, daemon=False).start()
         finally:
             os._exit(1)
 
@@ -96,7 +95,7 @@ class Runner:
             return "error", None, failures.describe(error)
         run.restart_clock()
         try:
-            result = self._completed(candidate.function(*args, **kwargs))
+            result, _ = results.completed(candidate.function(*args, **kwargs))
         except BaseException as error:
             return "error", None, failures.describe(error)
         run.pause()
@@ -107,18 +106,6 @@ class Runner:
             return "fault", None, f"The output cannot be checked: {snapshot.problem}. {advice}"
         return "ok", output, None
 
-    def _completed(self, result: Any) -> Any:
-        """A generator's result is the list of what it yields, as in a trace."""
-        while type(result) not in _PLAIN_TYPES:
-            if isinstance(result, Iterator):
-                return list(result)
-            if not isinstance(result, Awaitable | AsyncIterable):
-                break
-            from goldtrace_replay.worker import loops
-
-            result = loops.run(loops.result_of(result), self._plan.shared_loop)
-        return result
-
     def _let_background_finish(self, run: CaseRun) -> None:
         """What a case starts and does not wait for may still call a tool, or be refused."""
         deadline = time.monotonic() + BACKGROUND_GRACE_SECONDS
@@ -126,7 +113,7 @@ class Runner:
             from goldtrace_replay.worker import loops
 
             waiting = loops.wait_for_tasks(pending, BACKGROUND_GRACE_SECONDS)
-            loops.run(waiting, self._plan.shared_loop)
+            loops.run(waiting)
         for wait in run.background:
             wait(max(deadline - time.monotonic(), 0))
 

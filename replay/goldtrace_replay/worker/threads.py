@@ -1,15 +1,23 @@
-"""Carry a case into the threads that it starts and the pools that it submits to."""
+"""Carry a case into the threads that it starts and the pools that it submits to.
+
+A thread or task that may go on to serve other cases belongs to none. If it calls a tool or a
+model, `cases.find` has the cases run apart.
+"""
 
 import functools
+import queue
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
+from types import ModuleType
 from typing import Any
 
-from goldtrace_replay.worker import cases, network
+from goldtrace_replay.worker import cases, imports, network
 
 # Their threads outlive the case that happens to start them, and go on to serve others.
 _POOL_MODULES = ("anyio.", "concurrent.futures.", "multiprocessing.", "opentelemetry.")
+_FEEDER = "_goldtrace_feeder"
+_SEVERAL = object()
 
 
 def follow() -> None:
@@ -20,7 +28,8 @@ def follow() -> None:
         run = cases.current.get()
         if run is None or _belongs_to_pool(thread):
             return start(thread)
-        thread.run = functools.partial(_call_for, run, False, thread.run)
+        if not thread.daemon or cases.one_at_a_time:
+            thread.run = functools.partial(_call_for, run, False, thread.run)
         start(thread)
         return run.background.append(thread.join)
 
@@ -33,6 +42,34 @@ def follow() -> None:
 
     threading.Thread.start = start_in_case  # type: ignore[method-assign,assignment]
     ThreadPoolExecutor.submit = submit_in_case  # type: ignore[method-assign]
+    _watch_queue(queue.Queue, "put", "get")
+    imports.after_import("asyncio.queues", _watch_async_queues)
+
+
+def _watch_async_queues(module: ModuleType) -> None:
+    _watch_queue(module.Queue, "put_nowait", "get_nowait")  # `put` and `get` end in these
+
+
+def _watch_queue(kind: Any, put_name: str, get_name: str) -> None:
+    """Whoever takes work from a queue that another case has fed is no longer one case's own."""
+    put, get = getattr(kind, put_name), getattr(kind, get_name)
+
+    def put_for_case(self: Any, *args: Any, **kwargs: Any) -> Any:
+        if run := cases.current.get():
+            vars(self)[_FEEDER] = run if vars(self).get(_FEEDER, run) is run else _SEVERAL
+        return put(self, *args, **kwargs)
+
+    def get_for_case(self: Any, *args: Any, **kwargs: Any) -> Any:
+        item = get(self, *args, **kwargs)
+        run = cases.current.get()
+        # A stack holds spare connections, as in urllib3, and not work.
+        holds_work = "Lifo" not in type(self).__name__
+        if run and holds_work and vars(self).get(_FEEDER) not in (None, run):
+            cases.current.set(None)
+        return item
+
+    setattr(kind, put_name, put_for_case)
+    setattr(kind, get_name, get_for_case)
 
 
 def _belongs_to_pool(thread: threading.Thread) -> bool:

@@ -36,10 +36,6 @@ APP = """
         yield 1
         yield 2
 
-    async def blocks():
-        everyone.wait(60)
-        return "together"
-
     def slow_import():
         import slow
         return slow.VALUE
@@ -54,7 +50,6 @@ APP = """
         "generator": lambda: (letter for letter in "ab"),
         "async generator": stream,
         "meets": lambda: everyone.wait(60) >= 0,
-        "blocks": blocks,
         "raises": lambda: 1 / 0,
         "exits": lambda: sys.exit(3),
         "opaque": object,
@@ -77,7 +72,7 @@ def executor(tmp_path_factory):
 
 @pytest.mark.parametrize(
     ("kind", "expected"),
-    [("async", "awaited"), ("generator", ["a", "b"]), ("async generator", [1, 2])],
+    [("async", "awaited"), ("generator", "ab"), ("async generator", [1, 2])],
 )
 def test_every_kind_of_function_gives_its_output(executor, kind, expected):
     assert output(run_one(executor, kind)) == expected
@@ -98,8 +93,8 @@ def test_an_input_that_does_not_fit_is_explained(executor):
     assert "run(kind, lead, place) has no parameter named colour" in outcome.recording.error
 
 
-def test_sync_cases_and_async_ones_that_block_run_side_by_side(executor):
-    assert statuses(run_all(executor, ["meets"] * 4 + ["blocks"] * 4)) == ["ok"] * 8
+def test_sync_cases_run_side_by_side(executor):
+    assert statuses(run_all(executor, ["meets"] * 4)) == ["ok"] * 4
 
 
 def test_an_exception_fails_its_case_and_names_the_line(executor):
@@ -128,7 +123,7 @@ def test_prints_go_to_stderr(tmp_path, capfd):
     assert printed.err.count("noise") == 3
 
 
-def test_cases_that_share_a_semaphore_move_to_one_loop(tmp_path):
+def test_cases_that_share_a_semaphore_run_on_one_loop(tmp_path):
     app = """
         import asyncio
         two_at_once = asyncio.Semaphore(2)
@@ -143,7 +138,7 @@ def test_cases_that_share_a_semaphore_move_to_one_loop(tmp_path):
     """
     with opened(write(tmp_path, {"app.py": app})) as executor:
         assert [output(outcome) for outcome in run_all(executor, range(8))] == list(range(8))
-        assert "one event loop" in executor.description.notes[0]
+        assert not executor.description.notes
 
 
 def test_a_file_runs_with_its_own_neighbours_on_the_main_thread(tmp_path):

@@ -240,7 +240,6 @@ def test_a_write_that_nobody_waits_for_is_still_seen(executor, code):
 @pytest.mark.parametrize(
     "code",
     [
-        "through_queue()",
         "in_child('fork')",
         "in_child('spawn')",
         "subprocess.call([sys.executable, '-c', 'import app; app.save_quietly()'], env={})",
