@@ -9,6 +9,7 @@ from goldtrace_schemas.case import Case
 from goldtrace_schemas.model import Model
 from goldtrace_schemas.score import EvaluatorInfo
 from goldtrace_schemas.sharing import SharingDocument
+from goldtrace_schemas.trace import Rung
 
 RUN_FORMAT = 2
 
@@ -89,6 +90,7 @@ class Run(SharingDocument):
     baseline_kind: BaselineKind = "none"
     changed: list[str] = Field(default_factory=list)  # the fingerprints that differ
     not_exercised: list[str] = Field(default_factory=list)  # answered from the recording
+    rungs: dict[Rung, int] = Field(default_factory=dict)  # the candidate's tool calls, by rung
     notes: list[str] = Field(default_factory=list)
     workflow_cost_usd: float | None = None
     judge_cost_usd: float | None = None
