@@ -36,6 +36,7 @@ class FrozenAttempt(Model):
     error: str | None = None
     scores: dict[str, ScoreStatus] = Field(default_factory=dict)
     judged: dict[str, str] = Field(default_factory=dict)
+    failures: dict[str, list[str]] = Field(default_factory=dict)  # their kinds, by evaluator
     latency_ms: float | None = None
     usage: Usage = Field(default_factory=Usage)
     cost_usd: float | None = None
@@ -49,6 +50,8 @@ class FrozenCase(Model):
 class FrozenBaseline(SharingDocument):
     format: int = FROZEN_FORMAT
     candidate: VersionInfo
+    commit: str | None = None  # the git commit that was run, if the suite is in a repository
+    uncommitted: bool = False  # tracked files differed from that commit
     dataset: str
     evaluators: dict[str, EvaluatorInfo]
     sources: dict[str, list[str]] = Field(default_factory=dict)  # tools' source hashes, by name
@@ -81,6 +84,7 @@ def freeze_attempt(attempt: Attempt) -> FrozenAttempt:
         error=recording.error,
         scores={name: score.status for name, score in attempt.scores.items()},
         judged={name: score.judged for name, score in attempt.scores.items() if score.judged},
+        failures={name: s.failures for name, s in attempt.scores.items() if s.failures},
         latency_ms=None if recording.latency_ms is None else round(recording.latency_ms, 1),
         usage=recording.usage,
         cost_usd=recording.cost_usd,
@@ -92,7 +96,7 @@ def thaw_attempt(
 ) -> Attempt:
     """The scores of the `outdated` evaluators no longer mean what they did."""
     scores = {
-        name: Score(status=status, judged=frozen.judged.get(name))
+        name: Score(status=status, judged=frozen.judged.get(name), failures=frozen.failures.get(name, []))
         for name, status in frozen.scores.items()
     }
     scores |= dict.fromkeys(outdated, OUTDATED)

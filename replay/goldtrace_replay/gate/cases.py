@@ -4,9 +4,10 @@ from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from goldtrace_replay.gate.evidence import COMPLETED, CaseAttempts, mark, overall_mark
+from goldtrace_replay.gate.latency import times
 from goldtrace_replay.gate.plan import GatePlan
 from goldtrace_schemas.attempt import Attempt
-from goldtrace_schemas.run import CaseResult
+from goldtrace_schemas.run import CaseResult, RuleResult
 
 _STATUS_ORDER = {"fail": 0, "flaky": 1, "unscored": 2, "pass": 3}
 
@@ -14,9 +15,21 @@ Status = Literal["pass", "fail", "flaky", "unscored"]
 Change = Literal["worse", "better", "same", "unknown"]
 
 
-def case_results(plan: GatePlan, cases: Sequence[CaseAttempts]) -> list[CaseResult]:
-    """Worst first."""
-    return sorted((_result(plan, attempts) for attempts in cases), key=_severity)
+def case_results(
+    plan: GatePlan, cases: Sequence[CaseAttempts], rules: Sequence[RuleResult] = ()
+) -> list[CaseResult]:
+    """List the cases worst first. Those that `rules` name as slowed lead the ones that passed."""
+    results = {attempts.case.id: _result(plan, attempts) for attempts in cases}
+    slowed: dict[str, CaseResult] = {}
+    for slowdown in (each for rule in rules for each in rule.slowed):
+        if result := results.pop(slowdown.case_id, None):
+            result.slowed = slowdown
+            result.reason = result.reason or f"It took {times(slowdown)}."
+            slowed[result.id] = result
+    ordered = sorted([*slowed.values(), *results.values()], key=_severity)
+    leading = [case for case in ordered if case.status != "pass"]
+    leading += [case for case in slowed.values() if case.status == "pass"]
+    return leading + [case for case in ordered if case.status == "pass" and not case.slowed]
 
 
 def _severity(case: CaseResult) -> tuple[bool, bool, bool, int, bool]:
@@ -28,7 +41,9 @@ def _severity(case: CaseResult) -> tuple[bool, bool, bool, int, bool]:
 def _result(plan: GatePlan, attempts: CaseAttempts) -> CaseResult:
     made = [attempts.candidate[index] for index in sorted(attempts.candidate)]
     marks = {overall_mark(attempt, plan.checks) for attempt in made}
-    status: Status = "pass" if marks == {"pass"} else "unscored"
+    # A frozen or live baseline leaves attempts unscored too, and the rules compare how many.
+    counting = marks - {"unscored"} if plan.paired else marks
+    status: Status = "pass" if counting == {"pass"} else "unscored"
     failed = []
     if "fail" in marks:
         status = "flaky" if marks & {"pass", "skipped"} else "fail"

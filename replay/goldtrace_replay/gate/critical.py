@@ -1,5 +1,6 @@
 """Critical cases: each must hold by itself, whatever the rates say."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Literal
 
@@ -8,14 +9,16 @@ from goldtrace_replay.gate.plan import GatePlan
 from goldtrace_replay.gate.verdicts import Finding, case_rule, unchecked
 from goldtrace_schemas.case import Case
 from goldtrace_schemas.run import RuleResult
+from goldtrace_schemas.score import ScoreStatus
 from goldtrace_schemas.sign_off import SignOff, case_fingerprint
 from goldtrace_schemas.wording import counted, first_few
 
 CRITICAL_RERUNS = 5
 
 _EXCESS_TO_BLOCK = 3
+_SCORED_TO_HOLD = 3
 
-_Standing = Literal["held", "slipped", "failed", "unknown"]
+_Standing = Literal["held", "slipped", "failed", "unknown", "not rerun"]
 
 
 def _binding_checks(plan: GatePlan) -> list[str]:
@@ -27,23 +30,30 @@ def _binding_checks(plan: GatePlan) -> list[str]:
 
 def missed_critical(plan: GatePlan, cases: Sequence[CaseAttempts]) -> list[CaseAttempts]:
     checks = _binding_checks(plan)
+    missed = {"fail", "unscored"} if plan.paired else {"fail"}
     return [
         attempts
         for attempts in cases
-        if attempts.case.critical
-        and any(
-            overall_mark(attempts.candidate.get(i), checks) == "fail" for i in range(plan.repeats)
-        )
+        if attempts.case.critical and not missed.isdisjoint(_marks(attempts, checks))
     ]
 
 
+def _marks(attempts: CaseAttempts, checks: list[str]) -> list[ScoreStatus]:
+    return [overall_mark(attempt, checks) for attempt in attempts.compared("candidate")]
+
+
 def _standing(plan: GatePlan, attempts: CaseAttempts, checks: list[str]) -> _Standing:
-    main = [overall_mark(attempts.candidate.get(i), checks) for i in range(plan.repeats)]
-    if "fail" not in main:
-        return "unknown" if "unscored" in main else "held"
+    main = _marks(attempts, checks)
+    ours = [overall_mark(attempts.candidate.get(i), checks) for i in attempts.critical_indexes]
+    if "fail" not in main + ours:
+        # A real agent leaves its recording now and then, as its baseline did.
+        scored = len(main + ours) - (main + ours).count("unscored")
+        is_enough = plan.paired and scored >= _SCORED_TO_HOLD
+        return "held" if is_enough or "unscored" not in main else "unknown"
     if not plan.settings.statistics:
         return "failed"
-    ours = [overall_mark(attempts.candidate.get(i), checks) for i in attempts.critical_indexes]
+    if not ours:
+        return "not rerun"
     theirs = []
     if plan.baseline == "live":
         theirs = [overall_mark(attempts.baseline.get(i), checks) for i in attempts.critical_indexes]
@@ -54,12 +64,12 @@ def _standing(plan: GatePlan, attempts: CaseAttempts, checks: list[str]) -> _Sta
     return "unknown" if at_worst >= _EXCESS_TO_BLOCK else "slipped"
 
 
-def critical_rule(plan: GatePlan, cases: Sequence[CaseAttempts]) -> RuleResult | None:
+def critical_rule(plan: GatePlan, cases: Sequence[CaseAttempts], *, is_blocked: bool) -> RuleResult | None:
     critical = [attempts for attempts in cases if attempts.case.critical]
     if not critical:
         return None
     checks = _binding_checks(plan)
-    found: dict[_Standing, list[str]] = {"held": [], "slipped": [], "failed": [], "unknown": []}
+    found: dict[_Standing, list[str]] = defaultdict(list)
     for attempts in critical:
         found[_standing(plan, attempts, checks)].append(attempts.case.id)
     bare = [
@@ -70,6 +80,12 @@ def critical_rule(plan: GatePlan, cases: Sequence[CaseAttempts]) -> RuleResult |
     if ids := found["failed"]:
         again = " and kept failing on reruns" if plan.settings.statistics else ""
         finding = Finding("block", f"{_cases(ids)} failed{again}: {first_few(ids)}.")
+    elif ids := found["not rerun"]:
+        why = "the run was already blocked" if is_blocked else "too many others had failed"
+        verb = "was" if len(ids) == 1 else "were"
+        finding = unchecked(
+            f"{_cases(ids)} failed, and {verb} not rerun because {why}: {first_few(ids)}."
+        )._replace(checked=is_blocked)
     elif ids := found["unknown"]:
         finding = unchecked(f"{_cases(ids)} could not be scored: {first_few(ids)}.")
     elif ids := found["slipped"]:

@@ -1,9 +1,9 @@
 """The attempts that the gate has seen, by case."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from goldtrace_schemas.attempt import Attempt
+from goldtrace_schemas.attempt import Arm, Attempt
 from goldtrace_schemas.case import Case
 from goldtrace_schemas.score import ScoreStatus
 from goldtrace_schemas.trace import Recording
@@ -43,6 +43,11 @@ def overall_mark(attempt: Attempt | None, checks: Iterable[str]) -> ScoreStatus:
     return next((status for status in worst_first if status in marks), "skipped")
 
 
+def failure_kinds(attempt: Attempt | None, check: str) -> Sequence[str]:
+    score = attempt.scores.get(check) if attempt else None
+    return score.failures if score and score.status == "fail" else ()
+
+
 def judged(attempt: Attempt | None, check: str) -> str | None:
     score = attempt.scores.get(check) if attempt else None
     return score.judged if score else None
@@ -60,9 +65,15 @@ def distinct(attempts: Iterable[Attempt | None], check: str) -> Iterator[Attempt
 
 @dataclass(slots=True)
 class CaseAttempts:
+    """All that both versions did with one case, by the index of the attempt."""
+
     case: Case
     asked: int  # indexes below this were asked for, though a sampler may not have given them
-    pairs: int  # indexes below this enter the paired tests
+    pairs: int  # indexes below this pair the versions' latency and cost
+    # The candidate's indexes below this are compared with the baseline. Later ones were asked
+    # for because it failed, so they would bias a rate.
+    depth: int = 0
+    is_frozen: bool = False
     candidate: dict[int, Attempt] = field(default_factory=dict)
     baseline: dict[int, Attempt] = field(default_factory=dict)
     critical_indexes: range = range(0)
@@ -70,19 +81,11 @@ class CaseAttempts:
     def add(self, attempt: Attempt) -> None:
         (self.candidate if attempt.arm == "candidate" else self.baseline)[attempt.index] = attempt
 
-    def paired_marks(self, check: str) -> Iterator[tuple[int, ScoreStatus, ScoreStatus]]:
-        """Index, candidate's mark and baseline's, for the pairs that are new observations."""
-        ours_seen, theirs_seen = set(), set()
-        for index in range(self.pairs):
-            ours, theirs = self.candidate.get(index), self.baseline.get(index)
-            our_key, their_key = judged(ours, check), judged(theirs, check)
-            if our_key in ours_seen or their_key in theirs_seen:
-                continue
-            if our_key:
-                ours_seen.add(our_key)
-            if their_key:
-                theirs_seen.add(their_key)
-            yield index, mark(ours, check), mark(theirs, check)
+    def compared(self, arm: Arm) -> list[Attempt | None]:
+        if arm == "baseline" and self.is_frozen:
+            return list(self.baseline.values())
+        made = self.candidate if arm == "candidate" else self.baseline
+        return list(map(made.get, range(self.depth)))
 
     def failure_streak(self, check: str) -> tuple[int, int]:
         """The candidate's failures and how many are distinct; none if it ever got through."""
@@ -104,4 +107,7 @@ class CaseAttempts:
         return failures > observations or observations >= FAILURES_TO_BREAK
 
     def baseline_passed(self, check: str) -> bool:
-        return any(mark(attempt, check) == "pass" for attempt in self.baseline.values())
+        """Whether the baseline passed the case, at least as often as it failed it."""
+        marks = [mark(attempt, check) for attempt in self.baseline.values()]
+        passed = marks.count("pass") + marks.count("skipped")
+        return passed >= max(1, marks.count("fail"))

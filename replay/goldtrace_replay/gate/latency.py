@@ -1,6 +1,6 @@
 """The latency rule: on the median, and on the 95th percentile."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from statistics import median
 
 from goldtrace_replay.gate.evidence import CaseAttempts
@@ -19,12 +19,13 @@ from goldtrace_replay.gate.statistics import (
     sign_test,
 )
 from goldtrace_replay.gate.verdicts import Finding, unchecked
-from goldtrace_schemas.run import RuleResult
-from goldtrace_schemas.wording import counted
+from goldtrace_schemas.run import RuleResult, Slowdown
+from goldtrace_schemas.wording import amount, counted, first_few
 
 TAIL_PAIRS = 200  # with fewer, a 95th percentile is mostly noise
 
 _TAIL = 0.95
+_NAMED = 10
 
 
 def latency_rules(
@@ -36,10 +37,37 @@ def latency_rules(
             finding = unchecked("The baseline has no latency to compare with; freeze one.")
             yield result_of(rule, "latency", "ms", measured, finding)
         return
-    yield _median_latency(plan, rule, measured)
+    yield _naming_slowest(plan, rule, measured, _median_latency(plan, rule, measured), median)
     pairs = measured.pairs if plan.paired else [pairs[0] for pairs in measured.by_case]
     if plan.settings.statistics or len(pairs) >= TAIL_PAIRS:
-        yield _tail_latency(plan, rule, measured, pairs)
+        yield _naming_slowest(plan, rule, measured, _tail_latency(plan, rule, measured, pairs), max)
+
+
+def _naming_slowest(
+    plan: GatePlan,
+    rule: GateRule,
+    measured: Measured,
+    result: RuleResult,
+    typical: Callable[[Sequence[float]], float],
+) -> RuleResult:
+    """Add the cases that slowed most to a rule that was missed."""
+    if result.verdict == "pass" or not result.checked:
+        return result
+    slowed = []
+    for case_id, pairs in zip(measured.case_ids, measured.by_case, strict=True):
+        ours, theirs = map(typical, zip(*pairs, strict=True))
+        if _discounted(plan, rule, ours) > theirs:
+            slowed.append(Slowdown(case_id=case_id, candidate_ms=ours, baseline_ms=theirs))
+    slowed.sort(key=lambda each: each.baseline_ms - each.candidate_ms)
+    if not slowed:
+        return result
+    named = first_few([f"{each.case_id} ({times(each)})" for each in slowed], 3)
+    explanation = f"{result.explanation} Slowed most: {named}."
+    return result.model_copy(update={"explanation": explanation, "slowed": slowed[:_NAMED]})
+
+
+def times(slowdown: Slowdown) -> str:
+    return f"{amount(slowdown.candidate_ms, 'ms')} against {amount(slowdown.baseline_ms, 'ms')}"
 
 
 def _discounted(plan: GatePlan, rule: GateRule, latency: float) -> float:

@@ -23,6 +23,7 @@ Pair = tuple[float, float]  # the candidate's and the baseline's
 @dataclass
 class Measured:
     by_case: list[list[Pair]] = field(default_factory=list)
+    case_ids: list[str] = field(default_factory=list)  # in the order of `by_case`
     unknown: int = 0
     unrecorded: int = 0  # cases whose recording lacks this measure
 
@@ -62,6 +63,7 @@ def measure(
                 pairs.append((ours, theirs))
         if pairs:
             measured.by_case.append(pairs)
+            measured.case_ids.append(attempts.case.id)
     return measured
 
 

@@ -7,6 +7,8 @@ from functools import cached_property
 from typing import Literal
 
 from goldtrace_replay.gate.settings import MEASURES, GateSettings, RuleSettings
+from goldtrace_replay.gate.statistics import EPSILON
+from goldtrace_replay.gate.units import count_units
 from goldtrace_schemas.case import Case
 from goldtrace_schemas.errors import GoldtraceError
 from goldtrace_schemas.run import BaselineKind
@@ -14,9 +16,10 @@ from goldtrace_schemas.score import EvaluatorInfo
 from goldtrace_schemas.wording import suggest
 
 MIN_PAIRS = 100
+QUALITY_FLOOR = 0.90
 
+_ACTIONS = "actions"
 _FORMAT_FLOOR = 0.99
-_QUALITY_FLOOR = 0.90
 _LATENCY_RISE = 0.20
 _COST_RISE = 0.30
 
@@ -29,13 +32,33 @@ class GateRule:
     tag: str | None = None
     blocking: bool = True
     written: bool = True  # False for a default
+    on_actions: bool = False  # the default rule of an evaluator of what the workflow did
+    writes: bool | None = None  # covers only the cases that expect a write, or only the others
+    waived_floor: float | None = None  # the default floor that this rule stands in for
 
     @property
     def is_rate(self) -> bool:
         return self.kind in ("floor", "drop")
 
     def covers(self, case: Case) -> bool:
+        if self.writes is not None and self.writes != _expects_a_write(case):
+            return False
         return self.tag is None or self.tag in case.tags
+
+    def respecting(self, baseline_rate: float | None) -> "GateRule":
+        """Give the rule beside a frozen or live baseline: a default asks no more than it did."""
+        if self.written or self.kind != "floor" or baseline_rate is None:
+            return self
+        if baseline_rate >= self.limit - EPSILON:
+            return self
+        return replace(self, kind="drop", limit=0, waived_floor=self.limit)
+
+
+def _expects_a_write(case: Case) -> bool:
+    if case.expected_actions is not None:
+        return bool(case.expected_actions)
+    calls = case.recorded.tool_calls if case.recorded else []
+    return any(call.writes and call.error is None for call in calls)
 
 
 @dataclass(frozen=True)
@@ -65,9 +88,14 @@ class GatePlan:
         )
         return 0.05 / max(tests, 10)
 
+    @property
+    def rise_alpha(self) -> float:
+        """The level for a rise in failures, which is tested in several ways at several depths."""
+        return self.alpha / 10
 
-def repeats_for(settings: GateSettings, cases: int) -> int:
-    return settings.repeats or (math.ceil(MIN_PAIRS / cases) if settings.statistics else 1)
+
+def repeats_for(settings: GateSettings, units: int) -> int:
+    return settings.repeats or (math.ceil(MIN_PAIRS / units) if settings.statistics else 1)
 
 
 def make_plan(
@@ -79,7 +107,7 @@ def make_plan(
     """Raises before anything has run if a rule could never be evaluated."""
     # Unless the baseline runs too, its latency was measured on another machine.
     latency_blocks = baseline == "live" or not settings.statistics
-    defaults = [_default_rule(name, info, baseline) for name, info in evaluators.items()]
+    defaults = [default_rule(name, info, baseline) for name, info in evaluators.items()]
     if not settings.gate:
         if not evaluators:
             raise GoldtraceError(
@@ -104,15 +132,15 @@ def make_plan(
         for rule in rules:
             _require_checkable(rule, evaluators, cases, baseline)
         gated = {rule.name for rule in rules if rule.tag is None}
-        rules += [replace(rule, blocking=False) for rule in defaults if rule.name not in gated]
-    return GatePlan(settings, cases, baseline, rules, repeats_for(settings, len(cases)))
+        rules += [replace(rule, blocking=rule.on_actions) for rule in defaults if rule.name not in gated]
+    return GatePlan(settings, cases, baseline, rules, repeats_for(settings, count_units(cases)))
 
 
-def _default_rule(name: str, info: EvaluatorInfo, baseline: BaselineKind) -> GateRule:
+def default_rule(name: str, info: EvaluatorInfo, baseline: BaselineKind) -> GateRule:
     if info.layer == "judge" and baseline != "none":
         return GateRule(name, "drop", 0, written=False)
-    floor = _FORMAT_FLOOR if info.layer == "format" else _QUALITY_FLOOR
-    return GateRule(name, "floor", floor, written=False)
+    floor = _FORMAT_FLOOR if info.layer == "format" else QUALITY_FLOOR
+    return GateRule(name, "floor", floor, written=False, on_actions=info.type == _ACTIONS)
 
 
 def _written_rules(name: str, written: RuleSettings, latency_blocks: bool) -> Iterator[GateRule]:

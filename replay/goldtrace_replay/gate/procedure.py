@@ -2,14 +2,16 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 from goldtrace_replay.gate.critical import CRITICAL_RERUNS, missed_critical
-from goldtrace_replay.gate.evidence import FAILURES_TO_BREAK, CaseAttempts
+from goldtrace_replay.gate.depth import DEPTHS, IN_DOUBT, is_flaky
+from goldtrace_replay.gate.evidence import FAILURES_TO_BREAK, CaseAttempts, overall_mark
 from goldtrace_replay.gate.plan import GatePlan
 from goldtrace_replay.gate.rates import floor_of
 from goldtrace_replay.gate.rules import Scoreboard
-from goldtrace_replay.gate.tally import disagree
+from goldtrace_replay.gate.units import by_unit, unit_of
 from goldtrace_replay.gate.verdicts import worst
 from goldtrace_schemas.attempt import Arm, Attempt
 from goldtrace_schemas.canonical import fingerprint
@@ -18,8 +20,7 @@ from goldtrace_schemas.run import RuleResult
 
 MAX_RERUN_CASES = 50
 
-# Reruns go in growing batches, or a case that hangs would wait out nine timeouts in a row.
-_DISAGREEMENT_BATCHES = (1, 2, 6)
+# Confirmations go in growing batches, or a case that hangs would wait out nine timeouts in a row.
 _SINGLE_CONFIRMATIONS = 3
 _CONFIRMATION_ROUNDS = 5
 
@@ -50,11 +51,11 @@ class Decision:
         ]
 
 
-def main_pass(cases: Sequence[Case], repeats: int, arms: Sequence[Arm]) -> list[AttemptRequest]:
+def main_pass(cases: Sequence[Case], repeats: int, arms: Sequence[Arm], start: int = 0) -> list[AttemptRequest]:
     """The versions take turns at going first, so that neither gains from a warm cache."""
     return [
         AttemptRequest(case, arm, index)
-        for index in range(repeats)
+        for index in range(start, repeats)
         for position, case in enumerate(cases)
         for arm in (arms if (position + index) % 2 else reversed(arms))
     ]
@@ -70,7 +71,11 @@ def decide(plan: GatePlan, sampler: Sampler, stored_baseline: Iterable[Attempt] 
     procedure.fetch(main_pass(plan.cases, plan.repeats, procedure.arms))
     board = Scoreboard(plan, cases)
     rules = board.results()
-    steps = (procedure.rerun_disagreements, procedure.rerun_critical, procedure.confirm_failures)
+    steps: list[Callable[[Scoreboard], None]] = [
+        *(partial(procedure.deepen, depth) for depth in DEPTHS if plan.paired),
+        procedure.rerun_critical,
+        procedure.confirm_failures,
+    ]
     for step in steps if plan.settings.statistics else ():
         if worst(rules) == "block":
             break
@@ -97,7 +102,11 @@ class _Procedure:
         if plan.baseline == "live":
             self.arms.append("baseline")
         pairs = plan.repeats if plan.paired else 0
-        self.cases = [CaseAttempts(case, plan.repeats, pairs) for case in plan.cases]
+        is_frozen = plan.baseline == "frozen"
+        self.cases = [
+            CaseAttempts(case, plan.repeats, pairs, plan.repeats, is_frozen) for case in plan.cases
+        ]
+        self._unsteady: list[CaseAttempts] | None = None
         self._by_id = {attempts.case.id: attempts for attempts in self.cases}
         for attempt in stored_baseline:
             self._by_id[attempt.case_id].add(attempt)
@@ -110,57 +119,73 @@ class _Procedure:
         for attempt in self.sampler(requests) if requests else ():
             self._by_id[attempt.case_id].add(attempt)
 
-    def _rerun(self, wanted: Iterable[tuple[CaseAttempts, int]], arms: Sequence[Arm]) -> None:
-        requests = []
-        for attempts, count in wanted:
-            indexes = range(attempts.asked, attempts.asked + count)
-            requests += [
-                AttemptRequest(attempts.case, arm, i, rerun=True) for i in indexes for arm in arms
-            ]
-            attempts.asked += count
-        self.fetch(requests)
+    def _requests(
+        self, attempts: CaseAttempts, count: int, arms: Sequence[Arm]
+    ) -> list[AttemptRequest]:
+        indexes = range(attempts.asked, attempts.asked + count)
+        attempts.asked += count
+        return [AttemptRequest(attempts.case, arm, i, rerun=True) for i in indexes for arm in arms]
 
-    def rerun_disagreements(self, board: Scoreboard) -> None:
-        """Blind to which version failed, so that the paired test stays exact."""
-        if self.plan.baseline != "live":
+    def deepen(self, depth: int, board: Scoreboard) -> None:
+        """Add attempts to the comparison, if its result is in doubt or the baseline is flaky."""
+        if depth <= self.plan.repeats:
             return
-        checks = {rule.name for rule, _ in board.tallies}
+        if not (self._is_in_doubt(board) or (depth == DEPTHS[0] and self._baseline_is_flaky())):
+            return
+        requests = []
+        for attempts in self._unsteady_cases():
+            requests += self._requests(attempts, depth - attempts.asked, self.arms)
+            attempts.depth = depth
+        self.fetch(sorted(requests, key=lambda request: request.number))
 
-        def disagreements(attempts: CaseAttempts) -> set[int]:
-            return {
-                index
-                for check in checks
-                for index, ours, theirs in attempts.paired_marks(check)
-                if disagree(ours, theirs)
-            }
+    def _is_in_doubt(self, board: Scoreboard) -> bool:
+        return any(
+            self.plan.rise_alpha < rise.p <= IN_DOUBT
+            for rule, tally in board.tallies
+            if rule.blocking and tally.comparison
+            for rise in tally.comparison.rises
+        )
 
-        by_id = {
-            attempts.case.id: attempts
-            for _, tally in board.tallies
-            for attempts in tally.disagreeing
-        }
-        pending = _some(by_id.values())
-        for batch in _DISAGREEMENT_BATCHES:
-            self._rerun(((attempts, batch) for attempts in pending), self.arms)
-            for attempts in pending:
-                attempts.pairs = attempts.asked
-            pending = [
-                attempts
-                for attempts in pending
-                if disagreements(attempts).issuperset(range(attempts.asked - batch, attempts.asked))
-            ]
+    def _baseline_is_flaky(self) -> bool:
+        if self.plan.settings.repeats or all(len(each.baseline) < 2 for each in self.cases):
+            return False
+        return is_flaky([each.baseline.values() for each in self.cases], self.plan.checks)
+
+    def _unsteady_cases(self) -> list[CaseAttempts]:
+        """Choose the units that either version missed in the main pass.
+
+        The choice is blind to which version missed, or it would bias the comparison.
+        """
+
+        def was_missed(attempts: CaseAttempts) -> bool:
+            made = (*attempts.candidate.values(), *attempts.baseline.values())
+            marks = {overall_mark(attempt, self.plan.checks) for attempt in made}
+            return bool(attempts.baseline) and not marks.isdisjoint(("fail", "unscored"))
+
+        if self._unsteady is None:
+            units = [unit for unit in by_unit(self.cases) if any(map(was_missed, unit))]
+            units.sort(key=lambda unit: fingerprint(unit_of(unit[0].case)))
+            self._unsteady = [turn for unit in units[:MAX_RERUN_CASES] for turn in unit]
+        return self._unsteady
 
     def rerun_critical(self, _: Scoreboard) -> None:
         missed = _some(missed_critical(self.plan, self.cases))
+        requests = []
         for attempts in missed:
             attempts.critical_indexes = range(attempts.asked, attempts.asked + CRITICAL_RERUNS)
-        self._rerun(((attempts, CRITICAL_RERUNS) for attempts in missed), self.arms)
+            requests += self._requests(attempts, CRITICAL_RERUNS, self.arms)
+        self.fetch(requests)
 
     def confirm_failures(self, board: Scoreboard) -> None:
         suspects = self._suspects(board)
         for _ in range(_CONFIRMATION_ROUNDS):
-            wanted = [(attempts, _still_needed(attempts, checks)) for attempts, checks in suspects]
-            self._rerun(wanted, ["candidate"])
+            requests = []
+            for attempts, checks in suspects:
+                # To show that the case broke, a live baseline has to keep passing it.
+                passed = any(map(attempts.baseline_passed, checks))
+                arms = self.arms if passed else self.arms[:1]
+                requests += self._requests(attempts, _still_needed(attempts, checks), arms)
+            self.fetch(requests)
 
     def _suspects(self, board: Scoreboard) -> list[tuple[CaseAttempts, set[str]]]:
         """All that could break a floor, and a bounded number of the others that never passed."""

@@ -3,13 +3,22 @@
 from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
-from goldtrace_schemas.run import RuleResult, Verdict
+from goldtrace_schemas.run import Quote, RuleResult, Verdict
 
 
 class Finding(NamedTuple):
     verdict: Verdict
     explanation: str
     checked: bool = True
+    quotes: tuple[Quote, ...] = ()
+
+    def quoting(self, case_id: str, text: str) -> "Finding":
+        """End the sentence with text from a case, marked so that it is erased with the case."""
+        start, text = len(self.explanation) + 2, text.rstrip(".")
+        quote = Quote(case_id=case_id, start=start, end=start + len(text))
+        return self._replace(
+            explanation=f"{self.explanation}: {text}.", quotes=(*self.quotes, quote)
+        )
 
     def for_rule(self, *, blocking: bool) -> "Finding":
         return self._replace(verdict="warn") if self.verdict == "block" and not blocking else self

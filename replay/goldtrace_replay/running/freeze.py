@@ -1,9 +1,10 @@
 """Running a trusted version once, and keeping its results as the baseline."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from goldtrace_replay.baselines.commit import commit_of
 from goldtrace_replay.baselines.frozen import (
     FrozenBaseline,
     FrozenCase,
@@ -15,21 +16,27 @@ from goldtrace_replay.baselines.frozen import (
 )
 from goldtrace_replay.baselines.kinds import sources_of, version_of
 from goldtrace_replay.candidates.info import CandidateInfo
+from goldtrace_replay.gate.depth import flaky_depth, frozen_depth
 from goldtrace_replay.gate.evidence import COMPLETED, mark, overall_mark
-from goldtrace_replay.gate.plan import repeats_for
+from goldtrace_replay.gate.plan import default_rule
 from goldtrace_replay.gate.procedure import main_pass
-from goldtrace_replay.gate.statistics import MAX_UNKNOWN_SHARE
+from goldtrace_replay.gate.rates import MIN_SCORED_SHARE, protects_nothing
+from goldtrace_replay.gate.settings import percent
+from goldtrace_replay.gate.statistics import EPSILON, MAX_UNKNOWN_SHARE
 from goldtrace_replay.gate.tally import Counts
+from goldtrace_replay.gate.units import count_units
 from goldtrace_replay.progress import Progress
 from goldtrace_replay.running.context import RunContext
 from goldtrace_replay.running.coverage_rules import hidden_refusal, unexplained_crashes
+from goldtrace_replay.running.sampler import LiveSampler
 from goldtrace_replay.suite import FROZEN_SUFFIX, Suite
 from goldtrace_schemas.attempt import Attempt
 from goldtrace_schemas.canonical import fingerprint
+from goldtrace_schemas.case import Case
 from goldtrace_schemas.errors import GoldtraceError
 from goldtrace_schemas.run import Rate, VersionInfo
 from goldtrace_schemas.trace import Recording
-from goldtrace_schemas.wording import counted, first_few, one_line
+from goldtrace_schemas.wording import amount, counted, first_few, one_line
 
 DEFAULT_FROZEN_FILE = "baselines/main.json"
 
@@ -42,6 +49,10 @@ class Freeze:
     cases: int
     recorded: int  # inputs whose tool results the file holds
     rates: dict[str, Rate]
+    attempts: int
+    cost_usd: float | None  # of the workflow and the judge; None if a price is unknown
+    commit: str | None
+    notes: list[str]  # how the gate will treat this baseline
 
 
 def freeze(
@@ -62,22 +73,21 @@ def freeze(
     dataset, evaluators = context.dataset, context.scorer.info
     recordings = _record(context) if record else _recordings_so_far(context, earlier)
     cases = with_recordings(dataset.cases, recordings)
-    repeats = repeats_for(suite, len(cases))
+    commit, uncommitted = commit_of(suite.candidate, suite.base_dir, ignoring=path)
     with context.sampler({"candidate": suite.candidate}, cases) as sampler:
-        context.announce(context.workload(repeats, 1))
-        attempts = sampler(main_pass(cases, repeats, ["candidate"]))
+        attempts = _attempts(context, sampler, cases)
         description = sampler.described("candidate")
     _require_usable(context, description, attempts)
     notes = []
     if crashes := unexplained_crashes(description):
         notes.append(f"While the baseline was being frozen, it {crashes}")
         context.progress.say(notes[-1])
-    by_case: dict[str, list[Attempt]] = {case.id: [] for case in cases}
-    for attempt in sorted(attempts, key=lambda attempt: attempt.index):
-        by_case[attempt.case_id].append(attempt)
+    by_case = _by_case(attempts)
     sources = sources_of(description, attempts)
     baseline = FrozenBaseline(
         candidate=version_of(description, attempts, dataset, evaluators),
+        commit=commit,
+        uncommitted=uncommitted,
         dataset=dataset.label,
         evaluators=evaluators,
         sources={name: sorted(sources[name]) for name in sorted(sources)},
@@ -98,8 +108,57 @@ def freeze(
             f"The baseline fails {counted(len(failing), 'case')}: {first_few(failing, 10)}."
         )
     in_use = path.resolve() == (suite.base_dir / (suite.frozen_file or "")).resolve()
-    rates = {name: _rate(name, list(by_case.values())) for name in evaluators}
-    return Freeze(path, in_use, baseline.candidate, len(cases), len(recordings), rates)
+    counts = {name: _count(name, list(by_case.values())) for name in evaluators}
+    return Freeze(
+        path=path,
+        in_use=in_use,
+        candidate=baseline.candidate,
+        cases=len(cases),
+        recorded=len(recordings),
+        rates={name: each.shown() for name, each in counts.items()},
+        attempts=len(attempts),
+        cost_usd=None if context.budget.unpriced else context.budget.spent,
+        commit=commit,
+        notes=list(_gate_notes(context, counts)),
+    )
+
+
+def _attempts(context: RunContext, sampler: LiveSampler, cases: Sequence[Case]) -> list[Attempt]:
+    depth = frozen_depth(context.suite, count_units(cases))
+    context.announce(context.workload(depth, 1))
+    attempts = sampler(main_pass(cases, depth, ["candidate"]))
+    _require_usable(context, sampler.described("candidate"), attempts)
+    deeper = flaky_depth(context.suite, [*_by_case(attempts).values()], [*context.scorer.info])
+    if deeper > depth:
+        more = context.workload(deeper - depth, 1)
+        context.progress.say(f"Many cases give varying results, so it takes another {more}.")
+        attempts += sampler(main_pass(cases, deeper, ["candidate"], start=depth))
+    return attempts
+
+
+def _by_case(attempts: Sequence[Attempt]) -> dict[str, list[Attempt]]:
+    by_case: dict[str, list[Attempt]] = {}
+    for attempt in sorted(attempts, key=lambda attempt: attempt.index):
+        by_case.setdefault(attempt.case_id, []).append(attempt)
+    return by_case
+
+
+def _gate_notes(context: RunContext, counts: Mapping[str, Counts]) -> Iterator[str]:
+    for name, info in context.scorer.info.items():
+        rate = counts[name].rate
+        fact = f"The baseline passes `{name}` in {amount(rate, 'rate')} of its scored attempts"
+        written = [rule for rule in (context.suite.gate or {}).get(name, []) if rule.tag is None]
+        floors = [rule.min for rule in written if rule.min is not None]
+        if floors:
+            if rate is not None and rate < max(floors) - EPSILON:
+                yield (
+                    f"{fact}, so it misses the suite's own floor of {percent(max(floors))}. "
+                    "Lower the floor, or use `max_drop: 0%`."
+                )
+        elif protects_nothing(counts[name]):
+            yield f"{fact}. That protects nothing, so a replay that does no better will exit 3."
+        elif not written and (floor := default_rule(name, info, "frozen").respecting(rate).waived_floor):
+            yield f"{fact}, below the default floor of {percent(floor)}, so the default is no drop."
 
 
 def _recordings_so_far(context: RunContext, earlier: FrozenBaseline | None) -> dict[str, Recording]:
@@ -156,8 +215,11 @@ def _require_usable(
         raise GoldtraceError(f"Nothing was frozen: every run failed. The first said: {error}")
     for check in (COMPLETED, *context.scorer.info):
         unknown = [attempt for attempt in attempts if mark(attempt, check) == "unscored"]
-        if len(unknown) > MAX_UNKNOWN_SHARE * len(attempts):
-            first = unknown[0]
+        # A real agent often leaves its recording. Any other unknown is a fault in the set-up.
+        faults = [attempt for attempt in unknown if attempt.status != "diverged"]
+        too_faulty = len(faults) > MAX_UNKNOWN_SHARE * len(attempts)
+        if too_faulty or len(unknown) > (1 - MIN_SCORED_SHARE) * len(attempts):
+            first = (faults if too_faulty else unknown)[0]
             reason = first.scores[check].reason if first.scores else first.recording.error
             hint = " --record gets tool results for hand-written cases."
             raise GoldtraceError(
@@ -169,8 +231,8 @@ def _require_usable(
         raise GoldtraceError(f"Nothing was frozen: the workflow {refusal}")
 
 
-def _rate(check: str, by_case: Sequence[Sequence[Attempt]]) -> Rate:
+def _count(check: str, by_case: Sequence[Sequence[Attempt]]) -> Counts:
     counts = Counts()
     for attempts in by_case:
         counts.add_case([mark(attempt, check) for attempt in attempts])
-    return counts.shown()
+    return counts

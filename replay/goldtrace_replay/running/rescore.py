@@ -15,6 +15,7 @@ from goldtrace_replay.gate.plan import make_plan, repeats_for
 from goldtrace_replay.gate.procedure import AttemptRequest, decide
 from goldtrace_replay.gate.settings import GateSettings
 from goldtrace_replay.gate.statistics import MAX_UNKNOWN_SHARE
+from goldtrace_replay.gate.units import count_units
 from goldtrace_replay.gate.verdicts import case_rule, is_undecided, unchecked, worst
 from goldtrace_replay.progress import Progress
 from goldtrace_replay.reports.wording import rule_row, verdict_word
@@ -30,7 +31,7 @@ from goldtrace_schemas.score import EvaluatorInfo
 from goldtrace_schemas.wording import counted, first_few
 
 # Any other coverage rule is about how the run was made, which no new evaluator undoes.
-_DECIDED_ANEW = ("coverage", "expectations", "tool calls")
+_DECIDED_ANEW = ("coverage", "verified", "expectations", "tool calls")
 
 RuleFlip = tuple[RuleResult | None, RuleResult | None]
 
@@ -43,7 +44,9 @@ class Rescore:
 
     def rule_flips(self) -> list[RuleFlip]:
         """Those whose verdict changed. None stands for a rule that is new, or is gone."""
-        old, new = _by_identity(self.before.rules), _by_identity(self.after.rules)
+        # Runs stored by 0.1 do not say which rules are floors, so theirs are matched in order.
+        by_bound = any(rule.bound for rule in self.before.rules)
+        old, new = (_by_identity(run.rules, by_bound) for run in (self.before, self.after))
         pairs = [(old.get(key), new.get(key)) for key in new | old]
         return [pair for pair in pairs if rule_word(pair[0]) != rule_word(pair[1])]
 
@@ -110,7 +113,7 @@ def rescore(run: Run, suite: Suite, progress: Progress) -> Rescore:
         "verdict": worst(rules),
         "undecided": is_undecided(rules),
         "rules": rules,
-        "cases": case_results(plan, decision.cases),
+        "cases": case_results(plan, decision.cases, rules),
         "notes": [
             *_frozen_note(run, changed),
             *scorer.warnings,
@@ -135,7 +138,7 @@ def _repeats(run: Run) -> int:
         if attempt.arm == "candidate" and not attempt.rerun
     )
     stopped_early = any(rule.name == "max cost" for rule in run.rules)
-    return repeats_for(as_run, len(run.dataset_cases)) if stopped_early else max(made, default=1)
+    return repeats_for(as_run, count_units(run.dataset_cases)) if stopped_early else max(made, default=1)
 
 
 def _changed(old: Mapping[str, EvaluatorInfo], new: Mapping[str, EvaluatorInfo]) -> list[str]:
@@ -201,7 +204,7 @@ def _lacking_reruns(
 ) -> Iterator[RuleResult]:
     if lacking and worst(rules) != "block":
         finding = unchecked(
-            f"A replay would run {counted(len(lacking), 'failing case')} again "
+            f"A replay would run {counted(len(lacking), 'case')} again "
             f"({first_few(list(lacking))}), and those runs are not stored: "
             "the verdict could be worse."
         )
@@ -237,12 +240,12 @@ def _frozen_note(run: Run, changed: Sequence[str]) -> Iterator[str]:
         )
 
 
-def _by_identity(rules: Sequence[RuleResult]) -> dict[tuple[Any, ...], RuleResult]:
-    """Without the limit, so that a rule whose limit has moved is still the same rule."""
+def _by_identity(rules: Sequence[RuleResult], by_bound: bool) -> dict[tuple[Any, ...], RuleResult]:
+    """Key the rules without their limits, so that a rule whose limit has moved is still the same rule."""
     seen: Counter[tuple[Any, ...]] = Counter()
     identified = {}
     for rule in rules:
-        identity = rule.name, rule.kind, rule.tag, rule.limit.startswith("≥")
+        identity = rule.name, rule.kind, rule.tag, by_bound and rule.bound
         seen[identity] += 1
         identified[*identity, seen[identity]] = rule
     return identified

@@ -154,7 +154,7 @@ def _assemble(
         evaluators=scorer.info,
         suite=suite.model_dump(mode="json", exclude_defaults=True),
         rules=rules,
-        cases=case_results(plan, decision.cases),
+        cases=case_results(plan, decision.cases, rules),
         dataset_cases=dataset.cases,
         draws=attempts,
     )

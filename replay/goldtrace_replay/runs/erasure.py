@@ -4,14 +4,15 @@ import re
 from collections.abc import Iterable, Iterator, Set
 
 from goldtrace_schemas.attempt import Attempt
-from goldtrace_schemas.run import Run
+from goldtrace_schemas.run import RuleResult, Run
 from goldtrace_schemas.wording import one_line
 
 ERASED = "Erased along with its trace."
 
 _NOTE = "Some cases were erased along with their traces. The verdict and figures still count them."
 _TRACE_ID = re.compile(rb'"trace_id": ?"([0-9a-f]{32})')
-# A rule quotes the start of a reason, shortened as it sees fit.
+_GAP = "(erased)"
+# In 0.1 a rule ended with a colon and the start of a reason, shortened as it saw fit.
 _QUOTE_CHARACTERS = 24
 
 
@@ -36,13 +37,10 @@ def with_erased(run: Run, trace_ids: Set[str]) -> Run:
     )
     if not erased:
         return run
-    quotes = set(_quotes(attempt for attempt in run.draws if attempt.case_id in erased))
+    starts = set(_reason_starts(attempt for attempt in run.draws if attempt.case_id in erased))
     changes = {
         "notes": run.notes if has_erased(run) else [_NOTE, *run.notes],
-        "rules": [
-            rule.model_copy(update={"explanation": _unquoted(rule.explanation, quotes)})
-            for rule in run.rules
-        ],
+        "rules": [_without_quotes(rule, erased, starts) for rule in run.rules],
         "cases": [
             case.model_copy(update={"reason": ERASED}) if case.id in erased else case
             for case in run.cases
@@ -53,7 +51,21 @@ def with_erased(run: Run, trace_ids: Set[str]) -> Run:
     return run.model_copy(update=changes)
 
 
-def _quotes(attempts: Iterable[Attempt]) -> Iterator[str]:
+def _without_quotes(rule: RuleResult, erased: Set[str], starts: Set[str]) -> RuleResult:
+    if rule.quotes is None:
+        return rule.model_copy(update={"explanation": _unquoted(rule.explanation, starts)})
+    explanation, shift, kept = rule.explanation, 0, []
+    for quote in rule.quotes:
+        start, end = quote.start + shift, quote.end + shift
+        if quote.case_id in erased:
+            explanation = explanation[:start] + _GAP + explanation[end:]
+            shift += len(_GAP) - (end - start)
+        else:
+            kept.append(quote.model_copy(update={"start": start, "end": end}))
+    return rule.model_copy(update={"explanation": explanation, "quotes": tuple(kept)})
+
+
+def _reason_starts(attempts: Iterable[Attempt]) -> Iterator[str]:
     for attempt in attempts:
         for reason in (
             attempt.recording.error,
@@ -64,6 +76,6 @@ def _quotes(attempts: Iterable[Attempt]) -> Iterator[str]:
 
 
 def _unquoted(explanation: str, quotes: Set[str]) -> str:
-    """A quotation follows a colon, and ends the sentence."""
+    """Cut the quotation from a rule stored by 0.1, which did not mark where it was."""
     starts = [at for quote in quotes if (at := explanation.find(f": {quote}")) >= 0]
-    return f"{explanation[: min(starts)]}: (erased)." if starts else explanation
+    return f"{explanation[: min(starts)]}: {_GAP}." if starts else explanation
