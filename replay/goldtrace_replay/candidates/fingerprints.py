@@ -16,7 +16,14 @@ from goldtrace_schemas.trace import LlmCall, Recording
 _WORD = re.compile(r"[A-Za-z0-9]+|\S")
 _SHORTEST_DOCUMENT = 20  # a shorter one may be words of the prompt too
 _OUTPUT_FORMAT_SETTINGS = ("response_format", "text")
-_DELIVERY_SETTINGS = ("stream", "stream_options", "user", "metadata", "timeout")
+# These differ from one request to the next, or say only how the reply is delivered.
+_REQUEST_SETTINGS = (
+    *("stream", "stream_options", "timeout", "user", "metadata", "safety_identifier"),
+    *("previous_response_id", "conversation", "container", "cached_content", "prompt_cache_key"),
+    *("extra_headers", "extra_query", "idempotency_key"),
+)
+# The environment often chooses these, so the code alone would not show a change in them.
+_SAMPLING_SETTINGS = ("temperature", "top_p", "top_k", "reasoning", "reasoning_effort", "thinking")
 
 
 def describe_version(
@@ -29,16 +36,11 @@ def describe_version(
     parts = _observed_parts(finished)
     versions = sorted({recording.version for recording in finished if recording.version})
     version = description.version or ", ".join(versions) or None
-    # Left without the dataset and evaluators, a sign-off outlives the addition of a case.
+    # Nothing that the cases say is part of it, so a sign-off outlives the addition of a case.
     identity = None
     if description.fingerprint or version:
-        made_of = [
-            description.fingerprint,
-            version,
-            parts.get("prompt"),
-            parts.get("model_settings"),
-        ]
-        identity = fingerprint(made_of)
+        models = {_sampling(call) for recording in finished for call in recording.llm_calls}
+        identity = fingerprint([description.fingerprint, version, sorted(models)])
     parts["evaluators"] = fingerprint({name: info.version for name, info in evaluators.items()})
     parts["dataset"] = dataset_hash[:16]
     return VersionInfo(
@@ -49,7 +51,9 @@ def describe_version(
 def changed_parts(candidate: VersionInfo, baseline: VersionInfo) -> list[str]:
     """A part that was seen on one side only is not known to have changed."""
     theirs = baseline.fingerprints
-    return [part for part, ours in candidate.fingerprints.items() if theirs.get(part, ours) != ours]
+    changed = [part for part, ours in candidate.fingerprints.items() if theirs.get(part, ours) != ours]
+    # The prompt is told from what the cases fill in by comparing them, so it needs the same cases.
+    return [part for part in changed if part != "prompt" or "dataset" not in changed]
 
 
 def _observed_parts(recordings: Sequence[Recording]) -> dict[str, str]:
@@ -70,7 +74,11 @@ def _observed_parts(recordings: Sequence[Recording]) -> dict[str, str]:
 
 
 def _template(recordings: Iterable[Recording]) -> set[str]:
-    """The word pairs sent to a model in every run: the prompt without what each case fills in."""
+    """Give the word pairs that every attempt sent to a model.
+
+    They only let a report say that the prompt changed, even from production's, whose code is not
+    known. No sign-off depends on them.
+    """
     shared: set[str] | None = None
     for recording in recordings:
         texts = _without_retrieved(recording)
@@ -101,8 +109,13 @@ def _word_pairs(text: str) -> frozenset[str]:
     return frozenset(map(" ".join, pairwise(_WORD.findall(text))))
 
 
+def _sampling(call: LlmCall) -> str:
+    settings = {name: call.settings[name] for name in _SAMPLING_SETTINGS if name in call.settings}
+    return canonical_json([call.model, settings])
+
+
 def _model_settings(call: LlmCall) -> str:
-    left_out = _OUTPUT_FORMAT_SETTINGS + _DELIVERY_SETTINGS
+    left_out = _OUTPUT_FORMAT_SETTINGS + _REQUEST_SETTINGS
     settings = {name: value for name, value in call.settings.items() if name not in left_out}
     return canonical_json([call.model, settings])
 

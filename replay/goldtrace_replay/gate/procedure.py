@@ -135,8 +135,11 @@ class _Procedure:
         requests = []
         for attempts in self._unsteady_cases():
             requests += self._requests(attempts, depth - attempts.asked, self.arms)
-            attempts.depth = depth
         self.fetch(sorted(requests, key=lambda request: request.number))
+        for attempts in self._unsteady_cases():
+            # Attempts that the budget did not allow must not pass for unscored ones.
+            while attempts.depth in attempts.candidate:
+                attempts.depth += 1
 
     def _is_in_doubt(self, board: Scoreboard) -> bool:
         return any(
@@ -147,7 +150,7 @@ class _Procedure:
         )
 
     def _baseline_is_flaky(self) -> bool:
-        if self.plan.settings.repeats or all(len(each.baseline) < 2 for each in self.cases):
+        if all(len(each.baseline) < 2 for each in self.cases):
             return False
         return is_flaky([each.baseline.values() for each in self.cases], self.plan.checks)
 

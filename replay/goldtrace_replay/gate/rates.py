@@ -95,12 +95,10 @@ def _against_baseline(plan: GatePlan, rule: GateRule, counts: Tally, seen: Compa
         return Finding("block", f"{fact}; {why}.")
     if not _is_half_scored(ours):
         return _too_many_unknown(counts, "candidate")
-    if seen.not_right.p <= plan.alpha and (
-        seen.unscored.p <= SUGGESTIVE or seen.failed.p > SUGGESTIVE >= seen.not_right.p
-    ):
-        if ours.unscored:
-            finding = unchecked(f"{_verified_fall(counts)}, because fewer could be scored")
-            return _quoting_unknown(finding, counts, "candidate")
+    is_unexplained = seen.unscored.p <= SUGGESTIVE or seen.failed.p > SUGGESTIVE
+    if seen.not_right.p <= plan.alpha and is_unexplained and ours.unscored:
+        finding = unchecked(f"{_verified_fall(counts)}, because fewer could be scored")
+        return _quoting_unknown(finding, counts, "candidate")
     if floor is None and protects_nothing(theirs) and ours.verified_right < QUALITY_FLOOR:
         return unchecked(
             f"The baseline is right in only {amount(theirs.rate, 'rate')} of its scored attempts, "

@@ -102,14 +102,13 @@ def _completion_rules(
     plan: GatePlan, rules: Sequence[GateRule], cases: Sequence[CaseAttempts]
 ) -> Iterator[tuple[GateRule, Tally]]:
     blocking = [rule for rule in rules if rule.blocking]
-    blocks = any(rule.blocking and not rule.on_actions for rule in plan.rules) or bool(blocking)
     covered = 0
     for floor, kinds in ((_UNCOUNTED_FLOOR, {"floor", "drop"}), (_COMPARED_FLOOR, {"floor"})):
         counting = [rule for rule in blocking if rule.kind in kinds]
         uncounted = _with_uncounted_crashes(counting, cases)
         if len(uncounted) > covered:
             covered = len(uncounted)
-            rule = GateRule(COMPLETED, "floor", floor, blocking=blocks, written=False)
+            rule = GateRule(COMPLETED, "floor", floor, blocking=bool(blocking), written=False)
             yield rule, Tally(plan, COMPLETED, uncounted)
 
 

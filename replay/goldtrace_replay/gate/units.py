@@ -8,7 +8,7 @@ from goldtrace_schemas.case import Case
 
 def unit_of(case: Case) -> str:
     """Name the case's unit. The turns of one conversation share theirs."""
-    return case.id
+    return case.conversation or case.id
 
 
 def count_units(cases: Iterable[Case]) -> int:

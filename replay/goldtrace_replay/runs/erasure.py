@@ -22,7 +22,7 @@ def mentions(encoded: bytes, trace_ids: Set[str]) -> bool:
 
 
 def cases_from(run: Run, trace_ids: Set[str]) -> list[str]:
-    return [c.id for c in run.dataset_cases if c.recorded and c.recorded.trace_id in trace_ids]
+    return [c.id for c in run.dataset_cases if not trace_ids.isdisjoint(c.trace_ids())]
 
 
 def has_erased(run: Run) -> bool:

@@ -78,7 +78,7 @@ class Suite(GateSettings, ExecutionSettings):
     )
 
     _base_dir: Path = PrivateAttr(default_factory=Path.cwd)
-    _written_candidate: str | None = None
+    _written_candidate: CandidateSpec | None = None
 
     @model_validator(mode="after")
     def _keep_reserved_names_free(self) -> Self:
@@ -149,6 +149,6 @@ def _load(path: Path, defaults: Mapping[str, Any], overrides: Mapping[str, Any])
         mistakes = describe_mistakes(error, Suite.model_json_schema())
         raise GoldtraceError(f"{path}: {mistakes}") from error
     suite._base_dir = base_dir
-    if isinstance(keys.get("candidate"), str):
-        suite._written_candidate = keys["candidate"]
+    if is_git(suite.candidate) and "candidate" in given and "candidate" in keys:
+        suite._written_candidate = _load(path, defaults, {**overrides, "candidate": None}).candidate
     return suite
