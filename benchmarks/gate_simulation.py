@@ -249,7 +249,10 @@ def main():
             failures += bool(missed)
             figures = "".join(f"{share:11.1f}" for share in shares.values())
             remark = f"  MISSED {', '.join(missed)}" if missed else ""
-            print(f"{name:18}{baseline:9}{size:6}{figures}{calls:7.0f}{frozen:7.0f}{remark}", flush=True)
+            print(
+                f"{name:18}{baseline:9}{size:6}{figures}{calls:7.0f}{frozen:7.0f}{remark}",
+                flush=True,
+            )
     print(f"{failures} cells missed a target." if failures else "Every target was met.")
     return 1 if failures else 0
 

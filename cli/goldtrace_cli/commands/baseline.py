@@ -10,6 +10,7 @@ from goldtrace_cli.output import json_option, note, print_json, print_table
 from goldtrace_cli.progress import showing_progress
 from goldtrace_cli.suite_options import suite_options
 from goldtrace_replay.candidates.launch import prestart
+from goldtrace_schemas.wording import amount, counted
 
 
 @click.group()
@@ -54,6 +55,10 @@ def freeze(
                 "candidate": made.candidate.model_dump(),
                 "cases": made.cases,
                 "recorded": made.recorded,
+                "attempts": made.attempts,
+                "cost_usd": made.cost_usd,
+                "commit": made.commit,
+                "notes": made.notes,
                 "rates": {name: rate.model_dump() for name, rate in made.rates.items()},
             }
         )
@@ -62,8 +67,12 @@ def freeze(
             ["Evaluator", "Passed", "Failed", "Unscored"],
             [(name, rate.passed, rate.failed, rate.unscored) for name, rate in made.rates.items()],
         )
+        for line in made.notes:
+            click.echo(line)
+        cost = f" that cost {amount(made.cost_usd, 'usd')}" if made.cost_usd else ""
         click.echo(
-            f"Froze {made.candidate.reference} in {os.path.relpath(made.path)}. "
+            f"Froze {made.candidate.reference} in {os.path.relpath(made.path)}, "
+            f"from {counted(made.attempts, 'attempt')}{cost}. "
             "Commit it, then gate each change with `goldtrace replay`."
         )
     if not made.in_use:

@@ -96,7 +96,9 @@ def thaw_attempt(
 ) -> Attempt:
     """The scores of the `outdated` evaluators no longer mean what they did."""
     scores = {
-        name: Score(status=status, judged=frozen.judged.get(name), failures=frozen.failures.get(name, []))
+        name: Score(
+            status=status, judged=frozen.judged.get(name), failures=frozen.failures.get(name, [])
+        )
         for name, status in frozen.scores.items()
     }
     scores |= dict.fromkeys(outdated, OUTDATED)

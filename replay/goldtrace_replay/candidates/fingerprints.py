@@ -51,7 +51,9 @@ def describe_version(
 def changed_parts(candidate: VersionInfo, baseline: VersionInfo) -> list[str]:
     """A part that was seen on one side only is not known to have changed."""
     theirs = baseline.fingerprints
-    changed = [part for part, ours in candidate.fingerprints.items() if theirs.get(part, ours) != ours]
+    changed = [
+        part for part, ours in candidate.fingerprints.items() if theirs.get(part, ours) != ours
+    ]
     # The prompt is told from what the cases fill in by comparing them, so it needs the same cases.
     return [part for part in changed if part != "prompt" or "dataset" not in changed]
 

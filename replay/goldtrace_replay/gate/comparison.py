@@ -1,10 +1,12 @@
 """Whether a candidate is worse on one check than a baseline that was run under the same rules."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from goldtrace_replay.gate.evidence import CaseAttempts, distinct, failure_kinds, judged, mark
 from goldtrace_replay.gate.statistics import (
+    EPSILON,
     Stratum,
     binomial_tail,
     permutation_test,
@@ -29,6 +31,7 @@ class Rise:
     p: float  # the chance of such a rise if nothing had changed
     candidate: tuple[int, int]  # the attempts in which it happened, and all attempts
     baseline: tuple[int, int]
+    cases: list[str]  # those in which it rose, the steepest first
 
 
 @dataclass(frozen=True)
@@ -126,10 +129,16 @@ def _rise(strata: Sequence[_Plays], happened: Callable[[Attempt | None], bool]) 
     counts = [each for each in counts if any(each.candidate) or any(each.baseline)]
     ours = [count for each in counts for count in each.candidate]
     theirs = [count for each in counts for count in each.baseline]
+    moves: dict[str, float] = defaultdict(float)
+    for sides in strata:
+        for sign, side in zip((1, -1), sides, strict=True):
+            for turn in (turn for play in side for turn in play if turn and happened(turn)):
+                moves[turn.case_id] += sign / len(side)
     return Rise(
         permutation_test(counts),
         (sum(map(bool, ours)), len(ours)),
         (sum(map(bool, theirs)), len(theirs)),
+        sorted((case for case in moves if moves[case] > EPSILON), key=lambda case: -moves[case]),
     )
 
 

@@ -64,7 +64,9 @@ def _standing(plan: GatePlan, attempts: CaseAttempts, checks: list[str]) -> _Sta
     return "unknown" if at_worst >= _EXCESS_TO_BLOCK else "slipped"
 
 
-def critical_rule(plan: GatePlan, cases: Sequence[CaseAttempts], *, is_blocked: bool) -> RuleResult | None:
+def critical_rule(
+    plan: GatePlan, cases: Sequence[CaseAttempts], *, is_blocked: bool
+) -> RuleResult | None:
     critical = [attempts for attempts in cases if attempts.case.critical]
     if not critical:
         return None

@@ -132,7 +132,9 @@ def make_plan(
         for rule in rules:
             _require_checkable(rule, evaluators, cases, baseline)
         gated = {rule.name for rule in rules if rule.tag is None}
-        rules += [replace(rule, blocking=rule.on_actions) for rule in defaults if rule.name not in gated]
+        rules += [
+            replace(rule, blocking=rule.on_actions) for rule in defaults if rule.name not in gated
+        ]
     return GatePlan(settings, cases, baseline, rules, repeats_for(settings, count_units(cases)))
 
 

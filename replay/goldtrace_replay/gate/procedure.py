@@ -51,7 +51,9 @@ class Decision:
         ]
 
 
-def main_pass(cases: Sequence[Case], repeats: int, arms: Sequence[Arm], start: int = 0) -> list[AttemptRequest]:
+def main_pass(
+    cases: Sequence[Case], repeats: int, arms: Sequence[Arm], start: int = 0
+) -> list[AttemptRequest]:
     """The versions take turns at going first, so that neither gains from a warm cache."""
     return [
         AttemptRequest(case, arm, index)

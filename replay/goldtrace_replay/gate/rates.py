@@ -157,7 +157,8 @@ def _scored_rises(seen: Comparison) -> dict[str, Rise]:
 
 def _rose(subject: str, rise: Rise) -> str:
     before, after = ("{:,} of {:,}".format(*side) for side in (rise.baseline, rise.candidate))
-    return f"{subject} rose from {before} to {after} attempts at the cases that have them"
+    where = f", most in {first_few(rise.cases, 3)}" if rise.cases else ""
+    return f"{subject} rose from {before} to {after} attempts at the cases affected{where}"
 
 
 def _verified_fall(counts: Tally) -> str:
@@ -166,7 +167,9 @@ def _verified_fall(counts: Tally) -> str:
 
 
 def _regressed(cases: Sequence[CaseAttempts]) -> str:
-    return f"{counted(len(cases), 'case')} that the baseline passed failed every time ({_ids(cases)})"
+    return (
+        f"{counted(len(cases), 'case')} that the baseline passed failed every time ({_ids(cases)})"
+    )
 
 
 def _with_unknowns_bounded(

@@ -157,7 +157,9 @@ def _gate_notes(context: RunContext, counts: Mapping[str, Counts]) -> Iterator[s
                 )
         elif protects_nothing(counts[name]):
             yield f"{fact}. That protects nothing, so a replay that does no better will exit 3."
-        elif not written and (floor := default_rule(name, info, "frozen").respecting(rate).waived_floor):
+        elif not written and (
+            floor := default_rule(name, info, "frozen").respecting(rate).waived_floor
+        ):
             yield f"{fact}, below the default floor of {percent(floor)}, so the default is no drop."
 
 

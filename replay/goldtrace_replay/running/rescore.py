@@ -138,7 +138,11 @@ def _repeats(run: Run) -> int:
         if attempt.arm == "candidate" and not attempt.rerun
     )
     stopped_early = any(rule.name == "max cost" for rule in run.rules)
-    return repeats_for(as_run, count_units(run.dataset_cases)) if stopped_early else max(made, default=1)
+    return (
+        repeats_for(as_run, count_units(run.dataset_cases))
+        if stopped_early
+        else max(made, default=1)
+    )
 
 
 def _changed(old: Mapping[str, EvaluatorInfo], new: Mapping[str, EvaluatorInfo]) -> list[str]:
@@ -241,7 +245,7 @@ def _frozen_note(run: Run, changed: Sequence[str]) -> Iterator[str]:
 
 
 def _by_identity(rules: Sequence[RuleResult], by_bound: bool) -> dict[tuple[Any, ...], RuleResult]:
-    """Key the rules without their limits, so that a rule whose limit has moved is still the same rule."""
+    """Key the rules without their limits, so that one whose limit moved is still the same."""
     seen: Counter[tuple[Any, ...]] = Counter()
     identified = {}
     for rule in rules:

@@ -22,9 +22,9 @@ def test_the_fingerprint_ignores_what_the_model_said_and_which_cases_there_are()
     assert version(inputs=[*INPUTS, "one more"]).fingerprint == version().fingerprint
 
 
-def test_the_fingerprint_follows_code_prompt_and_model():
-    others = [version(), version(code="abd"), version(prompt="请归类: {}"), version(model="large")]
-    assert len({each.fingerprint for each in others}) == 4
+def test_the_fingerprint_follows_code_and_model():
+    others = [version(), version(code="abd"), version(model="large")]
+    assert len({each.fingerprint for each in others}) == 3
 
 
 def test_changed_parts_are_named():
@@ -52,3 +52,20 @@ def test_other_documents_are_not_another_prompt():
 
     varied = ["Shipping takes four days", "The warranty lasts two years"]
     assert prompt(varied) == prompt(varied[:1] * 2) != prompt(varied, "Guess from: {}")
+
+
+def test_words_that_all_inputs_share_are_not_part_of_the_candidate():
+    orders = [f"Where is order {number}?" for number in range(3)]
+    before, after = version(inputs=orders), version(inputs=[*orders, "Cancel my plan"])
+    assert before.fingerprint == after.fingerprint
+    assert changed_parts(after, before) == ["dataset"]
+
+
+def test_what_differs_between_requests_is_not_a_setting():
+    def described(**settings):
+        recording = Recording(llm_calls=[LlmCall(model="small", settings=settings)])
+        return describe_version(CandidateInfo(reference="app:run", code="abc"), [recording], {}, "")
+
+    assert described(previous_response_id="resp_1") == described(previous_response_id="resp_2")
+    assert described(some_vendors_id=1).fingerprint == described(some_vendors_id=2).fingerprint
+    assert described(temperature=0).fingerprint != described(temperature=1).fingerprint

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from goldtrace_replay.gate.cases import case_results
+from goldtrace_replay.gate.depth import frozen_depth
 from goldtrace_replay.gate.plan import make_plan
 from goldtrace_replay.gate.procedure import AttemptRequest, decide, main_pass
 from goldtrace_replay.gate.settings import GateSettings
@@ -12,7 +13,13 @@ from goldtrace_schemas.case import Case
 from goldtrace_schemas.score import EvaluatorInfo, Score
 from goldtrace_schemas.trace import Recording, Usage
 
-LAYERS = {"schema": "format", "score": "rules", "golden": "golden", "judge": "judge"}
+LAYERS = {
+    "schema": "format",
+    "score": "rules",
+    "golden": "golden",
+    "judge": "judge",
+    "actions": "golden",
+}
 
 
 def cases(count, critical=(), tags=None):
@@ -37,7 +44,12 @@ def _attempt(request, script, checks):
         return None
     status = given.get("status", "ok")
     scores = {
-        check: Score(status=given.get(check, "pass"), judged=given.get("judged"), reason="why")
+        check: Score(
+            status=given.get(check, "pass"),
+            judged=given.get("judged"),
+            failures=given.get("kinds", []),
+            reason="why",
+        )
         for check in checks
     }
     recording = Recording(
@@ -77,19 +89,33 @@ class Gated:
 
     @property
     def cases(self):
-        return case_results(self.plan, self.decision.cases)
+        return case_results(self.plan, self.decision.cases, self.decision.rules)
 
     def rule(self, name):
         [found] = [rule for rule in self.decision.rules if rule.name == name]
         return found
 
 
-def gate(candidate, rules=None, *, kind="none", baseline=fine, on=20, checks=("golden",), **keys):
+def gate(
+    candidate,
+    rules=None,
+    *,
+    kind="none",
+    baseline=fine,
+    on=20,
+    checks=("golden",),
+    frozen=None,
+    **keys,
+):
     dataset = cases(on) if isinstance(on, int) else on
-    evaluators = {name: EvaluatorInfo(type="x", layer=LAYERS[name], version="1") for name in checks}
+    evaluators = {
+        name: EvaluatorInfo(type=name, layer=LAYERS[name], version="1") for name in checks
+    }
     plan = make_plan(GateSettings(gate=rules, **keys), evaluators, dataset, kind)
     stored = {
-        "frozen": main_pass(dataset, plan.repeats, ["baseline"]),
+        "frozen": main_pass(
+            dataset, frozen or frozen_depth(plan.settings, len(dataset)), ["baseline"]
+        ),
         "recorded": [AttemptRequest(case, "baseline", 0) for case in dataset],
     }.get(kind, [])
     asked = []

@@ -75,3 +75,19 @@ def signed(approved=True, reviewer="one", minute=0, fingerprint="abc", case=DATA
 )
 def test_sign_off(sign_offs, code):
     assert exit_code([sign_off_rule(DATASET, "abc", sign_offs)]) == code
+
+
+def test_a_critical_case_that_was_never_rerun_says_so():
+    result = gate(failing(range(20)), on=cases(20, critical={0}))
+    assert (result.exit_code, result.reruns) == (1, [])
+    assert result.rule("critical cases").explanation == (
+        "1 critical case failed, and was not rerun because the run was already blocked: c0."
+    )
+
+
+@pytest.mark.parametrize(("unscored", "code"), [(1, 0), (100, 3)])
+def test_beside_a_frozen_baseline_an_unscored_critical_case_is_tried_again(unscored, code):
+    def script(number, index):
+        return {"status": "diverged"} if number == 0 and index < unscored else {}
+
+    assert gate(script, FLOOR, kind="frozen", on=DATASET).exit_code == code

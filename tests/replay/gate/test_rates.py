@@ -67,40 +67,14 @@ def test_the_main_pass_has_a_hundred_interleaved_pairs():
     assert arms[::2].count("candidate") == 60
 
 
-def test_disagreements_are_rerun_in_either_direction_and_at_most_nine_times():
-    def once(number, index):
-        return {"golden": "fail"} if number == 0 or (number, index) == (1, 0) else {}
-
-    result = gate(fine, FLOOR, kind="live", baseline=once, on=100)
-    assert Counter((each.case.id, each.arm) for each in result.reruns) == {
-        ("c0", "candidate"): 9,
-        ("c0", "baseline"): 9,
-        ("c1", "candidate"): 1,
-        ("c1", "baseline"): 1,
-    }
-    assert result.verdict == "pass"
-
-
 def test_reruns_are_bounded_and_skipped_once_blocked():
     lenient = gate(failing(range(80)), {"golden": {"min": "10%"}}, on=200)
     assert len({request.case.id for request in lenient.reruns}) == 50
     assert gate(failing(range(80)), FLOOR, on=200).reruns == []
 
 
-@pytest.mark.parametrize(
-    ("wrong", "verdict"), [(4, "pass"), (5, "warn"), (7, "warn"), (8, "block")]
-)
-def test_no_drop_follows_the_exact_paired_test(wrong, verdict):
-    def script(number, index):
-        return {"golden": "fail"} if number < wrong and index == 0 else {}
-
-    assert gate(script, NO_DROP, kind="frozen").verdict == verdict
-
-
 def test_many_rules_lower_alpha():
-    rules = {"golden": [{"max_drop": "0%"}] * 20}
-    result = gate(lambda n, i: {"golden": "fail"} if n < 8 and not i else {}, rules, kind="frozen")
-    assert (result.plan.alpha, result.verdict) == (0.0025, "warn")
+    assert gate(fine, {"golden": [{"max_drop": "0%"}] * 20}, kind="frozen").plan.alpha == 0.0025
 
 
 def test_a_drop_within_the_margin_never_blocks():

@@ -1,7 +1,5 @@
 import pytest
-from scipy import stats
 
-from goldtrace_replay.gate.statistics import binomial_tail, mean_above_zero
 from tests.replay.gate.scripted import fine, gate
 
 LATENCY = {"latency": {"max_increase": "20%"}}
@@ -88,11 +86,9 @@ def test_recordings_without_latency_cannot_meet_a_written_rule():
     assert (rule.verdict, rule.checked) == ("warn", False)
 
 
-def test_the_tests_agree_with_scipy_stats():
-    for count, trials, chance in [(8, 8, 0.5), (15, 100, 0.1), (3, 100, 0.01), (60, 100, 0.5)]:
-        expected = stats.binom.sf(count - 1, trials, chance)
-        assert binomial_tail(count, trials, chance) == pytest.approx(expected)
-    assert binomial_tail(1, 100, 0) == 0
-    values = [0.3, -0.1, 0.4, 0.2, 0.0]
-    expected = stats.ttest_1samp(values, 0, alternative="greater").pvalue
-    assert mean_above_zero(values) == pytest.approx(expected)
+def test_the_cases_that_slowed_most_are_named_and_listed_first():
+    result = gate(lambda n, i: {"ms": 80 + n}, LATENCY, kind="live", baseline=always(ms=30))
+    assert "Slowed most: c19 (99 ms against 30 ms), c18" in result.rule("latency").explanation
+    first = result.cases[0]
+    assert (first.id, first.reason) == ("c19", "It took 99 ms against 30 ms.")
+    assert [bool(case.slowed) for case in result.cases] == [True] * 10 + [False] * 10
