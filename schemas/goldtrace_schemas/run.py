@@ -26,6 +26,20 @@ class Rate(Model):
     interval: tuple[float, float] | None = None
 
 
+class Quote(Model):
+    """Where an explanation holds text from a case, which is erased along with that case."""
+
+    case_id: str
+    start: int
+    end: int
+
+
+class Slowdown(Model):
+    case_id: str
+    candidate_ms: float
+    baseline_ms: float
+
+
 class RuleResult(Model):
     name: str
     kind: Literal["rate", "latency", "cost", "critical", "sign_off", "coverage"]
@@ -34,6 +48,7 @@ class RuleResult(Model):
     checked: bool = True  # False when it could not be evaluated; the verdict is then never pass
     tag: str | None = None
     limit: str  # as shown, such as "≥ 90%"
+    bound: Literal["floor", "drop"] | None = None  # which kind of limit a pass rate has
     unit: Literal["rate", "ms", "usd", "tokens", "cases"]
     candidate: float | None = None
     baseline: float | None = None
@@ -41,6 +56,8 @@ class RuleResult(Model):
     baseline_rate: Rate | None = None
     difference_interval: tuple[float, float] | None = None
     explanation: str  # one plain sentence
+    quotes: tuple[Quote, ...] | None = None  # in order; None in runs stored by 0.1
+    slowed: list[Slowdown] = Field(default_factory=list)  # the worst, if latency missed its limit
     calibration: str | None = None  # for a judge's rule: how far it agrees with people
 
 
@@ -52,6 +69,7 @@ class CaseResult(Model):
     critical: bool = False
     failed: list[str] = Field(default_factory=list)  # evaluator names
     reason: str | None = None
+    slowed: Slowdown | None = None  # set for the cases that a latency rule names
 
 
 class VersionInfo(Model):
@@ -59,7 +77,7 @@ class VersionInfo(Model):
 
     reference: str  # as the suite names it
     version: str | None = None  # as the workflow names itself
-    # Of its code, prompt and model settings; None if nothing tells it from another version.
+    # Of its code, files and model settings; None if nothing tells it from another version.
     fingerprint: str | None = None
     # prompt, model_settings, retrieval, output_schema, evaluators, dataset
     fingerprints: dict[str, str] = Field(default_factory=dict)

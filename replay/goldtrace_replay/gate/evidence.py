@@ -69,11 +69,10 @@ class CaseAttempts:
 
     case: Case
     asked: int  # indexes below this were asked for, though a sampler may not have given them
-    pairs: int  # indexes below this pair the versions' latency and cost
     # The candidate's indexes below this are compared with the baseline. Later ones were asked
     # for because it failed, so they would bias a rate.
-    depth: int = 0
-    is_frozen: bool = False
+    depth: int
+    is_frozen: bool  # the baseline's attempts were all made beforehand
     candidate: dict[int, Attempt] = field(default_factory=dict)
     baseline: dict[int, Attempt] = field(default_factory=dict)
     critical_indexes: range = range(0)

@@ -10,6 +10,7 @@ from goldtrace_replay.gate.settings import percent
 from goldtrace_replay.gate.statistics import (
     EPSILON,
     MAX_UNKNOWN_SHARE,
+    MIN_SCORED_SHARE,
 )
 from goldtrace_replay.gate.verdicts import Finding, unchecked
 from goldtrace_schemas.attempt import Attempt
@@ -25,6 +26,8 @@ class Measured:
     by_case: list[list[Pair]] = field(default_factory=list)
     case_ids: list[str] = field(default_factory=list)  # in the order of `by_case`
     unknown: int = 0
+    diverged: int = 0  # the candidate's attempts left out beside a frozen or live baseline
+    attempts: int = 0  # the candidate's, in all
     unrecorded: int = 0  # cases whose recording lacks this measure
 
     @property
@@ -32,11 +35,13 @@ class Measured:
         return [pair for pairs in self.by_case for pair in pairs]
 
     def shortfall(self) -> Finding | None:
-        total = self.unknown + sum(map(len, self.by_case))
-        if self.unknown <= MAX_UNKNOWN_SHARE * total + EPSILON:
+        unknown, total = self.unknown, self.unknown + sum(map(len, self.by_case))
+        if self.diverged > (1 - MIN_SCORED_SHARE) * self.attempts:
+            unknown, total = self.diverged, self.attempts
+        elif unknown <= MAX_UNKNOWN_SHARE * total + EPSILON:
             return None
         return unchecked(
-            f"{self.unknown:,} of {counted(total, 'run')} could not be compared with the "
+            f"{unknown:,} of {counted(total, 'attempt')} could not be compared with the "
             "baseline, which is too many to decide on."
         )
 
@@ -54,9 +59,19 @@ def measure(
             measured.unrecorded += 1
             continue
         pairs = []
-        for index in range(plan.repeats if recorded else min(plan.repeats, attempts.pairs)):
-            ours = value(attempts.candidate.get(index))
-            theirs = value(attempts.baseline.get(0 if recorded else index))
+        made = list(map(attempts.candidate.get, range(plan.repeats)))
+        measured.attempts += len(made)
+        if recorded:
+            before = [attempts.baseline.get(0)] * len(made)
+        elif attempts.is_frozen and attempts.baseline:
+            before = list(attempts.baseline.values())
+        else:
+            before = list(map(attempts.baseline.get, range(plan.repeats)))
+        if plan.paired:
+            # Both versions leave their recordings at times, and the pass-rate rules compare that.
+            measured.diverged += sum(map(_diverged, made))
+            made, before = ([a for a in side if not _diverged(a)] for side in (made, before))
+        for ours, theirs in zip(map(value, made), map(value, before), strict=False):
             if ours is None or theirs is None:
                 measured.unknown += 1
             else:
@@ -65,6 +80,10 @@ def measure(
             measured.by_case.append(pairs)
             measured.case_ids.append(attempts.case.id)
     return measured
+
+
+def _diverged(attempt: Attempt | None) -> bool:
+    return attempt is not None and attempt.status == "diverged"
 
 
 def result_of(

@@ -103,18 +103,14 @@ class _Procedure:
         self.arms: list[Arm] = ["candidate"]
         if plan.baseline == "live":
             self.arms.append("baseline")
-        pairs = plan.repeats if plan.paired else 0
         is_frozen = plan.baseline == "frozen"
         self.cases = [
-            CaseAttempts(case, plan.repeats, pairs, plan.repeats, is_frozen) for case in plan.cases
+            CaseAttempts(case, plan.repeats, plan.repeats, is_frozen) for case in plan.cases
         ]
         self._unsteady: list[CaseAttempts] | None = None
         self._by_id = {attempts.case.id: attempts for attempts in self.cases}
         for attempt in stored_baseline:
             self._by_id[attempt.case_id].add(attempt)
-        for attempts in self.cases:
-            if attempts.baseline:  # it may have been frozen with fewer repeats
-                attempts.pairs = min(pairs, len(attempts.baseline))
 
     def fetch(self, requests: Sequence[AttemptRequest]) -> None:
         self.requested += len(requests)

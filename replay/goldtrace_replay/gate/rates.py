@@ -9,6 +9,7 @@ from goldtrace_replay.gate.settings import percent
 from goldtrace_replay.gate.statistics import (
     EPSILON,
     MAX_UNKNOWN_SHARE,
+    MIN_SCORED_SHARE,
     SUGGESTIVE,
     binomial_tail,
     difference_interval,
@@ -18,7 +19,6 @@ from goldtrace_replay.gate.verdicts import Finding, unchecked
 from goldtrace_schemas.run import RuleResult
 from goldtrace_schemas.wording import amount, counted, first_few, one_line
 
-MIN_SCORED_SHARE = 0.5
 MIN_BASELINE_RATE = 0.25
 
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 SUGGESTIVE = 0.05  # a p-value that warns without blocking
 MAX_UNKNOWN_SHARE = 0.1
+MIN_SCORED_SHARE = 0.5  # beside a baseline that leaves attempts unscored too
 EPSILON = 1e-9  # 18/20 must meet a floor of 90% in floating point too
 
 _Z = 1.96

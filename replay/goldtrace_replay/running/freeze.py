@@ -20,9 +20,9 @@ from goldtrace_replay.gate.depth import flaky_depth, frozen_depth
 from goldtrace_replay.gate.evidence import COMPLETED, mark, overall_mark
 from goldtrace_replay.gate.plan import default_rule
 from goldtrace_replay.gate.procedure import main_pass
-from goldtrace_replay.gate.rates import MIN_SCORED_SHARE, protects_nothing
+from goldtrace_replay.gate.rates import protects_nothing
 from goldtrace_replay.gate.settings import percent
-from goldtrace_replay.gate.statistics import EPSILON, MAX_UNKNOWN_SHARE
+from goldtrace_replay.gate.statistics import EPSILON, MAX_UNKNOWN_SHARE, MIN_SCORED_SHARE
 from goldtrace_replay.gate.tally import Counts
 from goldtrace_replay.gate.units import count_units
 from goldtrace_replay.progress import Progress

@@ -133,9 +133,9 @@ def test_doubt_buys_more_attempts_at_the_cases_that_either_version_missed(kind):
     def once(numbers):
         return lambda number, index: FAILS if number in numbers and index == 0 else {}
 
-    result = gate(once(range(6)), NO_DROP, kind=kind, baseline=once({9}), on=100)
+    result = gate(once(range(5)), NO_DROP, kind=kind, baseline=once({9}), on=100, frozen=1)
     asked = Counter(request.case.id for request in result.reruns if request.arm == "candidate")
-    assert set(asked) == {"c0", "c1", "c2", "c3", "c4", "c5", "c9"}
+    assert set(asked) == {"c0", "c1", "c2", "c3", "c4", "c9"}
     assert (len(set(asked.values())), result.exit_code) == (1, 0)
 
 

@@ -47,7 +47,7 @@ def test_a_new_evaluator_flips_cases_and_the_verdict_without_the_candidate(proje
 
 def test_an_unchanged_suite_flips_nothing_and_a_pass_is_never_stored(project):
     project.write("app.py", "def run(number):\n    return min(number, 9)\n")
-    change(project, baseline="app:run")
+    change(project, baseline="app:run", gate={"golden": {"min": "90%"}})
     run = project.replay()
     same = invoke_json("rescore", exit_code=1)
     assert same["rules"] == [rule.model_dump(mode="json") for rule in run.rules]
