@@ -74,11 +74,16 @@ def test_a_candidate_known_to_call_no_model_meets_the_cost_rule():
 
 
 @pytest.mark.parametrize("rules", [LATENCY, COST])
-def test_too_many_unmeasured_runs_leave_a_measure_undecided(rules):
+@pytest.mark.parametrize(
+    ("status", "count", "checked"),
+    [("fault", 3, False), ("diverged", 5, True), ("diverged", 11, False)],
+)
+def test_too_many_unmeasured_runs_leave_a_measure_undecided(rules, status, count, checked):
     def script(number, index):
-        return {"status": "diverged"} if number < 3 else {}
+        return {"status": status} if number < count else {}
 
-    assert gate(script, rules, kind="live").exit_code == 3
+    result = gate(script, rules, kind="live", baseline=script)
+    assert result.rule(*rules).checked == checked
 
 
 def test_recordings_without_latency_cannot_meet_a_written_rule():
