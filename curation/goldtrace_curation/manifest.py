@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,9 +11,10 @@ from pydantic import Field, ValidationError
 
 from goldtrace_curation.formats.jsonl import encode_case
 from goldtrace_curation.hashing import case_fields, case_hash, combine_hashes
+from goldtrace_curation.turns import StoredTurn, chain, question_of, quoted_traces, store_turns
 from goldtrace_schemas.api.datasets import Selection
 from goldtrace_schemas.canonical import fingerprint
-from goldtrace_schemas.case import Case
+from goldtrace_schemas.case import Case, Turn
 from goldtrace_schemas.errors import GoldtraceError, NotFoundError, describe_invalid, refuse_newer
 from goldtrace_schemas.json_reader import check_nesting
 from goldtrace_schemas.model import Model
@@ -29,13 +30,20 @@ class Entry:
     id: str
     content: str  # where the content store keeps the case
     hash: str
-    input: str  # a hash of the input
+    input: str  # a hash of the input, and of the turns before it
     situation: str  # a hash of what tools and retrievers answered
     trace_id: str | None = None
     reviews: tuple[int, ...] = ()  # the numbers of the reviews that it follows
     review: int | None = None  # Release 0.1 stored only the number of the last of those.
     # How many reviews there had been when it was imported, edited or removed.
     by_hand: int | None = None
+    after: str | None = None  # the key, in the manifest's `turns`, of the turn before it
+
+    def quotes(self, trace_ids: Collection[str], turns: Mapping[str, StoredTurn]) -> bool:
+        """Whether the case came from one of these traces, or has one as an earlier turn."""
+        if self.trace_id in trace_ids:
+            return True
+        return bool(trace_ids) and any(t in trace_ids for t in quoted_traces(turns, self.after))
 
 
 class Manifest(Model):
@@ -43,9 +51,15 @@ class Manifest(Model):
     entries: list[Entry] = Field(default_factory=list)
     removed: list[Entry] = Field(default_factory=list)  # so that promotion leaves them out
     selection: Selection = Field(default_factory=Selection)
+    turns: dict[str, StoredTurn] = Field(default_factory=dict)  # each once, for all its cases
 
     def content_hash(self) -> str:
         return combine_hashes(entry.hash for entry in self.entries)
+
+    def contents_from(self, trace_ids: Collection[str]) -> set[str]:
+        """Where the content store keeps all that this version quotes of these traces."""
+        cases = {entry.content for entry in self.entries if entry.quotes(trace_ids, self.turns)}
+        return cases | {turn.content for turn in self.turns.values() if turn.trace_id in trace_ids}
 
 
 def read_manifest(body: bytes, label: str) -> Manifest:
@@ -66,8 +80,19 @@ class Draft:
     """The next version while it is being made. The gaps that erasure left are not carried on."""
 
     def __init__(self, base: Manifest, erased_traces: Collection[str], reviews_made: int) -> None:
-        self.entries = {e.id: e for e in base.entries if e.trace_id not in erased_traces}
+        self._turns = dict(base.turns)
+        self.entries = {e.id: e for e in base.entries if not e.quotes(erased_traces, base.turns)}
         self.removed = {entry.id: entry for entry in base.removed}
+        for entry in base.entries:
+            # Promotion would bring back a case that lost an earlier turn, without that turn.
+            if entry.id not in self.entries and entry.trace_id not in erased_traces:
+                self.removed[entry.id] = replace(entry, by_hand=reviews_made)
+        # The traces that come after an erased one in their conversation, as far as is known.
+        self.after_erased = {
+            entry.trace_id
+            for entry in self.removed.values()
+            if entry.after and entry.quotes(erased_traces, base.turns)
+        }
         self.selection = base.selection
         self.erased_traces = erased_traces
         self.warnings: list[str] = []
@@ -79,11 +104,17 @@ class Draft:
             entries=list(self.entries.values()),
             removed=list(self.removed.values()),
             selection=self.selection,
+            turns=self._turns_of([*self.entries.values(), *self.removed.values()]),
         )
 
-    def new_bodies(self) -> dict[Entry, bytes]:
-        entries = self.entries.values()
-        return {e: self._bodies[e.content] for e in entries if e.content in self._bodies}
+    def _turns_of(self, entries: Iterable[Entry]) -> dict[str, StoredTurn]:
+        return {key: turn for e in entries for key, turn in chain(self._turns, e.after).items()}
+
+    def new_bodies(self) -> list[bytes]:
+        """The cases and turns that the content store may not hold yet."""
+        contents = [entry.content for entry in self.entries.values()]
+        contents += {turn.content for turn in self._turns_of(self.entries.values()).values()}
+        return [self._bodies[content] for content in contents if content in self._bodies]
 
     def put(self, case: Case) -> None:
         """Adds or replaces a case by hand. It goes on following the reviews that it followed."""
@@ -96,7 +127,11 @@ class Draft:
 
     def follow(self, case: Case, reviews: tuple[int, ...], by_hand: int | None) -> None:
         """Adds or replaces a case that reflects the reviews with these numbers."""
-        body = encode_case(case)
+        after = None
+        for after, turn, turn_body in store_turns(case.earlier_turns):
+            self._turns[after], self._bodies[turn.content] = turn, turn_body
+        named = [Turn(same_as=after)] if after else []
+        body = encode_case(case.model_copy(update={"earlier_turns": named}))
         content = hashlib.sha256(body).hexdigest()
         self._bodies[content] = body
         self.removed.pop(case.id, None)
@@ -104,11 +139,12 @@ class Draft:
             id=case.id,
             content=content,
             hash=case_hash(case),
-            input=fingerprint(case.input),
+            input=question_of(case),
             situation=situation_of(case),
             trace_id=case.recorded.trace_id if case.recorded else None,
             reviews=reviews,
             by_hand=by_hand,
+            after=after,
         )
 
     def entry(self, case_id: str) -> Entry:
@@ -141,7 +177,7 @@ class Draft:
             self.remove([case_id for case_id in self.entries if case_id not in given])
         erased = []
         for case in cases:
-            if case.recorded and case.recorded.trace_id in self.erased_traces:
+            if any(trace_id in self.erased_traces for trace_id in case.trace_ids()):
                 erased.append(case.id)
             else:
                 self.put(case)

@@ -14,6 +14,7 @@ from goldtrace_curation.manifest import Draft, Entry, situation_of
 from goldtrace_curation.merging import merge_reviews
 from goldtrace_curation.reviews import Marks, Review, Said, Standing, case_from
 from goldtrace_curation.selection import name_selection, next_selection
+from goldtrace_curation.turns import as_turn, question_of, turns_before, why_unplayable
 from goldtrace_schemas.api.datasets import PromotionStep, Selection, StepKind
 from goldtrace_schemas.canonical import fingerprint
 from goldtrace_schemas.case import Case
@@ -21,6 +22,7 @@ from goldtrace_schemas.trace import Trace
 from goldtrace_schemas.wording import first_few
 
 _KEPT_BESIDE = "Kept beside a case with the same input, since its tools answered differently"
+_AFTER_ERASED = "an earlier turn of its conversation was erased"
 _NOTHING_EXPECTED = "Promoted with nothing to expect, since the trace has no output; correct it"
 _ACTIONS_UNCHECKED = "Its actions go unchecked, since its correction names no expected actions"
 
@@ -53,6 +55,9 @@ class Sources(Protocol):
 
     def traces(self, trace_ids: Sequence[str]) -> Iterator[tuple[str, Trace | None]]:
         """Yields each trace in order, or None for one that is no longer stored."""
+
+    def earlier(self, trace: Trace) -> Sequence[Trace]:
+        """Finds the traces before this one in its conversation, as `turns.FindEarlier` says."""
 
     def case(self, entry: Entry) -> Case | None:
         """Reads a case of the version that the draft started from, or None if it was erased."""
@@ -111,6 +116,8 @@ class Promotion:
                 entry = self._by_trace.get(trace_id)
                 if entry is None or self._is_outdated(entry, standing):
                     pending[trace_id] = standing.history
+                elif trace_id in self._draft.after_erased:
+                    self._step("left_out", trace_id, _AFTER_ERASED.capitalize(), entry.id)
                 elif entry.id in self._draft.removed:
                     self._step("left_out", trace_id, "Its case was removed by hand", entry.id)
         return pending
@@ -137,7 +144,14 @@ class Promotion:
         return chosen
 
     def _promote(self, trace_id: str, trace: Trace, history: Sequence[Said]) -> None:
-        case = case_from(trace, history)
+        earlier = turns_before(trace, self._sources.earlier)
+        if self._draft.after_erased & {trace_id, *(each.trace_id for each in earlier)}:
+            self._leave_out(trace_id, _AFTER_ERASED)
+            return
+        if because := why_unplayable(earlier):
+            self._leave_out(trace_id, because)
+            return
+        case = as_turn(case_from(trace, history), trace, earlier)
         if own := self._by_trace.get(trace_id):
             case.id = own.id
             self._update(trace_id, trace, case, own)
@@ -159,6 +173,8 @@ class Promotion:
             self._put(trace_id, case)
             self._step("added", trace_id, "Reviewed again since its case was removed", case.id)
             return
+        if held.earlier_turns:  # retention may have dropped their traces since
+            case.earlier_turns = held.earlier_turns
         if own.by_hand is not None:
             case = self._merged(trace_id, trace, case, own, held)
         # Another reviewer who merely agrees is no reason for a new version.
@@ -188,7 +204,7 @@ class Promotion:
     def _find_place(self, case: Case, trace_id: str) -> bool:
         """Gives a new case its id. Returns False if another case holds its place."""
         situation, workflow = situation_of(case), _workflow_of(case)
-        same_input = self._by_input[fingerprint(case.input)].values()
+        same_input = self._by_input[question_of(case)].values()
         rival = next((e for e in same_input if self._is_rival(e, situation, workflow)), None)
         if rival is None:
             if any(self._workflow_at(entry) == workflow for entry in same_input):

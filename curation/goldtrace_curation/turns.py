@@ -8,7 +8,7 @@ from typing import Any
 
 from goldtrace_curation.formats.jsonl import encode_json
 from goldtrace_schemas.canonical import fingerprint
-from goldtrace_schemas.case import Turn
+from goldtrace_schemas.case import Case, Turn
 from goldtrace_schemas.trace import Trace
 
 MAX_EARLIER_TURNS = 200
@@ -22,6 +22,31 @@ def turns_before(trace: Trace, find_earlier: FindEarlier) -> Sequence[Trace]:
     """The traces to play before this one. An app that is handed its history needs none."""
     earlier = find_earlier(trace) if trace.conversation else []
     return [] if earlier and _brings_history(trace.input, earlier[-1]) else earlier
+
+
+def why_unplayable(earlier: Sequence[Trace]) -> str | None:
+    """A clause that says why the turn after these cannot be replayed with its history."""
+    if len(earlier) > MAX_EARLIER_TURNS:
+        return f"more than {MAX_EARLIER_TURNS} turns come before it in its conversation"
+    if not all(trace.replayable for trace in earlier):
+        return "an earlier turn of its conversation cannot be replayed"
+    return None
+
+
+def as_turn(case: Case, trace: Trace, earlier: Sequence[Trace]) -> Case:
+    """Place the case of a trace in its conversation, which also gives it its id."""
+    if trace.conversation is None:
+        return case
+    turns = [Turn.of(each.input, each.recording()) for each in earlier]
+    case = case.model_copy(update={"conversation": trace.conversation, "earlier_turns": turns})
+    case.id = question_of(case)
+    return case
+
+
+def question_of(case: Case) -> str:
+    """A hash that duplicates share. A turn is never a duplicate of another conversation's."""
+    asked = case.input_hash()
+    return asked if case.conversation is None else fingerprint([case.conversation, asked])
 
 
 def _brings_history(given: Any, previous: Trace) -> bool:
@@ -59,6 +84,10 @@ def chain(turns: Mapping[str, StoredTurn], last: str | None) -> dict[str, Stored
         keys.append(last)
         last = turns[last].after
     return {key: turns[key] for key in reversed(keys)}
+
+
+def quoted_traces(turns: Mapping[str, StoredTurn], last: str | None) -> set[str]:
+    return {turn.trace_id for turn in chain(turns, last).values() if turn.trace_id}
 
 
 def store_turns(earlier: Sequence[Turn]) -> Iterator[tuple[str, StoredTurn, bytes]]:

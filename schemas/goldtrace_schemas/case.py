@@ -1,13 +1,13 @@
 """One line of a dataset."""
 
-from typing import Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
 from goldtrace_schemas.canonical import fingerprint
 from goldtrace_schemas.errors import refuse_newer
 from goldtrace_schemas.model import Model
-from goldtrace_schemas.sharing import SharingDocument
+from goldtrace_schemas.sharing import SHARED, SharingDocument
 from goldtrace_schemas.trace import Recording
 
 # A line of a dataset file says so under `format`, which is left out while it is 1.
@@ -70,7 +70,7 @@ class Case(SharingDocument):
     # The id of the conversation that this case is a turn of. Its turns are one unit in statistics.
     conversation: str | None = None
     # Oldest first. Empty for a first turn, and where the input brings its own history.
-    earlier_turns: list[Turn] = Field(default_factory=list)
+    earlier_turns: Annotated[list[Turn], SHARED] = Field(default_factory=list)
 
     @model_validator(mode="before")
     @classmethod

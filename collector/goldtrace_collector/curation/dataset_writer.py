@@ -192,9 +192,10 @@ class DatasetWriter:
         )
 
     def _save(self, draft: Draft, manifest: Manifest, number: int, action: VersionAction) -> None:
-        bodies = draft.new_bodies()
         content = self._services.content
-        hashes = content.put(self._project, [*bodies.values(), manifest.model_dump_json().encode()])
+        hashes = content.put(
+            self._project, [*draft.new_bodies(), manifest.model_dump_json().encode()]
+        )
         decision = VersionAdded(
             name=self._name,
             number=number,
@@ -209,5 +210,5 @@ class DatasetWriter:
         finally:
             # An erasure that ran meanwhile could not yet see these copies.
             erased = DatasetReader(self._services, self._project).erased_traces
-            if late := [entry.content for entry in bodies if entry.trace_id in erased]:
+            if late := manifest.contents_from(erased).intersection(hashes):
                 content.erase(self._project, late)

@@ -8,8 +8,10 @@ from goldtrace_collector.curation.dataset_ledger import Datasets, Version
 from goldtrace_collector.curation.stored import require_content
 from goldtrace_collector.services import Services
 from goldtrace_curation.diff import changed_fields, differences
+from goldtrace_curation.formats.jsonl import encode_cases
 from goldtrace_curation.manifest import Entry, Manifest, read_manifest
 from goldtrace_curation.reference import Reference, parse_reference
+from goldtrace_curation.turns import StoredTurn, chain, decode_turn
 from goldtrace_schemas.api.datasets import (
     CaseChange,
     CasePage,
@@ -42,6 +44,7 @@ class DatasetReader:
         self._services = services
         self._project = project
         self._view = Datasets()
+        self._turns: dict[str, StoredTurn] = {}  # of every manifest that has been read
         with services.ledger.reading(project, Datasets) as view:
             self._view.versions = {name: list(each) for name, each in view.versions.items()}
             self.erased_traces = view.erased_traces
@@ -58,14 +61,25 @@ class DatasetReader:
 
     def manifest(self, version: Version) -> Manifest:
         at = version.added.manifest
-        return read_manifest(
-            require_content(self._services, self._project, [at])[at], version.label
-        )
+        body = require_content(self._services, self._project, [at])[at]
+        manifest = read_manifest(body, version.label)
+        self._turns |= manifest.turns
+        return manifest
+
+    def is_erased(self, entry: Entry) -> bool:
+        return entry.quotes(self.erased_traces, self._turns)
 
     def cases(self, entries: Iterable[Entry]) -> dict[Entry, Case]:
         """Erased ones are left out."""
         bodies = self._bodies(entries)
-        return {entry: Case.model_validate(json.loads(body)) for entry, body in bodies.items()}
+        cases = {entry: Case.model_validate(json.loads(body)) for entry, body in bodies.items()}
+        contents = {e: [t.content for t in chain(self._turns, e.after).values()] for e in cases}
+        wanted = {at for earlier in contents.values() for at in earlier}
+        stored = require_content(self._services, self._project, wanted) if wanted else {}
+        turns = {at: decode_turn(body) for at, body in stored.items()}
+        for entry, case in cases.items():
+            case.earlier_turns = [turns[at] for at in contents[entry]]
+        return cases
 
     def last_change(self, name: str, entry: Entry) -> Version:
         """The version in which a case of the newest version became what it is."""
@@ -79,7 +93,7 @@ class DatasetReader:
     def detail(self, reference: str) -> DatasetDetail:
         version = self.find(reference)
         manifest = self.manifest(version)
-        erased = sum(entry.trace_id in self.erased_traces for entry in manifest.entries)
+        erased = sum(map(self.is_erased, manifest.entries))
         return DatasetDetail(**dict(describe(version)), erased=erased, selection=manifest.selection)
 
     def page(self, reference: str, case_id: str | None, limit: int, offset: int) -> CasePage:
@@ -94,8 +108,10 @@ class DatasetReader:
         )
 
     def export(self, reference: str) -> bytes:
-        bodies = self._bodies(self.manifest(self.find(reference)).entries)
-        return b"".join(body + b"\n" for body in bodies.values())
+        entries = self.manifest(self.find(reference)).entries
+        if any(entry.after for entry in entries):
+            return encode_cases(self.cases(entries).values())
+        return b"".join(body + b"\n" for body in self._bodies(entries).values())
 
     def diff(self, reference: str, against: str | None, limit: int, offset: int) -> DatasetDiff:
         """With nothing to compare against, the version before is taken."""
@@ -118,6 +134,6 @@ class DatasetReader:
         return DatasetDiff(before=label, after=after.label, changes=changes, **dict(tally))
 
     def _bodies(self, entries: Iterable[Entry]) -> dict[Entry, bytes]:
-        kept = [entry for entry in entries if entry.trace_id not in self.erased_traces]
+        kept = [entry for entry in entries if not self.is_erased(entry)]
         bodies = require_content(self._services, self._project, [entry.content for entry in kept])
         return {entry: bodies[entry.content] for entry in kept}

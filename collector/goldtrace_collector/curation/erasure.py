@@ -8,7 +8,7 @@ from goldtrace_collector.curation.queue_ledger import Queue
 from goldtrace_collector.curation.review_ledger import Reviews, ReviewsErased
 from goldtrace_collector.keys.callers import Caller
 from goldtrace_collector.services import Services
-from goldtrace_curation.manifest import Entry
+from goldtrace_curation.manifest import Entry, Manifest
 from goldtrace_schemas.model import Model
 
 
@@ -39,17 +39,27 @@ def erase_reviews(services: Services, caller: Caller, trace_ids: Collection[str]
 
 
 def erase_cases(services: Services, caller: Caller, trace_ids: Collection[str]) -> None:
-    """Every version keeps its number and hash, and shows a gap where each case was."""
+    """Every version keeps its number and hash, and shows a gap where each case was.
+
+    The cases that follow a trace in its conversation go with it, since they repeat what it said.
+    """
     wanted = set(trace_ids)
-    held = {e.trace_id for _, e in _cases(DatasetReader(services, caller.project), wanted)}
+    held = {
+        each.trace_id
+        for _, manifest in _manifests(DatasetReader(services, caller.project))
+        for stored in (manifest.entries, manifest.turns.values())
+        for each in stored
+        if each.trace_id in wanted
+    }
     with services.ledger.reading(caller.project, Reviews) as reviews:
         # A reviewed trace may be on its way into a version at this moment.
         held.update(wanted.intersection(reviews.history))
     if held:
         decision = CasesErased(trace_ids=sorted(filter(None, held)))
         services.ledger.decide(caller.project, Datasets, decision, caller.actor)
-        cases = _cases(DatasetReader(services, caller.project), wanted)
-        services.content.erase(caller.project, {entry.content for _, entry in cases})
+        manifests = _manifests(DatasetReader(services, caller.project))
+        contents = {at for _, manifest in manifests for at in manifest.contents_from(wanted)}
+        services.content.erase(caller.project, contents)
 
 
 def _remarks(queue: Queue, trace_ids: Collection[str]) -> dict[str, list[str]]:
@@ -62,8 +72,11 @@ def _remarks(queue: Queue, trace_ids: Collection[str]) -> dict[str, list[str]]:
 
 
 def _cases(reader: DatasetReader, trace_ids: set[str]) -> Iterator[tuple[str, Entry]]:
+    for label, manifest in _manifests(reader):
+        yield from ((label, e) for e in manifest.entries if e.quotes(trace_ids, manifest.turns))
+
+
+def _manifests(reader: DatasetReader) -> Iterator[tuple[str, Manifest]]:
     for newest in reader.newest():
         for version in reader.versions(newest.added.name):
-            for entry in reader.manifest(version).entries:
-                if entry.trace_id in trace_ids:
-                    yield version.label, entry
+            yield version.label, reader.manifest(version)

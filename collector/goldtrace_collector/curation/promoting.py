@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 from goldtrace_collector.curation.datasets import DatasetReader
+from goldtrace_collector.curation.earlier_traces import EarlierTraces
 from goldtrace_collector.curation.review_ledger import Reviews
 from goldtrace_collector.curation.reviews import ReviewService
 from goldtrace_collector.curation.stored import each_trace
@@ -27,6 +28,7 @@ class StoredSources:
         self._project = caller.project
         self._reviews = ReviewService(services, caller)
         self._reader = reader
+        self._earlier = EarlierTraces(services, caller.project)
         with services.ledger.reading(caller.project, Reviews) as view:
             self.standings = dict(view.standings)
             self._made = list(view.made)
@@ -41,6 +43,9 @@ class StoredSources:
 
     def traces(self, trace_ids: Sequence[str]) -> Iterator[tuple[str, Trace | None]]:
         return each_trace(self._services, self._project, trace_ids)
+
+    def earlier(self, trace: Trace) -> Sequence[Trace]:
+        return self._earlier(trace)
 
     def case(self, entry: Entry) -> Case | None:
         return self._reader.cases([entry]).get(entry)

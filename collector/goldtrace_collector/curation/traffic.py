@@ -124,7 +124,7 @@ class Traffic:
                 entry
                 for version in reader.newest()
                 for entry in reader.manifest(version).entries
-                if entry.trace_id not in reader.erased_traces
+                if not reader.is_erased(entry)
             ]
             new = reader.cases(entry for entry in entries if entry.input not in self.cases)
             known = self.cases | {entry.input: preview(case.input) for entry, case in new.items()}

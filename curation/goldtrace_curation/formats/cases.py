@@ -8,8 +8,9 @@ from pydantic import ValidationError
 from goldtrace_curation.formats.mapping import ColumnMap
 from goldtrace_curation.formats.rows import Columns, Notes, Row
 from goldtrace_schemas.case import CASE_FORMAT, Case
-from goldtrace_schemas.errors import describe_invalid, refuse_newer
+from goldtrace_schemas.errors import GoldtraceError, describe_invalid, refuse_newer
 from goldtrace_schemas.sharing import SHARED_KEY
+from goldtrace_schemas.turns import resolve_turns
 
 
 def build_cases(rows: Iterable[Row], columns: Columns, notes: Notes) -> list[Case]:
@@ -39,6 +40,10 @@ def build_cases(rows: Iterable[Row], columns: Columns, notes: Notes) -> list[Cas
         cases.append(case)
     if row:
         mapping.require_all_seen(row.source, row)
+        try:
+            resolve_turns(cases)
+        except GoldtraceError as error:
+            raise GoldtraceError(f"{row.source}: {error}") from None
     return cases
 
 

@@ -18,6 +18,7 @@ from goldtrace_schemas.json_reader import (
     refusal,
 )
 from goldtrace_schemas.sharing import SharedWriter
+from goldtrace_schemas.turns import share_turns
 
 # A case with any other key is marked with the newer format. So is one with a recording.
 _FORMAT_1_KEYS = {
@@ -88,4 +89,4 @@ def encode_case(case: Case) -> bytes:
 
 
 def encode_cases(cases: Iterable[Case]) -> bytes:
-    return b"".join(encode_case(case) + b"\n" for case in cases)
+    return b"".join(encode_case(case) + b"\n" for case in share_turns(cases))

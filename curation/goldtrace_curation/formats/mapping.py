@@ -55,6 +55,8 @@ class ColumnMap:
         spare = {}
         for key, value in self._entries(row, given):
             named = target_of(key)
+            if named and named[0] == "conversation" and not _has_turns(row):
+                named = None
             if named and named[0] not in self._chosen and (row.converted or key not in used):
                 _put(fields, named, value, row)
             elif key not in used and value is not _ABSENT and not (named and row.converted):
@@ -89,6 +91,13 @@ class ColumnMap:
             self._notes.add(f"Kept as metadata, which no evaluator checks: {key}")
         if isinstance(metadata := fields.get("metadata", {}), dict):
             fields["metadata"] = spare | metadata
+
+
+def _has_turns(row: Row) -> bool:
+    """In a table or another tool's file, `conversation` alone is the user's own column."""
+    if not row.headers:
+        return row.converted is None
+    return ("earlier_turns", None) in map(target_of, row.headers)
 
 
 def _chosen_target(name: str) -> Target:

@@ -14,6 +14,7 @@ from goldtrace_curation.formats.rows import MAX_FILE_BYTES, Columns, Notes, Row,
 from goldtrace_curation.hashing import case_fields
 from goldtrace_schemas.case import Case
 from goldtrace_schemas.errors import GoldtraceError
+from goldtrace_schemas.turns import share_turns
 
 _SEPARATORS = ",;\t|"
 _ROWS_SEARCHED_FOR_HEADER = 20
@@ -189,8 +190,10 @@ def _value(cell: str, kind: str | None, name: str, row: Row) -> Any:
 
 def encode_cases(cases: Iterable[Case]) -> bytes:
     """No cell starts a formula, and the byte-order mark tells a spreadsheet that it is UTF-8."""
-    rows = [case_fields(case) for case in cases]
+    rows = [case_fields(case) for case in share_turns(cases)]
     present = {"id", "input"}.union(*rows)
+    if "conversation" in present:  # or it would be read as a column of the user's own
+        present.add("earlier_turns")
     kinds = {
         field: _kind_that_keeps([row[field] for row in rows if field in row], field)
         for field in Case.model_fields
