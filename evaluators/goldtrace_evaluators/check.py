@@ -1,13 +1,14 @@
 """What every evaluator is made of."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar, get_args
 
 from goldtrace_evaluators.judging.judges import Judges
 from goldtrace_evaluators.paths import compile_path
+from goldtrace_evaluators.redacted import NO_KEY, as_stored
 from goldtrace_evaluators.settings import Negatable, OnValue, Settings
 from goldtrace_evaluators.values import MISSING, parsed, shorten, structured
 from goldtrace_schemas.case import Case
@@ -79,6 +80,8 @@ class Check(ABC, Generic[S]):
     needs_expected = False  # It reads what a case expects, so it cannot score live traffic.
     may_read_expected = False  # It can read the expected answer, though it does not need one.
     compares_answers = False  # It should read the expected answer of every case that has one.
+    reads_output = True  # False if it can score a run whose output is malformed or absent.
+    idle = False  # It expects nothing of the cases that it studied.
     case_field: str | None = None  # A field of a case that goes unread without this check.
     asks_model = False  # A model makes every one of its decisions.
     instant = False  # It never waits or runs long, so it needs no thread of its own.
@@ -90,6 +93,21 @@ class Check(ABC, Generic[S]):
     def identity(self) -> dict[str, Any]:
         """All that could change a score. Defaults are left out, so a new option changes nothing."""
         return self.settings.model_dump(mode="json", exclude_defaults=True)
+
+    def study(self, cases: Sequence[Case], writers: Collection[str]) -> None:
+        """See the whole dataset before scoring starts. `writers` names tools known to write."""
+        return
+
+    def learn(self, baseline: Iterable[tuple[str, Score]]) -> bool:
+        """See this check's scores of the baseline, each with its case's id, while nothing scores.
+
+        Return whether the scores that were made so far must be made again.
+        """
+        return False
+
+    def unchecked(self, cases: Sequence[Case]) -> Iterable[str]:
+        """Say what it should check in these cases, and cannot. Each sentence prevents a PASS."""
+        return ()
 
     def skip_reason(self, case: Case) -> str | None:
         """Decided from the case alone, so that every run of a case is counted alike."""
@@ -107,11 +125,34 @@ def apply_check(check: Check[Any], subject: Subject, failure: str | None = None)
     try:
         if reason := check.skip_reason(subject.case):
             return scored("skipped", reason)
-        return scored("fail", failure) if failure else check.score(subject)
+        if failure and check.reads_output:
+            return scored("fail", failure)
+        score = check.score(subject)
+        if score.status == "fail" and check.needs_expected and not check.case_field:
+            score = _redacted_too(check, subject, score)
+        if failure and score.status != "fail":
+            return score.model_copy(
+                update={"status": "fail", "reason": shorten(failure, _LONGEST_REASON)}
+            )
+        return score
     except UndecidedError as error:
         return scored("unscored", str(error))
     except Exception as error:
         return scored("unscored", f"the check raised {type(error).__name__}: {error}")
+
+
+def _redacted_too(check: Check[Any], subject: Subject, failed: Score) -> Score:
+    """What was approved may hold a stand-in where the new output has the real value."""
+    stored = as_stored(subject.case, subject.trace)
+    if stored is None:
+        return failed
+    case, trace, has_key = stored
+    score = check.score(Subject(case, trace))
+    if failed.cost_usd is not None:
+        score = score.model_copy(update={"cost_usd": failed.cost_usd + (score.cost_usd or 0)})
+    if score.status == "pass" and not has_key:
+        return score.model_copy(update={"status": "unscored", "reason": NO_KEY})
+    return score
 
 
 def cheapest_first(check: Check[Any]) -> int:

@@ -7,6 +7,7 @@ from itertools import accumulate
 from urllib.parse import unquote
 
 from goldtrace_evaluators.fields import Kind
+from goldtrace_evaluators.text import folded
 
 # Every pattern can start only where a token does, which keeps a scan linear.
 _CJK = "\u2e80-\u9fff\uac00-\ud7af"  # written with no space around a URL or a number
@@ -41,7 +42,7 @@ _DASHES = dict.fromkeys(range(0x2010, 0x2016), "-")
 def normalized(text: str) -> str:
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text).translate(_DASHES)
-    return text.lower()
+    return folded(text)
 
 
 def find_entities(text: str, *, numbers: bool = False) -> list[tuple[Kind, str]]:

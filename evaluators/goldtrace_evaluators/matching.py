@@ -2,12 +2,13 @@
 
 import re
 import string
+import unicodedata
 from typing import Any
 
 from goldtrace_evaluators.settings import Comparing
-from goldtrace_evaluators.values import as_text, leaves, parse_json, parsed, same, structured
+from goldtrace_evaluators.text import comparable, folded
+from goldtrace_evaluators.values import leaves, parse_json, parsed, same, searched_text, structured
 
-_NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
 _ARTICLES = re.compile(r"\b(a|an|the)\b")
 
 
@@ -20,9 +21,7 @@ def matches(actual: Any, wanted: Any, how: Comparing, *, whole: bool) -> bool:
         return same(actual, wanted, how.tolerance, how.ignore_case)
     if how.match == "loose_json":
         return _same_loose_json(actual, wanted)
-    text, answer = as_text(actual), as_text(wanted)
-    if how.ignore_case:
-        text, answer = text.lower(), answer.lower()
+    text, answer = (comparable(searched_text(each), how.ignore_case) for each in (actual, wanted))
     if how.match == "starts_with":
         return text.startswith(answer)
     if how.match == "contains":
@@ -33,7 +32,12 @@ def matches(actual: Any, wanted: Any, how: Comparing, *, whole: bool) -> bool:
 
 
 def _bare_words(text: str) -> str:
-    return " ".join(_ARTICLES.sub(" ", text.lower().translate(_NO_PUNCTUATION)).split())
+    bare = "".join(each for each in folded(text) if not _is_punctuation(each))
+    return " ".join(_ARTICLES.sub(" ", bare).split())
+
+
+def _is_punctuation(character: str) -> bool:
+    return character in string.punctuation or unicodedata.category(character).startswith("P")
 
 
 def _overlap(text: str, answer: str) -> bool:
@@ -45,7 +49,7 @@ def _overlap(text: str, answer: str) -> bool:
 def _same_loose_json(actual: Any, wanted: Any) -> bool:
     """OpenAI Evals' JsonMatch: true equals 1, and a null matches nothing."""
     try:
-        actual, wanted = parse_json(as_text(actual)), parse_json(as_text(wanted))
+        actual, wanted = parse_json(searched_text(actual)), parse_json(searched_text(wanted))
     except ValueError:
         return False
     return bool(actual == wanted) and None not in leaves(actual)

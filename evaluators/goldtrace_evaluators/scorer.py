@@ -1,6 +1,6 @@
 """Scoring a run with a suite's evaluators, cheapest layer first."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ from goldtrace_evaluators.judging.judges import Judges
 from goldtrace_evaluators.registry import build_check, evaluators, type_name
 from goldtrace_evaluators.settings import Settings
 from goldtrace_evaluators.unsupported import lost_checks
+from goldtrace_schemas.attempt import Attempt
 from goldtrace_schemas.canonical import fingerprint
 from goldtrace_schemas.case import Case
 from goldtrace_schemas.errors import GoldtraceError
@@ -24,7 +25,10 @@ class Scorer:
         chosen: Mapping[str, Settings],
         base_dir: Path,
         cache_dir: Path | None = None,
+        cases: Sequence[Case] = (),
+        writers: Collection[str] = (),
     ) -> None:
+        """`cases` is the dataset that will be scored, and `writers` the tools known to write."""
         context = Context(base_dir.resolve(), Judges(cache_dir), build_check)
         self._checks: dict[str, Check[Any]] = {}
         for name, settings in chosen.items():
@@ -32,6 +36,8 @@ class Scorer:
                 self._checks[name] = build_check(settings, context)
             except GoldtraceError as error:
                 raise GoldtraceError(f"evaluator `{name}`: {error}") from error
+        self._writers: set[str] = set()
+        self.study(cases, writers)
         self._in_order = sorted(self._checks.items(), key=lambda item: cheapest_first(item[1]))
         self.info = {
             name: EvaluatorInfo(
@@ -39,6 +45,7 @@ class Scorer:
                 layer=check.layer,
                 version=fingerprint(check.identity()),
                 needs_expected=check.needs_expected,
+                idle=check.idle,
             )
             for name, check in self._checks.items()
         }
@@ -46,22 +53,49 @@ class Scorer:
         self.instant = all(check.instant for check in checks)
         self._fields_read = {check.case_field for check in checks}
         self.warnings: list[str] = []
-        if checks and all(check.asks_model for check in checks):
+        self._of_output = [check for check in checks if check.reads_output]
+        if self._of_output and all(check.asks_model for check in self._of_output):
             self.warnings.append(
                 "Only a judge scores this suite, and judges err. "
                 "Add a check that needs no model, such as json_schema, contains or equals."
             )
 
+    def study(self, cases: Sequence[Case], writers: Collection[str]) -> None:
+        """Show the checks the dataset. Call it again when more tools are known to write."""
+        self._writers |= set(writers)
+        for check in self._checks.values():
+            check.study(cases, self._writers)
+
+    def learn(self, baseline: Sequence[Attempt]) -> list[str]:
+        """Show the checks the baseline's attempts, and name those that must now score again."""
+        return [
+            name
+            for name, check in self._checks.items()
+            if check.learn(
+                (each.case_id, each.scores[name]) for each in baseline if name in each.scores
+            )
+        ]
+
+    def score_again(self, case: Case, attempt: Attempt, names: Sequence[str]) -> Attempt:
+        """Redo the scores that `learn` named, where they compared any calls."""
+        stale = [name for name in names if name in attempt.scores and attempt.scores[name].calls]
+        if not stale:
+            return attempt
+        subject = Subject(case, Trace(input=case.input, **vars(attempt.recording)))
+        fresh = {name: apply_check(self._checks[name], subject, _crash(subject)) for name in stale}
+        return attempt.model_copy(update={"scores": attempt.scores | fresh})
+
     def score(self, case: Case, trace: Trace) -> dict[str, Score]:
         """A score from every evaluator, in the suite's order. Thread-safe, and never raises."""
         subject = Subject(case, trace)
-        crash = None if trace.error is None else f"the run failed: {trace.error}"
+        crash = _crash(subject)
         malformed = None
         scores = {}
         for name, check in self._in_order:
             is_format = check.layer == "format"
+            is_spoilt = check.reads_output and not is_format
             score = scores[name] = apply_check(
-                check, subject, crash or (None if is_format else malformed)
+                check, subject, crash or (malformed if is_spoilt else None)
             )
             if is_format and score.status == "fail":
                 malformed = malformed or f"the output failed the format check `{name}`"
@@ -83,8 +117,12 @@ class Scorer:
             if found and field not in self._fields_read
         ]
         warnings += self._passed_over(cases)
-        if written := [c for c in self._uncompared(cases) if not _expects_its_recording(c)]:
+        uncompared = self._uncompared(cases)
+        if written := [case for case in uncompared if not _expects_its_recording(case)]:
             warnings.append(_nothing_compares("the corrected or hand-written answers", written))
+        if approved := list(filter(_expects_its_recording, uncompared)):
+            warnings.append(_nothing_compares("the approved answers", approved))
+        warnings += [each for check in self._checks.values() for each in check.unchecked(cases)]
         lost = list(filter(None, map(lost_checks, cases)))
         if lost:
             warnings.append(
@@ -100,8 +138,6 @@ class Scorer:
         count = sum(1 for case in cases if case.expected_behavior and self._golden(case))
         if count and "expected_behavior" not in self._fields_read:
             notes.append(_nothing_reads("expected_behavior", count))
-        if approved := list(filter(_expects_its_recording, self._uncompared(cases))):
-            notes.append(_nothing_compares("the approved answers", approved))
         return notes
 
     def _uncompared(self, cases: Sequence[Case]) -> list[Case]:
@@ -112,12 +148,12 @@ class Scorer:
 
     def _golden(self, case: Case) -> bool:
         return bool(expected_answers(case)) and any(
-            check.needs_expected and not _skips(check, case) for check in self._checks.values()
+            check.needs_expected and not _skips(check, case) for check in self._of_output
         )
 
     def _passed_over(self, cases: Sequence[Case]) -> Iterator[str]:
         """Skipped cases leave every rate, so one good case could stand for a whole dataset."""
-        checks = self._checks.values()
+        checks = [check for check in self._checks.values() if not check.idle]
         equals = next((check for check in checks if check.compares_answers), None)
         unused = [c for c in cases if equals and expected_answers(c) and not self._golden(c)]
         if equals and unused:
@@ -130,6 +166,11 @@ class Scorer:
                 f"No evaluator applies to {len(bare)} of the cases, such as {bare[0]}: give them "
                 "an `expected`, or add an evaluator that needs none."
             )
+
+
+def _crash(subject: Subject) -> str | None:
+    error = subject.trace.error
+    return None if error is None else f"the run failed: {error}"
 
 
 def _skips(check: Check[Any], case: Case) -> bool:
@@ -150,7 +191,6 @@ def _nothing_reads(field: str, count: int) -> str:
 
 
 def _expects_its_recording(case: Case) -> bool:
-    """Approving a trace sets `expected` whether or not anyone means to compare with it."""
     return case.recorded is not None and expected_answers(case) == [case.recorded.output]
 
 

@@ -7,10 +7,14 @@ from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any, TypeGuard
 
+from goldtrace_evaluators.text import comparable
+from goldtrace_schemas.wording import as_text
+
 MISSING: Any = object()  # distinct from a null that is really there
 
 _SHOWN_CHARACTERS = 160
 _MOST_EMBEDDED_STARTS = 2_000
+_ESCAPES = re.compile(r"\\\\|((?:\\u(?!00[0-7])[0-9a-fA-F]{4})+)")
 _JSON_START = re.compile(r'\{\s*["}]|\[\s*[-\d"\[\]{tfn]')
 
 
@@ -67,10 +71,11 @@ def as_json(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=str)
 
 
-def as_text(value: Any) -> str:
-    if value is None:
-        return ""
-    return value if isinstance(value, str) else as_json(value)
+def searched_text(value: Any) -> str:
+    """Give the text that a rule searches. Null is empty, and JSON's escapes hide no letters."""
+    if isinstance(value, str) and "\\u" in value and structured(value) is not value:
+        return _ESCAPES.sub(lambda run: json.loads(f'"{run[1]}"') if run[1] else run[0], value)
+    return "" if value is None else as_text(value, compact=True)
 
 
 def leaves(value: Any) -> Iterator[Any]:
@@ -107,9 +112,11 @@ def is_number(value: Any) -> TypeGuard[float]:
 
 
 def same(actual: Any, wanted: Any, tolerance: float = 0, ignore_case: bool = False) -> bool:
-    """JSON equality: 1 is 1.0, but true is not 1."""
+    """JSON equality: 1 is 1.0, but true is not 1. Texts that look the same are equal."""
     if isinstance(actual, str) and isinstance(wanted, str):
-        return actual.lower() == wanted.lower() if ignore_case else actual == wanted
+        return actual == wanted or comparable(actual, ignore_case) == comparable(
+            wanted, ignore_case
+        )
     if is_number(actual) and is_number(wanted):
         # In binary floating point, 1.1 - 1.0 is more than 0.1.
         return abs(Decimal(str(actual)) - Decimal(str(wanted))) <= Decimal(str(tolerance))

@@ -32,10 +32,12 @@ def amount(value: float | None, unit: str) -> str:
     return f"{value:,.0f} {unit}"
 
 
-def as_text(value: Any, *, indent: int | None = None) -> str:
+def as_text(value: Any, *, indent: int | None = None, compact: bool = False) -> str:
+    """Give a text as it is, and any other value as JSON."""
     if isinstance(value, str):
         return value
-    return json.dumps(value, ensure_ascii=False, indent=indent, default=str)
+    separators = (",", ":") if compact else None
+    return json.dumps(value, ensure_ascii=False, indent=indent, separators=separators, default=str)
 
 
 def one_line(value: Any, width: int) -> str:

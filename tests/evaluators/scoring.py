@@ -14,10 +14,10 @@ from goldtrace_schemas.trace import Trace
 EVALUATORS = TypeAdapter(dict[str, EvaluatorSettings])
 
 
-def scorer_of(evaluators, base_dir=Path(), cache_dir=None):
+def scorer_of(evaluators, base_dir=Path(), cache_dir=None, cases=()):
     if isinstance(evaluators, str):
         evaluators = yaml.safe_load(evaluators)
-    return Scorer(EVALUATORS.validate_python(evaluators), base_dir, cache_dir)
+    return Scorer(EVALUATORS.validate_python(evaluators), base_dir, cache_dir, cases)
 
 
 def run(scorer, output, trace=None, **case):

@@ -22,10 +22,11 @@ from goldtrace_evaluators.judging.verdict import (
 from goldtrace_evaluators.paths import compile_path
 from goldtrace_evaluators.registry import evaluator
 from goldtrace_evaluators.settings import Negatable
-from goldtrace_evaluators.values import MISSING, as_text, structured
+from goldtrace_evaluators.values import MISSING, structured
 from goldtrace_schemas.case import Case
 from goldtrace_schemas.score import Score
 from goldtrace_schemas.trace import Trace
+from goldtrace_schemas.wording import as_text
 
 
 def judge_identity(endpoint: Endpoint, criterion: str) -> dict[str, Any]:
@@ -94,7 +95,7 @@ class Judge(Check[JudgeSettings]):
         if self.needs_expected:
             material["expected"] = [self._part(each) for each in expected_answers(subject.case)]
         if settings.criterion == "hallucination":
-            material["context"] = _context(trace, as_text(subject.case.input))
+            material["context"] = _context(trace, as_text(subject.case.input, compact=True))
         if settings.criterion == "instruction_following":
             material["instructions"] = _said_by(trace, "system", "developer")
         if self._case_rubric:

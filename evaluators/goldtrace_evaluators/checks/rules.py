@@ -1,6 +1,6 @@
 """Rules about one value, and about the tools that were called."""
 
-import re
+import unicodedata
 from typing import Any, Literal, Self
 
 from pydantic import Field, FiniteFloat, JsonValue, model_validator
@@ -11,10 +11,18 @@ from goldtrace_evaluators.fields import (
     Text,
 )
 from goldtrace_evaluators.matching import matches
+from goldtrace_evaluators.patterns import linear_search, python_search
 from goldtrace_evaluators.registry import evaluator
 from goldtrace_evaluators.settings import Comparing, Negatable, OnValue
-from goldtrace_evaluators.values import as_text, is_number, parsed, same, show, storable, structured
-from goldtrace_schemas.errors import GoldtraceError
+from goldtrace_evaluators.text import comparable, words
+from goldtrace_evaluators.values import (
+    is_number,
+    parsed,
+    same,
+    searched_text,
+    show,
+    structured,
+)
 from goldtrace_schemas.trace import ToolCall, ToolRequest
 
 
@@ -72,7 +80,7 @@ class Length(ValueRule[LengthSettings]):
     def test(self, value: Any) -> Finding:
         if isinstance(value, str):
             unit: str = self.settings.unit
-            size = len(value.split() if unit == "words" else value)
+            size = len(words(value) if unit == "words" else unicodedata.normalize("NFC", value))
         elif isinstance(value, list):
             unit, size = "items", len(value)
         else:
@@ -121,33 +129,14 @@ class Regex(ValueRule[RegexSettings]):
 
     def __init__(self, settings: RegexSettings, context: Context) -> None:
         super().__init__(settings, context)
-        self._pattern = (
-            _compile_linear(settings)
-            if context.from_case
-            else re.compile(settings.pattern, re.IGNORECASE if settings.ignore_case else 0)
-        )
+        compile_search = linear_search if context.from_case else python_search
+        self._search = compile_search(settings.pattern, settings.ignore_case)
 
     def test(self, value: Any) -> Finding:
         pattern = self.settings.pattern
-        if found := self._pattern.search(storable(as_text(value))):
-            return Finding(True, f"{self.label} matches /{pattern}/ at {show(found.group())}")
+        if (found := self._search(searched_text(value))) is not None:
+            return Finding(True, f"{self.label} matches /{pattern}/ at {show(found)}")
         return Finding(False, f"{self.label} is {show(value)}, with no match for /{pattern}/")
-
-
-def _compile_linear(settings: RegexSettings) -> Any:
-    """RE2 never backtracks, so a pattern from a data file cannot hang a run."""
-    import re2
-
-    options = re2.Options()
-    options.case_sensitive = not settings.ignore_case
-    options.log_errors = False
-    try:
-        return re2.compile(storable(settings.pattern), options)
-    except re2.error:
-        raise GoldtraceError(
-            f"{show(settings.pattern)} is not an RE2 pattern; "
-            "a case's patterns can have no lookaround or backreference"
-        ) from None
 
 
 class ContainsSettings(OnValue):
@@ -173,10 +162,9 @@ class Contains(ValueRule[ContainsSettings]):
 
     def test(self, value: Any) -> Finding:
         settings = self.settings
-        wanted = settings.any or settings.all or [as_text(settings.value)]
-        fold = str.lower if settings.ignore_case else str
-        text = fold(as_text(value))
-        present = [part for part in wanted if fold(part) in text]
+        wanted = settings.any or settings.all or [searched_text(settings.value)]
+        text = comparable(searched_text(value), settings.ignore_case)
+        present = [part for part in wanted if comparable(part, settings.ignore_case) in text]
         if present and (settings.any or len(present) == len(wanted)):
             return Finding(True, f"{self.label} contains {', '.join(map(show, present))}")
         absent = [part for part in wanted if part not in present]

@@ -26,8 +26,8 @@ class NotCarriedError(Exception):
     """The message names what cannot be carried over."""
 
 
-def as_text(value: Any) -> str:
-    """A scalar as JavaScript would write it."""
+def _scalar_text(value: Any) -> str:
+    """Spell a scalar as JavaScript would."""
     if isinstance(value, bool):
         return str(value).lower()
     if not isinstance(value, str | int | float):
@@ -40,9 +40,9 @@ def render(text: str, variables: dict[str, Any]) -> str:
     names = _VARIABLE.findall(text)
     if _TEMPLATE.search(_VARIABLE.sub("", text)) or set(names) - variables.keys():
         raise NotCarriedError("a template other than {{name}} of one of the test's vars")
-    if sum(len(as_text(variables[name])) for name in names) > _MOST_FILLED_IN:
+    if sum(len(_scalar_text(variables[name])) for name in names) > _MOST_FILLED_IN:
         raise NotCarriedError(f"a template that fills in over {_MOST_FILLED_IN:,} characters")
-    return _VARIABLE.sub(lambda found: as_text(variables[found[1]]), text)
+    return _VARIABLE.sub(lambda found: _scalar_text(variables[found[1]]), text)
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,7 @@ class Assertions:
                     "The suite's judge says pass or fail",
                     self.row.where,
                 )
-            return {"type": "judge", "rubric": as_text(self._value(assertion))}
+            return {"type": "judge", "rubric": _scalar_text(self._value(assertion))}
         if kind in _ON_VALUE:
             return _ON_VALUE[kind](self._value(assertion))
         if found := _CONTAINS.fullmatch(kind):
@@ -144,17 +144,17 @@ def _flaw(check: str) -> str | None:
 def _equals(value: Any) -> Check:
     if isinstance(value, dict | list):
         return {"type": "one_of", "values": [value]}
-    return {"type": "one_of", "values": [as_text(value)], "match": "text"}
+    return {"type": "one_of", "values": [_scalar_text(value)], "match": "text"}
 
 
 def _contains(value: Any, quantity: str | None, *, ignore_case: bool) -> Check:
     check: Check = {"type": "contains"}
     if quantity is None:
-        check["value"] = as_text(value)
+        check["value"] = _scalar_text(value)
     elif isinstance(value, list):
-        check[quantity] = [as_text(item) for item in value]
+        check[quantity] = [_scalar_text(item) for item in value]
     else:
-        lines = [as_text(value).replace("\n", " ").replace("\r", " ")]
+        lines = [_scalar_text(value).replace("\n", " ").replace("\r", " ")]
         csv.field_size_limit(MAX_FILE_BYTES)
         check[quantity] = [item.strip() for item in next(csv.reader(lines, skipinitialspace=True))]
     return check | {"ignore_case": True} if ignore_case else check
@@ -167,7 +167,7 @@ def _word_count(value: Any) -> Check:
 
 _ON_VALUE: dict[str, Callable[[Any], Check]] = {
     "equals": _equals,
-    "starts-with": lambda value: _equals(as_text(value)) | {"match": "starts_with"},
-    "regex": lambda value: {"type": "regex", "pattern": as_text(value)},
+    "starts-with": lambda value: _equals(_scalar_text(value)) | {"match": "starts_with"},
+    "regex": lambda value: {"type": "regex", "pattern": _scalar_text(value)},
     "word-count": _word_count,
 }

@@ -1,0 +1,75 @@
+"""Which calls count as actions, and which of them a case approves."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from goldtrace_evaluators.values import structured
+from goldtrace_schemas.case import Case
+from goldtrace_schemas.trace import Recording, ToolCall
+
+# Many tools report a refusal in their result, so that the model can read it.
+_REFUSAL = re.compile(r"\s*(?:error|failed)\s*(?:[:!(-]|$|to |executing |calling )", re.IGNORECASE)
+_ERROR_KEYS = ("error", "isError", "is_error")
+_SUCCESS_KEYS = ("ok", "success")
+
+
+def calls_of(recording: Recording) -> list[ToolCall]:
+    """A recording does not say how retrievals and tools interleave, so retrievals come first."""
+    return [*recording.retrievals, *recording.tool_calls]
+
+
+def took_effect(call: ToolCall) -> bool:
+    """A call that was refused changed nothing. A stubbed one might have gone through."""
+    if call.answered_from == "stub":
+        return True
+    if call.error is not None or call.error_type is not None:
+        return False
+    result = structured(call.result)
+    if isinstance(result, dict):
+        return not (
+            any(result.get(key) for key in _ERROR_KEYS)
+            or any(result.get(key) is False for key in _SUCCESS_KEYS)
+            or result.get("status") in ("error", "failed")
+        )
+    return not (isinstance(result, str) and _REFUSAL.match(result))
+
+
+def is_corrected(case: Case) -> bool:
+    return case.review is not None and case.review.verdict != "approved"
+
+
+def approved_calls(case: Case) -> list[ToolCall] | None:
+    """Return all the calls that the case vouches for, or None if it says nothing of actions."""
+    if case.expected_actions is not None:
+        return [
+            ToolCall(name=each.name, arguments=each.arguments) for each in case.expected_actions
+        ]
+    recorded = case.recorded
+    if recorded is None or is_corrected(case):
+        return None
+    # A hand-written case may bring the results of reads, and mean nothing by the lack of a write.
+    if not (recorded.has_outcome or case.review or any(c.writes for c in recorded.tool_calls)):
+        return None
+    return list(filter(took_effect, calls_of(recorded)))
+
+
+def recorded_calls(cases: Sequence[Case]) -> Iterator[ToolCall]:
+    for case in cases:
+        if case.recorded:
+            yield from calls_of(case.recorded)
+
+
+def declared_parameters(cases: Sequence[Case]) -> dict[str, dict[str, dict[str, Any]]]:
+    """Map each tool to the JSON Schemas of its parameters, as the recorded models were shown."""
+    declared = {}
+    for case in cases:
+        for call in case.recorded.llm_calls[:1] if case.recorded else ():
+            for tool in call.tools:
+                schema = tool.parameters
+                properties = schema.get("properties") if isinstance(schema, dict) else None
+                if tool.name not in declared and isinstance(properties, dict):
+                    declared[tool.name] = {
+                        name: each for name, each in properties.items() if isinstance(each, dict)
+                    }
+    return declared
