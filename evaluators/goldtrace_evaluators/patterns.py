@@ -94,8 +94,8 @@ def _with_all_letters(token: str) -> str:
     return {r"\w": f"[{_LETTERS}]", r"\W": f"[^{_LETTERS}]"}.get(token, token)
 
 
-# RE2 finds word boundaries in ASCII alone, and has no lookaround with which to build others. So each
-# character of the text is framed by two ASCII ones, which make a boundary exactly where a person
+# RE2 finds word boundaries in ASCII alone, and has no lookaround with which to build others. So
+# each character of the text is framed by two ASCII ones, which make a boundary just where a person
 # sees one, and each character of the pattern steps over its frame.
 
 

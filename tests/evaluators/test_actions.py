@@ -256,7 +256,9 @@ def test_many_calls_take_comparisons_in_proportion(factor, monkeypatch):
     real = comparison.differences
     monkeypatch.setattr(comparison, "differences", lambda *a: compared.append(1) or real(*a))
     approved = [write("pay", to=f"n{n}", amount=n + 0.5, key=uuid(n)) for n in range(300)]
-    made = [write("pay", to=f"n{n}", amount=(n + 0.5) * factor, key=uuid(-n)) for n in range(300)]
+    made = [
+        write("pay", to=f"n{n}", amount=(n + 0.5) * factor, key=uuid(~n - 300)) for n in range(300)
+    ]
     score = compare(approved, made[::-1])
     assert score.status == ("pass" if factor == 1 else "fail")
     assert all(pair.approved["to"] == pair.actual["to"] for pair in score.calls)

@@ -350,3 +350,27 @@ def test_an_apps_instrumentation_does_not_trace_the_judge(server):
         patch.setattr(Completions, "create", instrumented)
         judge(server)("x")
     assert suppressed == [True]
+
+
+def test_a_judge_compares_a_free_text_argument_only_once_it_is_reworded(server):
+    rules = {"email": {"body": "judge"}}
+    ask = judge(server, type="actions", arguments=rules)
+
+    def sent(body):
+        return {"tool_calls": [{"name": "email", "arguments": {"body": body}, "writes": True}]}
+
+    approved = sent("Your refund of 20 is approved.")
+    assert ask("", approved, recorded=approved).status == "pass"
+    assert ask("", sent("Your refund of 30 is approved."), recorded=approved).status == "fail"
+    assert not server.requests
+
+    assert ask("", sent("We will pay back the 20."), recorded=approved).status == "pass"
+    assert shown(server.requests[0])["expected"] == "Your refund of 20 is approved."
+    server.script = lambda _: verdict("fail", "It says the opposite.")
+    denied = ask("", sent("Your refund of 20 is denied."), recorded=approved)
+    assert (denied.reason, denied.calls[0].differs) == (
+        "email: body: It says the opposite.",
+        ["body"],
+    )
+    server.script = lambda _: "Maybe"
+    assert ask("", sent("The 20 is coming."), recorded=approved).status == "unscored"

@@ -98,9 +98,9 @@ def test_an_expected_answer_that_nothing_compares_is_never_passed_over_in_silenc
     approved = Case(id="a", input=1, expected="Yes.", recorded={"output": "Yes."})
     corrected = Case(id="c", input=2, expected="No.", recorded={"output": "Yes."})
     cases, answered = [approved, corrected], "answered: {type: regex, pattern: .}"
-    [warning], [note] = scorer_of(answered).unchecked(cases), scorer_of(answered).notes(cases)
+    warning, of_approved = scorer_of(answered).unchecked(cases)
     assert "corrected or hand-written answers of 1 of the cases, such as c" in warning
-    assert "approved answers of 1 of the cases, such as a" in note
+    assert "approved answers of 1 of the cases, such as a" in of_approved
 
     (tmp_path / "own.py").write_text("def alike(output, case): return True")
     for reader in ("judge, criterion: correctness, model: m", "python, function: 'own:alike'"):
