@@ -30,6 +30,25 @@ ANSWERED_FROM = "goldtrace.answered_from"
 
 # JSON text, on a model call: every key of the request but its model, messages and tools, as sent.
 REQUEST_SETTINGS = "goldtrace.request.settings"
+# Which API was called, as `LlmCall.api` names it.
+API = "goldtrace.api"
+# JSON text: the other keys of the request, and a stored reply's items, in the vendor's own shape.
+# They refer to the texts in the `gen_ai` attributes, as `references.py` describes.
+REQUEST_WIRE = "goldtrace.request.wire"
+REPLY_WIRE = "goldtrace.reply.wire"
+# The attribute for each field of `Usage`. The conventions have names for only some of them.
+USAGE = {
+    "input_tokens": "gen_ai.usage.input_tokens",
+    "output_tokens": "gen_ai.usage.output_tokens",
+    "cached_input_tokens": "gen_ai.usage.cache_read.input_tokens",
+    "cache_write_tokens": "gen_ai.usage.cache_creation.input_tokens",
+    "cache_write_1h_tokens": "goldtrace.usage.cache_creation_1h.input_tokens",
+    "reasoning_tokens": "gen_ai.usage.reasoning.output_tokens",
+    "audio_input_tokens": "gen_ai.usage.audio.input_tokens",
+    "cached_audio_tokens": "gen_ai.usage.audio.cache_read.input_tokens",
+    "audio_output_tokens": "gen_ai.usage.audio.output_tokens",
+    "web_searches": "goldtrace.usage.web_searches",
+}
 
 # Fingerprints of the user's redaction patterns that have already been run on this span.
 REDACTED_PATTERNS = "goldtrace.redacted_patterns"

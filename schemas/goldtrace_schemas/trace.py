@@ -1,19 +1,37 @@
 """One run of a workflow, in the same shape whichever library traced it."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
 from goldtrace_schemas.model import Model
+from goldtrace_schemas.references import resolved, with_references
 from goldtrace_schemas.sharing import SHARED
 from goldtrace_schemas.span import Span
 
+# Most calls have none of these, so a zero is not written.
+RareCount = Annotated[int, Field(exclude_if=lambda count: not count)]
+
 
 class Usage(Model):
-    input_tokens: int = 0  # cached tokens included
+    """What a provider billed. The first two counts are totals, and the other tokens are parts."""
+
+    input_tokens: int = 0
     output_tokens: int = 0
-    cached_input_tokens: int = 0
+    cached_input_tokens: int = 0  # read from the cache
+    cache_write_tokens: RareCount = 0
+    cache_write_1h_tokens: RareCount = 0  # those of the cache writes that are kept for an hour
+    reasoning_tokens: RareCount = 0
+    audio_input_tokens: RareCount = 0
+    cached_audio_tokens: RareCount = 0  # counted both as cached and as audio input
+    audio_output_tokens: RareCount = 0
+    web_searches: RareCount = 0  # run by the provider, for a fee each
+
+    @classmethod
+    def total(cls, usages: Sequence["Usage"]) -> "Usage":
+        return cls(**{name: sum(getattr(one, name) for one in usages) for name in cls.model_fields})
 
 
 class ToolRequest(Model):
@@ -51,6 +69,35 @@ class LlmCall(Model):
     cost_usd: float | None = None
     latency_ms: float | None = None
     error: str | None = None
+    # "chat_completions", "responses", "messages", "generate_content", "converse", "embeddings" or
+    # "other". None when the library that traced the call does not say.
+    api: str | None = None
+    response_id: str | None = None
+    # The vendor's own shape of the call, where it is known. Read it with `sent` and `received`.
+    wire: dict[str, Any] | None = None
+
+    def sent(self) -> dict[str, Any] | None:
+        """The request's body as the app sent it, but for its model, streaming and credentials."""
+        body = self._from_wire("request")
+        return None if body is None else self.settings | body
+
+    def received(self) -> list[Any] | None:
+        """The items that the provider stored as its reply, which a later call may build on."""
+        items: list[Any] | None = self._from_wire("reply")
+        return items
+
+    def keep_wire(self, wire: dict[str, Any]) -> None:
+        self.wire = with_references(wire, self._repeated_on_wire())
+
+    def _from_wire(self, side: str) -> Any:
+        try:
+            return resolved((self.wire or {}).get(side), self._repeated_on_wire())
+        except LookupError:  # The messages were edited or erased.
+            return None
+
+    def _repeated_on_wire(self) -> list[Any]:
+        texts = [message.content for message in (*self.messages, *self.output)]
+        return texts + [part for tool in self.tools for part in (tool.description, tool.parameters)]
 
 
 # Where a tool's result came from. In production it is always `live`.

@@ -116,12 +116,12 @@ def destination() -> "Collector | None":
 
 
 def start_tracing(tracing: "Tracing") -> None:
-    from goldtrace._openai.patch import trace_openai
+    from goldtrace._providers.transports import follow_model_clients
     from goldtrace._threads import follow_thread_pools
 
     _spans.tracing = tracing
     follow_thread_pools()
-    trace_openai()
+    follow_model_clients()
 
 
 def keep_local() -> None:

@@ -4,6 +4,7 @@ import os
 import re
 from datetime import UTC, datetime
 from functools import lru_cache
+from operator import mul
 from pathlib import Path
 from time import time_ns
 from typing import Annotated, Any, NamedTuple
@@ -20,15 +21,25 @@ PRICES_VARIABLE = "GOLDTRACE_PRICES"
 _PERIOD_NS = 1800 * 10**9
 # These name the client or the framework, which may have been talking to anyone.
 _CLIENTS = {"openai", "langchain", "litellm"}
+# The price list's names for vendors that the GenAI conventions and LiteLLM spell otherwise.
+_VENDORS = {"gcp": "google", "gemini": "google", "vertex": "google", "bedrock": "aws"}
 
 Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
 class Tokens(NamedTuple):
-    input: int  # both kinds of cached token included
-    output: int
+    """The fields of `Usage`, in its order, in a form that is quick to make."""
+
+    input: int  # Cache reads, cache writes and audio are included.
+    output: int  # Thinking and audio are included.
     cache_read: int = 0
     cache_write: int = 0
+    cache_write_1h: int = 0  # These are among the cache writes.
+    reasoning: int = 0
+    audio_input: int = 0
+    cached_audio: int = 0  # These are among both the cache reads and the audio input.
+    audio_output: int = 0
+    web_searches: int = 0
 
 
 class OwnPrice(Model):
@@ -37,40 +48,62 @@ class OwnPrice(Model):
     input: Dollars
     output: Dollars
     cached_input: Dollars | None = None
+    cache_write: Dollars | None = None
+    cache_write_1h: Dollars | None = None
+    audio_input: Dollars | None = None
+    audio_output: Dollars | None = None
 
 
-class _Rates(NamedTuple):
-    """Dollars for a million of each kind of token, when the input is longer than `above`."""
+# The price list's name for each of `Tokens`, and the kind whose price stands in for a missing one.
+_KINDS: dict[str, tuple[str, str | None]] = {
+    "input": ("input_mtok", None),
+    "output": ("output_mtok", None),
+    "cache_read": ("cache_read_mtok", "input"),
+    "cache_write": ("cache_write_mtok", "input"),
+    "cache_write_1h": ("cache_write_1h_mtok", "cache_write"),
+    "reasoning": ("output_reasoning_mtok", "output"),
+    "audio_input": ("input_audio_mtok", "input"),
+    "cached_audio": ("cache_audio_read_mtok", "cache_read"),
+    "audio_output": ("output_audio_mtok", "output"),
+    "web_searches": ("web_searches_kcount", None),
+}
+
+
+class _Tier(NamedTuple):
+    """Dollars for a million of each of `Tokens`, when the input is longer than `above`."""
 
     above: int
-    input: float
-    output: float
-    cache_read: float
-    cache_write: float
+    rates: list[float]
 
 
 def cost_usd(model: str | None, usage: Usage | None, provider: str | None = None) -> float | None:
-    """At today's prices."""
+    """Price a call at today's prices."""
     if usage is None:
         return None
-    tokens = Tokens(usage.input_tokens, usage.output_tokens, usage.cached_input_tokens)
-    return cost_at(time_ns(), tokens, (model,), provider)
+    return cost_at(time_ns(), Tokens(*dict(usage).values()), (model,), provider)
 
 
 def cost_at(
     at_ns: int, tokens: Tokens, names: tuple[str | None, ...], provider: str | None
 ) -> float | None:
     """`names` are those of one model, the most exact first."""
-    for rates in _tiers(names, provider, at_ns // _PERIOD_NS, os.environ.get(PRICES_VARIABLE)):
-        if tokens.input > rates.above:
-            uncached = max(tokens.input - tokens.cache_read - tokens.cache_write, 0)
-            return (
-                uncached * rates.input
-                + tokens.output * rates.output
-                + tokens.cache_read * rates.cache_read
-                + tokens.cache_write * rates.cache_write
-            ) / 1e6
+    for tier in _tiers(names, provider, at_ns // _PERIOD_NS, os.environ.get(PRICES_VARIABLE)):
+        if tokens.input > tier.above:
+            return float(sum(map(mul, _billed_once(tokens), tier.rates))) / 1e6
     return None
+
+
+def _billed_once(tokens: Tokens) -> tuple[int, ...]:
+    """Take each part out of the totals that include it."""
+    input_, output, read, write, write_1h, reasoning, audio, cached_audio, spoken, searches = tokens
+    fresh_audio = max(audio - cached_audio, 0)
+    return (
+        max(input_ - read - write - fresh_audio, 0),
+        max(output - reasoning - spoken, 0),
+        max(read - cached_audio, 0),
+        max(write - write_1h, 0),
+        *(write_1h, reasoning, fresh_audio, cached_audio, spoken, searches),
+    )
 
 
 def check_own_prices() -> None:
@@ -98,17 +131,19 @@ def _own_prices(setting: str | None) -> dict[str, OwnPrice]:
 @lru_cache(maxsize=4096)
 def _tiers(
     names: tuple[str | None, ...], provider: str | None, period: int, setting: str | None
-) -> list[_Rates]:
+) -> list[_Tier]:
     """The dearest tier first; none for a model without a price."""
     known = [name.lower() for name in names if name]
     for name in known:
         if own := _own_prices(setting).get(name):
-            cached = own.input if own.cached_input is None else own.cached_input
-            return [_Rates(-1, own.input, own.output, cached, own.input)]
+            return _tiers_of(own.model_dump() | {"cache_read": own.cached_input})
     for name in known:
         if listed := _listed_model(name, provider):
             at = datetime.fromtimestamp(period * _PERIOD_NS / 1e9, UTC)
-            return _listed_tiers(listed.get_prices(at))
+            prices = listed.get_prices(at)
+            return _tiers_of(
+                {kind: getattr(prices, key, None) for kind, (key, _) in _KINDS.items()}
+            )
     return []
 
 
@@ -117,6 +152,7 @@ def _listed_model(name: str, provider: str | None) -> Any:
     from genai_prices.data_snapshot import get_snapshot
 
     vendor = provider and re.split("[._]", provider.lower())[0]  # "openai.chat", "google_genai"
+    vendor = _VENDORS.get(vendor or "", vendor)
     prefix, _, bare = name.rpartition("/")  # "anthropic/claude-haiku-4-5", "models/gemini-2.5-pro"
     attempts: list[tuple[str | None, str]] = []
     if provider:
@@ -131,18 +167,16 @@ def _listed_model(name: str, provider: str | None) -> Any:
     return None
 
 
-def _listed_tiers(prices: Any) -> list[_Rates]:
-    if prices.input_mtok is None:
+def _tiers_of(given: dict[str, Any]) -> list[_Tier]:
+    if given["input"] is None:
         return []
-    kinds = (
-        prices.input_mtok,
-        prices.output_mtok or 0,
-        prices.input_mtok if prices.cache_read_mtok is None else prices.cache_read_mtok,
-        prices.input_mtok if prices.cache_write_mtok is None else prices.cache_write_mtok,
-    )
-    starts = {-1, *(tier.start for kind in kinds for tier in getattr(kind, "tiers", ()))}
+    prices: dict[str | None, Any] = {}
+    for kind, (_, fallback) in _KINDS.items():
+        prices[kind] = prices.get(fallback, 0) if given.get(kind) is None else given[kind]
+    prices["web_searches"] *= 1000  # Searches are listed by the thousand.
+    starts = {-1, *(tier.start for kind in prices.values() for tier in getattr(kind, "tiers", ()))}
     return [
-        _Rates(start, *(_rate_above(kind, start) for kind in kinds))
+        _Tier(start, [_rate_above(price, start) for price in prices.values()])
         for start in sorted(starts, reverse=True)
     ]
 

@@ -6,7 +6,8 @@ Several other libraries write these attributes beside their own, and extend this
 from collections.abc import Iterator
 from typing import Any
 
-from goldtrace_schemas.attributes import REQUEST_SETTINGS
+from goldtrace_schemas import attributes as keys
+from goldtrace_schemas.references import payloads, resolved
 from goldtrace_schemas.trace import Document, Message, ToolDefinition
 from goldtrace_traces.dialects.messages import (
     answer,
@@ -21,6 +22,7 @@ from goldtrace_traces.dialects.payloads import documents_in, request_settings, t
 from goldtrace_traces.dialects.step import Kind, ModelNames, SpanReader
 from goldtrace_traces.dialects.values import (
     MISSING,
+    as_count,
     as_dict,
     as_list,
     as_name,
@@ -74,6 +76,7 @@ _CACHE_WRITE_TOKENS = (
     "gen_ai.usage.cache_creation_input_tokens",
     "gen_ai.usage.details.cache_write_tokens",
 )
+_USAGE_DETAILS = tuple(keys.USAGE.values())[4:]
 
 
 class GenAi(SpanReader):
@@ -130,12 +133,37 @@ class GenAi(SpanReader):
         )
 
     def tokens(self) -> Tokens | None:
-        return token_counts(
+        tokens = token_counts(
             first(self.attributes, *_INPUT_TOKENS),
             first(self.attributes, *_OUTPUT_TOKENS),
             first(self.attributes, *_CACHE_READ_TOKENS),
             first(self.attributes, *_CACHE_WRITE_TOKENS),
         )
+        if tokens is None or self.attributes.keys().isdisjoint(_USAGE_DETAILS):
+            return tokens
+        details = (as_count(self.attributes.get(key)) or 0 for key in _USAGE_DETAILS)
+        return Tokens(*tokens[:4], *details)
+
+    def api(self) -> str | None:
+        return as_name(first(self.attributes, keys.API, "openai.api.type")) or super().api()
+
+    def wire(self, tools: list[ToolDefinition]) -> dict[str, Any] | None:
+        if keys.REQUEST_WIRE not in self.attributes:
+            return None
+        asked = map(as_dict, as_list(self.attributes.get("gen_ai.system_instructions")))
+        values = payloads([*asked, *self._parts("gen_ai.input.messages")])
+        values += [value for tool in tools for value in (tool.description, tool.parameters)]
+        try:
+            wire = {"request": resolved(as_dict(self.attributes[keys.REQUEST_WIRE]), values)}
+            if reply := as_list(self.attributes.get(keys.REPLY_WIRE)):
+                wire["reply"] = resolved(reply, payloads(self._parts("gen_ai.output.messages")))
+        except (LookupError, TypeError, RecursionError):  # Content was cut or dropped on the way.
+            return None
+        return wire if wire["request"] else None
+
+    def _parts(self, key: str) -> list[dict[str, Any]]:
+        messages = map(as_dict, as_list(self.attributes.get(key)))
+        return [as_dict(part) for message in messages for part in as_list(message.get("parts"))]
 
     def response_id(self) -> str | None:
         return as_name(self.attributes.get("gen_ai.response.id"))
@@ -161,8 +189,8 @@ class GenAi(SpanReader):
         )
 
     def settings(self) -> dict[str, Any]:
-        if exact := as_dict(self.attributes.get(REQUEST_SETTINGS)):
-            return exact
+        if keys.REQUEST_SETTINGS in self.attributes:
+            return as_dict(self.attributes[keys.REQUEST_SETTINGS])
         return request_settings(under(self.attributes, "gen_ai.request."))
 
     def tools(self) -> list[ToolDefinition]:

@@ -103,6 +103,14 @@ class SpanReader:
     def tools(self) -> list[ToolDefinition]:
         return tool_definitions(as_dict(self.raw_input()).get("tools"))
 
+    def api(self) -> str | None:
+        """Which of a vendor's APIs was called, as `LlmCall.api` names it."""
+        return "embeddings" if self.kind == "embedding" else None
+
+    def wire(self, tools: list[ToolDefinition]) -> dict[str, Any] | None:
+        """The `request`, and any stored `reply`, in the vendor's own shape, if recorded whole."""
+        return None
+
     def latency_ms(self) -> float | None:
         span = self.span
         return (span.end_ns - span.start_ns) / 1e6 if span.end_ns >= span.start_ns else None

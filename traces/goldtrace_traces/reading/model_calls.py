@@ -26,8 +26,9 @@ class ModelRequest:
                 *(a or b for a, b in zip(self.names, other.model(), strict=True))
             )
             self.tokens = max(filter(None, (self.tokens, other.tokens())), default=None)
-        # A refused request reports no usage and is not billed.
-        billed = self.tokens or (_NO_TOKENS if step.span.status == "error" else None)
+        # A refused request reports no usage and is not billed. A stream that broke off is billed.
+        refused = not self.tokens and step.span.status == "error" and not self.replies()
+        billed = _NO_TOKENS if refused else self.tokens
         requested, answered, provider = self.names
         self.cost_usd = (
             cost_at(step.span.start_ns, billed, (answered, requested), provider) if billed else None
@@ -46,7 +47,7 @@ class ModelRequest:
     def call(self) -> LlmCall:
         step = self.steps[0]
         chat = step.kind != "embedding"
-        return LlmCall(
+        call = LlmCall(
             span_id=step.span.span_id,
             model=self.model,
             response_model=self.names.answered,
@@ -59,15 +60,18 @@ class ModelRequest:
             cost_usd=self.cost_usd,
             latency_ms=step.latency_ms(),
             error=step.error(),
+            api=next(filter(None, (step.api() for step in self.steps)), None),
+            response_id=_response_id(self.steps),
         )
+        for each in self.steps:
+            if chat and (wire := each.wire(call.tools)):
+                call.settings = each.settings()
+                call.keep_wire(wire)
+        return call
 
 
 def as_usage(tokens: Tokens) -> Usage:
-    return Usage(
-        input_tokens=tokens.input,
-        output_tokens=tokens.output,
-        cached_input_tokens=tokens.cache_read,
-    )
+    return Usage(**dict(zip(Usage.model_fields, tokens, strict=True)))
 
 
 def _substance(messages: list[Message]) -> int:

@@ -74,12 +74,7 @@ class Outline:
 
 
 def _totals(requests: list[ModelRequest]) -> tuple[Tokens, float | None]:
-    input_ = output = cached = 0
-    cost: float | None = 0.0
-    for request in requests:
-        if tokens := request.tokens:
-            input_ += tokens.input
-            output += tokens.output
-            cached += tokens.cache_read
-        cost = None if cost is None or request.cost_usd is None else cost + request.cost_usd
-    return Tokens(input_, output, cached), cost
+    used = [request.tokens for request in requests if request.tokens] or [Tokens(0, 0)]
+    costs = [request.cost_usd for request in requests if request.cost_usd is not None]
+    tokens = used[0] if len(used) == 1 else Tokens(*map(sum, zip(*used, strict=True)))
+    return tokens, sum(costs, 0.0) if len(costs) == len(requests) else None

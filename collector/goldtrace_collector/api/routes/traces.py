@@ -41,6 +41,6 @@ def get_trace(trace_id: str, caller: Reader, services: ServicesDep) -> Response:
 
 def _listed(summary: TraceSummary) -> ListedTrace:
     fields = asdict(summary)
-    fields["usage"] = {name: fields[name] for name in Usage.model_fields}
+    fields["usage"] = {name: fields[name] for name in Usage.model_fields if name in fields}
     fields["started_at"] = datetime.fromtimestamp(summary.start_ns / 1e9, UTC)
     return ListedTrace.model_validate(fields, extra="ignore")

@@ -1,1 +1,0 @@
-"""Traces the `openai` client, as OpenTelemetry's GenAI conventions describe."""
