@@ -93,10 +93,10 @@ def print_disagreement(trace: TraceReviews) -> None:
 
 def _earlier_turns(trace: Trace, whole: bool) -> str | None:
     turns = earlier_turns(trace, trace.input)
-    if whole:
-        return "\n".join(f"{turn.role}: {turn.content}" for turn in turns) or None
     if not trace.conversation:  # they are more likely the prompt's examples
         return None
+    if whole:
+        return "\n".join(f"{turn.role}: {turn.content}" for turn in turns) or None
     lines = [f"{turn.role}: {one_line(turn.content, 250)}" for turn in turns[-_SHOWN_TURNS:]]
     if len(turns) > _SHOWN_TURNS:
         lines.insert(0, f"… {len(turns) - _SHOWN_TURNS} before these")

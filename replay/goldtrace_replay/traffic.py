@@ -1,7 +1,10 @@
 """Production's traces, for the commands that work on them rather than on a dataset."""
 
+from collections.abc import Sequence
+
 from goldtrace.client import connect
 from goldtrace_curation.source import load_dataset
+from goldtrace_curation.turns import as_turn
 from goldtrace_replay.suite import Suite
 from goldtrace_schemas.case import Case
 from goldtrace_schemas.errors import GoldtraceError, UnavailableError
@@ -38,5 +41,7 @@ def _recorded_workflows(suite: Suite) -> set[str]:
     return {case.recorded.workflow for case in cases if case.recorded and case.recorded.workflow}
 
 
-def as_case(trace: Trace) -> Case:
-    return Case(id=trace.trace_id or "", input=trace.input, recorded=trace.recording())
+def as_case(trace: Trace, earlier: Sequence[Trace] = ()) -> Case:
+    case = as_turn(Case(input=trace.input, recorded=trace.recording()), trace, earlier)
+    case.id = trace.trace_id or case.id
+    return case

@@ -41,6 +41,8 @@ class Tracer(Protocol):
 tracing: Tracer | None = None
 
 current: ContextVar["OpenSpan | None"] = ContextVar("goldtrace_span", default=None)
+# The span of whoever queued the work that this thread took last. It parents no workflow.
+handed_over: ContextVar["OpenSpan | None"] = ContextVar("goldtrace_handed_over", default=None)
 # Told of every workflow that starts while this is set.
 on_workflow: ContextVar["Callable[[OpenSpan], None] | None"] = ContextVar(
     "goldtrace_on_workflow", default=None
@@ -84,6 +86,9 @@ class OpenSpan:
         # A task started in a workflow inherits its span, and may go on to serve other requests.
         if parent and parent.root.ended and attributes.get(names.KIND) == "workflow":
             parent = None
+        sender = handed_over.get()
+        if sender and not sender.root.ended and parent is None:
+            parent = None if attributes.get(names.KIND) == "workflow" else sender
         self._tracing = tracing
         self._root = parent.root if parent else None
         self.attributes = attributes

@@ -76,8 +76,7 @@ def test_removing_or_editing_a_case_leaves_the_history_of_the_others(project):
     project.promote()
     first, second, _ = (case["id"] for case in project.cases())
     project.post("/datasets/golden/remove", {"ids": [first]})
-    edited = project.http.patch(f"/api/v1/datasets/golden/cases/{second}", json={"critical": True})
-    assert edited.is_success, edited.text
+    assert project.post("/datasets/golden/edit", {"id": second, "changes": {"critical": True}})
     assert histories(project) == [["one", "two"], ["one", "two", "three"]]
 
 

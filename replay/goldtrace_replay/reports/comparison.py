@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice, zip_longest
 
-from goldtrace_evaluators.conversation import earlier_turns
+from goldtrace_evaluators.conversation import conversation_of
 from goldtrace_replay.reports.wording import needing_attention
 from goldtrace_schemas.attempt import Arm, Attempt
 from goldtrace_schemas.case import Case
@@ -52,8 +52,7 @@ class Comparison:
         return as_text(attempt.recording.output) if attempt and attempt.status == "ok" else ""
 
     def earlier_turns(self) -> list[Message]:
-        case = self.case
-        return earlier_turns(case.recorded, case.input) if case and case.recorded else []
+        return conversation_of(self.case) if self.case else []
 
     def rows(self) -> list[DiffRow]:
         return side_by_side(output_text(self.baseline), output_text(self.candidate))

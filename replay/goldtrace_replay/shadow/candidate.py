@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from goldtrace_replay.candidates.executor import Executor
 from goldtrace_replay.candidates.opening import open_executor
 from goldtrace_replay.candidates.outcomes import recorded_calls
+from goldtrace_replay.candidates.play import with_earlier_turns
 from goldtrace_replay.candidates.settings import PromptCandidate
 from goldtrace_replay.suite import Suite
 from goldtrace_schemas.case import Case
@@ -32,7 +33,7 @@ class ShadowCandidate:
             return  # it runs none of the app's code
         shown = {
             (call.name, type(call).__name__, call.writes): case
-            for case in cases
+            for case in with_earlier_turns(cases)
             for call in recorded_calls(case)
         }
         if shown.keys() - self._examples.keys():

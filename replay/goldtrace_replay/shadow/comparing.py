@@ -1,12 +1,15 @@
 """One production trace: scored, replayed, and compared with what the candidate made of it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+from goldtrace_curation.turns import why_unplayable
 from goldtrace_evaluators.checks.golden import EqualsSettings
 from goldtrace_evaluators.scorer import Scorer
 from goldtrace_replay.gate.evidence import COMPLETED, UNKNOWN_STATUSES, mark
 from goldtrace_replay.gate.procedure import AttemptRequest
+from goldtrace_replay.running.conversations import Plays
 from goldtrace_replay.running.sampler import FAULT_RETRIES, score_outcome
 from goldtrace_replay.running.scoring import scorer_of
 from goldtrace_replay.shadow.candidate import ShadowCandidate
@@ -84,9 +87,11 @@ class Comparer:
         )
         self.agreements = list(self._golden.info)
 
-    def compare(self, trace: Trace, candidate: ShadowCandidate | None) -> Compared:
+    def compare(
+        self, trace: Trace, earlier: Sequence[Trace], candidate: ShadowCandidate | None
+    ) -> Compared:
         """Production is scored even where no replay is possible."""
-        case = as_case(trace)
+        case = as_case(trace, earlier)
         result = Compared(case.id)
         if _is_scorable(trace):
             request = AttemptRequest(case, "baseline", 0)
@@ -94,6 +99,8 @@ class Comparer:
         if result.production is None or (candidate and not trace.replayable):
             result.skip = "not_recorded" if trace.complete else "incomplete"
             result.skip_detail = trace.not_replayable_reason
+        elif candidate and (because := why_unplayable(earlier)):
+            result.skip, result.skip_detail = "not_recorded", f"{because.capitalize()}."
         elif candidate and candidate.served(trace):
             result.skip = "own_traffic"
         elif candidate:
@@ -104,8 +111,9 @@ class Comparer:
         self, case: Case, trace: Trace, candidate: ShadowCandidate, result: Compared
     ) -> None:
         for _ in range(1 + FAULT_RETRIES):
-            outcome = candidate.executor.submit(case).result()
-            result.attempts.append(outcome.recording)
+            plays = Plays({"candidate": candidate.executor}, [])
+            outcome = plays.submit(AttemptRequest(case, "candidate", 0)).result()
+            result.attempts += [*plays.unscored, outcome.recording]
             if outcome.status != "fault":
                 break
         if candidate.served(trace):  # an adapter or an endpoint tells its version only by running

@@ -11,6 +11,8 @@ from functools import partial
 
 from goldtrace.client import Client
 from goldtrace.client.traces import TRACES_AT_ONCE
+from goldtrace_curation.fetching import earlier_traces
+from goldtrace_curation.turns import turns_before
 from goldtrace_replay.calibration.record import calibration_notes
 from goldtrace_replay.progress import Progress
 from goldtrace_replay.running.budget import Budget, unpriced_judges
@@ -136,15 +138,18 @@ class Follower:
         for trace_id in trace_ids:
             if trace_id not in traces:
                 self._finish(Compared(trace_id, skip="deleted"))
+        earlier = self._collector.call(lambda client: _earlier(client, traces))
         if self._candidate:
-            self._candidate.prepare([as_case(each) for each in traces.values() if each.replayable])
+            replayable = [(key, each) for key, each in traces.items() if each.replayable]
+            self._candidate.prepare([as_case(each, earlier[key]) for key, each in replayable])
             self._bind_setup()
-        waiting, in_flight = deque(traces.values()), self._reserved
+        waiting, in_flight = deque(traces), self._reserved
         pool = ThreadPoolExecutor(self._suite.concurrency, "shadow")
         try:
             while True:
                 while waiting and self._may_start():
-                    self._start(pool, waiting.popleft())
+                    trace_id = waiting.popleft()
+                    self._start(pool, traces[trace_id], earlier[trace_id])
                 if not in_flight:
                     return
                 for future in wait(in_flight, return_when=FIRST_COMPLETED).done:
@@ -159,14 +164,14 @@ class Follower:
         has_slot = in_flight < self._suite.concurrency
         return has_slot and self._budget.allows_run(in_flight) and not self._reason_to_stop()
 
-    def _start(self, pool: ThreadPoolExecutor, trace: Trace) -> None:
+    def _start(self, pool: ThreadPoolExecutor, trace: Trace, earlier: Sequence[Trace]) -> None:
         """The likely cost is stored first, so that being killed again and again is not free."""
         budget, candidate = self._budget, self._candidate
         first_guess = (trace.cost_usd or 0) if candidate else 0
         estimate = budget.spent / budget.runs if budget.runs else first_guess
         self._note_spending(estimate)
         self._state.save()
-        self._reserved[pool.submit(self._comparer.compare, trace, candidate)] = estimate
+        self._reserved[pool.submit(self._comparer.compare, trace, earlier, candidate)] = estimate
 
     def _note_spending(self, *starting: float) -> None:
         standing, estimates = self._state.standing, [*self._reserved.values(), *starting]
@@ -228,3 +233,8 @@ class Follower:
         name = self._candidate.executor.as_opened.reference if self._candidate else None
         sample_rate = self._options.sample_rate
         return summarize(self._state, self._comparer, name, self._calibrations, sample_rate)
+
+
+def _earlier(client: Client, traces: dict[str, Trace]) -> dict[str, Sequence[Trace]]:
+    find = earlier_traces(client)
+    return {trace_id: turns_before(trace, find) for trace_id, trace in traces.items()}
