@@ -144,6 +144,10 @@ class Promotion:
         return chosen
 
     def _promote(self, trace_id: str, trace: Trace, history: Sequence[Said]) -> None:
+        if not trace.replayable:
+            reason = (trace.not_replayable_reason or "no reason is known").rstrip(".")
+            self._leave_out(trace_id, f"it cannot be replayed ({reason})")
+            return
         earlier = turns_before(trace, self._sources.earlier)
         if self._draft.after_erased & {trace_id, *(each.trace_id for each in earlier)}:
             self._leave_out(trace_id, _AFTER_ERASED)
@@ -259,9 +263,6 @@ class Promotion:
 
     def _check(self, trace_id: str, trace: Trace, case: Case) -> None:
         problems = []
-        if not trace.replayable:
-            reason = (trace.not_replayable_reason or "no reason is known").rstrip(".")
-            problems.append(f"Promoted, but cannot be replayed ({reason})")
         if case.expected is None and case.expected_actions is None and not case.expected_behavior:
             problems.append(_NOTHING_EXPECTED)
         corrected = case.review is not None and case.review.verdict == "corrected"

@@ -11,6 +11,8 @@ KIND = "goldtrace.kind"
 INPUT = "goldtrace.input"
 # JSON text. For a generator, the list of what it yielded.
 OUTPUT = "goldtrace.output"
+# JSON text: the Python types that JSON lost in the input and the output. See `goldtrace._types`.
+TYPES = "goldtrace.types"
 # Why the input or output was not captured whole: "input: why", "output: why", or both.
 CAPTURE_PROBLEM = "goldtrace.capture_problem"
 # Marks a run imported from a line of a log, which need not tell of its duration or its calls.
@@ -25,7 +27,9 @@ ERROR_TYPE = "error.type"
 
 WRITES = "goldtrace.writes"
 SOURCE_HASH = "goldtrace.source_hash"
-# "recording" or "stub", when replay answered in the function's place.
+# The module and qualified name of a tool or retriever, as in "crm:Tickets.search".
+FUNCTION = "goldtrace.function"
+# In a replay, the rung that gave a tool's result. It is left out for "live".
 ANSWERED_FROM = "goldtrace.answered_from"
 
 # JSON text, on a model call: every key of the request but its model, messages and tools, as sent.

@@ -1,10 +1,9 @@
 """One run of a workflow, in the same shape whichever library traced it."""
 
 from collections.abc import Sequence
-from datetime import datetime
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import AwareDatetime, Field, PlainSerializer
 
 from goldtrace_schemas.model import Model
 from goldtrace_schemas.references import resolved, with_references
@@ -100,8 +99,14 @@ class LlmCall(Model):
         return texts + [part for tool in self.tools for part in (tool.description, tool.parameters)]
 
 
-# Where a tool's result came from. In production it is always `live`.
-Rung = Literal["local", "recording", "shared", "reworded", "live", "stub"]
+# Where a tool's result came from. In production it is always `live`. With `none`, replay had no
+# answer to give.
+Rung = Literal["local", "recording", "shared", "reworded", "live", "stub", "none"]
+
+
+# The Python types that JSON loses, such as tuples and integer keys, under "input" and "output".
+# The SDK writes them, and replay puts them back.
+PythonTypes = dict[str, list[Any]]
 
 
 class ToolCall(Model):
@@ -114,6 +119,8 @@ class ToolCall(Model):
     writes: bool = False
     latency_ms: float | None = None
     source_hash: str | None = None
+    function: str | None = None  # module:qualified name, which tells two tools of one name apart
+    types: PythonTypes = Field(default_factory=dict)
     answered_from: Rung = "live"
 
 
@@ -142,12 +149,20 @@ class RolloutMark(Model):
     finished: bool = False  # the arm's own span has arrived, even if its caller's never does
 
 
+# A time is written as text in every mode, since a case is hashed as plain JSON.
+_Time = Annotated[
+    AwareDatetime, PlainSerializer(lambda at: at.isoformat().replace("+00:00", "Z"), str)
+]
+
+
 class Recording(Model):
     """What a run did with its input: all that a case keeps of its source trace."""
 
     trace_id: str | None = None
     workflow: str | None = None
     version: str | None = None
+    started_at: _Time | None = None  # the time that the workflow sees in a replay
+    types: PythonTypes = Field(default_factory=dict)
     output: Any = None
     error: str | None = None
     latency_ms: float | None = None
@@ -165,7 +180,6 @@ class Recording(Model):
 
 class Trace(Recording):
     input: Any = None
-    started_at: datetime | None = None
     complete: bool = True
     replayable: bool = True
     not_replayable_reason: str | None = None

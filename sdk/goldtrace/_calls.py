@@ -2,13 +2,15 @@
 
 import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
 
 from goldtrace import _interception, _spans
-from goldtrace._interception import Answer, MarkedFunction
+from goldtrace._interception import Answer, MarkedFunction, RunWithin
 from goldtrace._parameters import Parameters
 from goldtrace._spans import OpenSpan, warn_once
+from goldtrace._types import marks_of
 from goldtrace._values import Snapshot, json_text
 from goldtrace_schemas import attributes as names
 
@@ -27,7 +29,17 @@ class Traced:
 class Call:
     """A fault in tracing is swallowed. A fault in `answer` is not, so the function never runs."""
 
-    __slots__ = ("_entered", "_output", "_problems", "_span", "_yielded", "traced")
+    __slots__ = (
+        "_around",
+        "_entered",
+        "_output",
+        "_problems",
+        "_span",
+        "_types",
+        "_within",
+        "_yielded",
+        "traced",
+    )
 
     def __init__(self, traced: Traced, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         self.traced = traced
@@ -35,6 +47,9 @@ class Call:
         self._output = Snapshot()
         self._yielded: list[Any] | None = None
         self._problems: list[str] = []
+        self._types: dict[str, list[Any]] = {}
+        self._within: RunWithin | None = None
+        self._around: AbstractContextManager[object] | None = None
         try:
             self._start(args, kwargs)
         except Exception as fault:
@@ -52,7 +67,9 @@ class Call:
             if notify := _spans.on_workflow.get():
                 notify(span)
         snapshot = Snapshot()
-        self._keep(names.INPUT, "input", snapshot.take(given), snapshot.problem)
+        copied = snapshot.take(given)
+        self._keep(names.INPUT, "input", copied, snapshot.problem)
+        self._note_types("input", snapshot, given, copied)
 
     def answer(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Answer | None:
         """What replay gives in the function's place, or None if the function is to run."""
@@ -66,16 +83,29 @@ class Call:
         if not isinstance(arguments, dict):
             arguments = {"arguments": arguments}
         answer = interceptor.answer(step, arguments)
-        if answer is not None and self._span:
+        if answer is not None and answer.source != "live" and self._span:
             self._span.attributes[names.ANSWERED_FROM] = answer.source
-        return answer
+        if not isinstance(answer, RunWithin):
+            return answer
+        self._within = answer
+        self._go_within()  # this is called inside `with call`, whose exit then ends it
+        return None
+
+    def _go_within(self) -> None:
+        if self._within:
+            self._around = self._within.around()
+            self._around.__enter__()
 
     def __enter__(self) -> None:
         """Make the span current while the function's own code runs. An error ends the span."""
         if self._span:
             self._entered = self._span.enter()
+        self._go_within()
 
     def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        if around := self._around:
+            self._around = None
+            around.__exit__(None, None, None)
         if self._span:
             self._span.leave(self._entered)
             if error is not None:
@@ -87,6 +117,9 @@ class Call:
     def yielded(self, item: Any) -> None:
         if self._span and self._yielded is not None and not self._output.full:
             self._yielded += self._output.take([item])[:1]
+            if self.traced.step:
+                place = (len(self._yielded) - 1,)
+                self._note_types("output", self._output, item, self._yielded[-1], place)
 
     def stopped_early(self) -> None:
         self._problems.append("output: the caller stopped before the last item")
@@ -100,10 +133,26 @@ class Call:
             kept = self._yielded[:-1] if output.full else self._yielded
             self._keep(names.OUTPUT, "output", kept, output.problem)
         elif error is None:
-            self._keep(names.OUTPUT, "output", output.take(result), output.problem)
+            copied = output.take(result)
+            self._keep(names.OUTPUT, "output", copied, output.problem)
+            if self.traced.step:
+                self._note_types("output", output, result, copied)
+        if self._types:
+            self._span.attributes[names.TYPES] = json_text(self._types)
         if self._problems:
             self._span.attributes[names.CAPTURE_PROBLEM] = "; ".join(self._problems)
         self._span.end(error, end_ns)
+
+    def _note_types(
+        self, side: str, snapshot: Snapshot, value: Any, copied: Any, path: tuple[int, ...] = ()
+    ) -> None:
+        if not snapshot.lost_types or snapshot.full:
+            return
+        try:
+            if marks := list(marks_of(value, copied, path)):
+                self._types.setdefault(side, []).extend(marks)
+        except Exception as fault:  # another thread may be changing the value
+            warn_once("Goldtrace could not record a value's types: %r", fault)
 
     def _keep(self, attribute: str, side: str, value: Any, problem: str | None) -> None:
         assert self._span

@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeVar, overload
 from goldtrace import _interception
 from goldtrace._calls import Traced
 from goldtrace._parameters import IGNORED, Parameters, name_of
-from goldtrace._source import source_hash
+from goldtrace._source import path_of, source_hash
 from goldtrace._wrappers import wrap
 from goldtrace_schemas import attributes as names
 
@@ -99,10 +99,12 @@ def _decorate(
     attributes = {names.KIND: kind, **marks}
     step = None
     if kind != "workflow":
+        writes, path = names.WRITES in marks, path_of(function)
         step = _interception.MarkedFunction(
-            name, kind, names.WRITES in marks, function, source_hash(function)
+            name, kind, writes, function, source_hash(function), path, parameters.ignored
         )
-        _interception.steps[name] = step
+        _interception.steps[name] = _interception.namesakes.setdefault(name, {})[path] = step
+        attributes[names.FUNCTION] = path
         if step.source_hash:
             attributes[names.SOURCE_HASH] = step.source_hash
     wrapper = wrap(Traced(function, name, parameters, attributes, step))

@@ -12,6 +12,18 @@ from goldtrace._outline import Dotted, Finder, Module, definitions_used, names_u
 from goldtrace_schemas.canonical import fingerprint
 
 
+def path_of(function: Callable[..., Any]) -> str:
+    """Name a function or class as module:qualified name. A script is named as its module."""
+    function = getattr(function, "func", function)  # functools.partial
+    named = function if hasattr(function, "__qualname__") else type(function)
+    module = str(getattr(named, "__module__", ""))
+    if module == "__main__":
+        script = sys.modules[module]
+        spec, file = getattr(script, "__spec__", None), getattr(script, "__file__", module)
+        module = spec.name if spec else Path(file).stem
+    return f"{module}:{named.__qualname__}"
+
+
 def source_hash(function: Callable[..., Any]) -> str | None:
     """With the project's code that it uses. None where there is no source to read."""
     function = getattr(function, "func", function)  # functools.partial

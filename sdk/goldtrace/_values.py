@@ -41,10 +41,11 @@ class Snapshot:
     holds an address that would keep a replayed call from matching its recording.
     """
 
-    __slots__ = ("_ancestors", "_room", "problem")
+    __slots__ = ("_ancestors", "_room", "lost_types", "problem")
 
     def __init__(self) -> None:
         self.problem: str | None = None
+        self.lost_types = False  # whether a copy holds something that was not plain JSON
         self._room = MAX_CHARACTERS
         self._ancestors: list[int] = []
 
@@ -74,7 +75,12 @@ class Snapshot:
         if kind is int or kind is bool or value is None:
             return value
         if kind is float:
-            return value if math.isfinite(value) else _NON_FINITE[repr(value)]
+            if math.isfinite(value):
+                return value
+            self.lost_types = True
+            return _NON_FINITE[repr(value)]
+        if kind is not dict and kind is not list:
+            self.lost_types = True
         ancestors = self._ancestors
         if id(value) in ancestors:
             return self._leave_out(value, "contains itself")
@@ -112,7 +118,10 @@ class Snapshot:
 
     def _key(self, key: Any) -> str:
         copied = self._copy(key)
-        return copied if type(copied) is str else canonical_json(copied)
+        if type(copied) is str:
+            return copied
+        self.lost_types = True
+        return canonical_json(copied)
 
     def _leave_out(self, value: Any, reason: str) -> str:
         name = type(value).__name__
@@ -196,9 +205,9 @@ def restore(value: Any, annotation: Any) -> Any:
 
 
 def _with_bytes(value: Any) -> Any:
-    if isinstance(value, dict):
+    if type(value) is dict:
         return {key: _with_bytes(item) for key, item in value.items()}
-    if isinstance(value, list):
+    if type(value) is list:
         return [_with_bytes(item) for item in value]
     if isinstance(value, str) and value.startswith(_BINARY_PREFIX):
         return base64.b64decode(value.removeprefix(_BINARY_PREFIX))

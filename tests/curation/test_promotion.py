@@ -107,7 +107,8 @@ def test_cases_that_cannot_be_replayed_or_checked_are_named(project):
     uncaptured = project.approved("<Connection>", extra=problem)
     failed = project.approved("Hello", error="Boom")
     first, second = project.promote()["warnings"]
-    assert "cannot be replayed" in first and uncaptured in first
+    assert "Left out, because it cannot be replayed" in first and uncaptured in first
+    assert [case["input"] for case in project.cases()] == ["Hello"]
     assert "nothing to expect" in second and failed in second
 
 

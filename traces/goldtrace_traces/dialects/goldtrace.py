@@ -4,7 +4,14 @@ from typing import Any
 
 from goldtrace_schemas import attributes as keys
 from goldtrace_traces.dialects.step import Kind, SpanReader
-from goldtrace_traces.dialects.values import MISSING, as_count, as_name, parsed
+from goldtrace_traces.dialects.values import MISSING, as_count, as_dict, as_name, parsed
+
+
+def python_types(step: SpanReader) -> dict[str, list[Any]]:
+    if keys.TYPES not in step.attributes:
+        return {}
+    sides = as_dict(parsed(step.attributes[keys.TYPES]))
+    return {side: marks for side, marks in sides.items() if isinstance(marks, list)}
 
 
 class Goldtrace(SpanReader):

@@ -7,6 +7,7 @@ from typing import Any
 from goldtrace_schemas.span import Span
 from goldtrace_schemas.summary import PREVIEW_CHARS, TraceSummary
 from goldtrace_schemas.trace import Trace
+from goldtrace_traces.dialects.goldtrace import python_types
 from goldtrace_traces.dialects.messages import is_message, read_messages
 from goldtrace_traces.dialects.values import MISSING, as_text
 from goldtrace_traces.reading.labels import read_feedback
@@ -36,6 +37,7 @@ def read_trace(spans: Iterable[Span]) -> Trace:
         output=None if outline.output is MISSING else outline.output,
         error=outline.error,
         started_at=_EPOCH + timedelta(microseconds=outline.start_ns // 1000),
+        types=python_types(outline.entry) if outline.entry else {},
         latency_ms=outline.latency_ms,
         usage=as_usage(outline.tokens),
         cost_usd=outline.cost_usd,

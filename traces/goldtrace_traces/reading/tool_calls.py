@@ -4,12 +4,12 @@ from collections import Counter, deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
+from typing import Any, get_args
 
 from goldtrace_schemas import attributes as keys
 from goldtrace_schemas.canonical import canonical_json
-from goldtrace_schemas.trace import LlmCall, Message, Retrieval, ToolCall, ToolRequest
-from goldtrace_traces.dialects.goldtrace import Goldtrace
+from goldtrace_schemas.trace import LlmCall, Message, Retrieval, Rung, ToolCall, ToolRequest
+from goldtrace_traces.dialects.goldtrace import Goldtrace, python_types
 from goldtrace_traces.dialects.step import SpanReader
 from goldtrace_traces.dialects.values import (
     MISSING,
@@ -90,7 +90,9 @@ class ToolCalls:
             "writes": step.attributes.get(keys.WRITES) is True,
             "latency_ms": step.latency_ms(),
             "source_hash": as_name(step.attributes.get(keys.SOURCE_HASH)),
-            "answered_from": answered_from if answered_from in ("recording", "stub") else "live",
+            "function": as_name(step.attributes.get(keys.FUNCTION)),
+            "types": python_types(step),
+            "answered_from": answered_from if answered_from in get_args(Rung) else "live",
         }
         return ToolCall(**fields) if documents is None else Retrieval(**fields, documents=documents)
 
