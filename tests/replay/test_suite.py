@@ -137,3 +137,9 @@ def test_mistakes_are_explained(load, text, message):
 def test_a_missing_suite_says_how_to_get_one(tmp_path):
     with pytest.raises(GoldtraceError, match="goldtrace init"):
         load_suite(tmp_path / "goldtrace.yaml")
+
+
+def test_a_git_candidate_runs_the_suites_own_prompt(tmp_path):
+    path = tmp_path / "goldtrace.yaml"
+    path.write_text("dataset: cases.jsonl\ncandidate: {prompt: new.txt}\n")
+    assert load_suite(path, {"candidate": "git:main"}).entry_point == load_suite(path).candidate
