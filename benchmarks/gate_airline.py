@@ -57,7 +57,9 @@ def read_tasks(path):
     """Give the trials of each solved task, as whether it was right and the calls that it made."""
     tasks = defaultdict(list)
     for trial in json.loads(path.read_bytes()):
-        asked = [call["function"] for each in trial["traj"] for call in each.get("tool_calls") or []]
+        asked = [
+            call["function"] for each in trial["traj"] for call in each.get("tool_calls") or []
+        ]
         results = [each["content"] for each in trial["traj"] if each["role"] == "tool"]
         calls = [
             ToolCall(

@@ -8,6 +8,7 @@ from goldtrace_replay.suite import load_suite
 from goldtrace_schemas.errors import GoldtraceError
 from tests.replay.harness import listening
 from tests.replay.project import CRASHING_ONCE, FALLING_BACK, Project, numbered, rule
+from tests.support.model_server import ModelServer
 
 APP = """
     import os
@@ -155,6 +156,19 @@ def test_a_version_in_git_can_be_frozen_or_run_beside_the_working_tree(tmp_path)
     project.edit("app.py", "return n", "return -n")
     assert project.replay(baseline="git:main").verdict == "block"
     assert freeze(load_suite(project.suite, {"candidate": "git:main"})).rates["golden"].passed == 20
+
+
+def test_a_prompt_runs_as_it_is_in_git(tmp_path):
+    with ModelServer(lambda _: "0") as server:
+        prompt = {"prompt": "new.txt", "model": "small", "base_url": server.base_url}
+        project = Project(tmp_path, "", numbered(1), candidate=prompt, repeats=1)
+        project.write("new.txt", "Committed.")
+        git = ["git", "-c", "user.name=test", "-c", "user.email=test@example.com"]
+        for words in (["init", "-b", "main"], ["add", "."], ["commit", "-m", "Start"]):
+            subprocess.run([*git, *words], cwd=tmp_path, check=True, capture_output=True)
+        project.write("new.txt", "Edited.")
+        project.replay(candidate="git:main")
+    assert {request["messages"][0]["content"] for request in server.requests} == {"Committed."}
 
 
 def test_a_recorded_baseline_is_scored_and_knows_the_source_it_ran(tmp_path):

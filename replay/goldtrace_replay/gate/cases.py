@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from goldtrace_replay.gate.evidence import COMPLETED, CaseAttempts, mark, overall_mark
-from goldtrace_replay.gate.latency import times
 from goldtrace_replay.gate.plan import GatePlan
 from goldtrace_schemas.attempt import Attempt
 from goldtrace_schemas.run import CaseResult, RuleResult
@@ -24,7 +23,6 @@ def case_results(
     for slowdown in (each for rule in rules for each in rule.slowed):
         if result := results.pop(slowdown.case_id, None):
             result.slowed = slowdown
-            result.reason = result.reason or f"It took {times(slowdown)}."
             slowed[result.id] = result
     ordered = sorted([*slowed.values(), *results.values()], key=_severity)
     leading = [case for case in ordered if case.status != "pass"]

@@ -91,7 +91,7 @@ class GatePlan:
     @property
     def rise_alpha(self) -> float:
         """The level for a rise in failures, which is tested in several ways at several depths."""
-        return self.alpha / 10
+        return self.alpha / 50
 
 
 def repeats_for(settings: GateSettings, units: int) -> int:

@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 
+from goldtrace_replay.gate.latency import times
 from goldtrace_schemas.run import CaseResult, Rate, RuleResult, Run, RunListing
 from goldtrace_schemas.wording import amount, counted
 
@@ -82,11 +83,13 @@ def case_label(case: CaseResult) -> str:
         words.append("broken" if case.broken else case.status)
     if case.change in ("worse", "better"):
         words.append(case.change)
+    if case.slowed:
+        words.append(f"slower: {times(case.slowed)}")
     return ", ".join(words)
 
 
 def needing_attention(run: Run) -> list[CaseResult]:
-    return [case for case in run.cases if case.status != "pass"]
+    return [case for case in run.cases if case.status != "pass" or case.slowed]
 
 
 def measure_text(value: float | None, rate: Rate | None, unit: str) -> str:

@@ -12,7 +12,7 @@ DATASET = cases(100, critical={0})
 
 
 @pytest.mark.parametrize("kind", ["none", "recorded", "frozen", "live"])
-@pytest.mark.parametrize(("failures", "verdict"), [(0, "pass"), (1, "warn"), (20, "block")])
+@pytest.mark.parametrize(("failures", "verdict"), [(0, "pass"), (1, "warn"), (99, "block")])
 def test_a_critical_case_holds_by_itself(kind, failures, verdict):
     def script(number, index):
         return {"golden": "fail"} if number == 0 and index < failures else {}

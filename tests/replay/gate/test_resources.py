@@ -1,5 +1,6 @@
 import pytest
 
+from goldtrace_replay.reports.wording import case_label
 from tests.replay.gate.scripted import fine, gate
 
 LATENCY = {"latency": {"max_increase": "20%"}}
@@ -95,5 +96,5 @@ def test_the_cases_that_slowed_most_are_named_and_listed_first():
     result = gate(lambda n, i: {"ms": 80 + n}, LATENCY, kind="live", baseline=always(ms=30))
     assert "Slowed most: c19 (99 ms against 30 ms), c18" in result.rule("latency").explanation
     first = result.cases[0]
-    assert (first.id, first.reason) == ("c19", "It took 99 ms against 30 ms.")
+    assert (first.id, case_label(first)) == ("c19", "pass, slower: 99 ms against 30 ms")
     assert [bool(case.slowed) for case in result.cases] == [True] * 10 + [False] * 10

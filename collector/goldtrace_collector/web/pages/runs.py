@@ -16,12 +16,13 @@ from goldtrace_schemas.sign_off import SignOff, SignOffFile, case_fingerprint
 
 router = page_router()
 
-Subset = Literal["all", "failing", "worse", "better", "critical"]
+Subset = Literal["all", "failing", "worse", "slower", "better", "critical"]
 
 _SUBSETS: dict[Subset, Callable[[CaseResult], bool]] = {
     "all": lambda case: True,
     "failing": lambda case: case.status != "pass",
     "worse": lambda case: case.change == "worse",
+    "slower": lambda case: case.slowed is not None,
     "better": lambda case: case.change == "better",
     "critical": lambda case: case.critical,
 }
