@@ -7,6 +7,7 @@ from pathlib import Path
 
 from goldtrace_replay.candidates.outcomes import recorded_calls
 from goldtrace_replay.candidates.pacing import Pacers
+from goldtrace_replay.candidates.sandboxing import policy_of
 from goldtrace_replay.candidates.settings import ExecutionSettings
 from goldtrace_replay.candidates.supervisor import Supervisor
 from goldtrace_replay.worker.messages import CheckoutPlan, ToolPlan, WorkerPlan
@@ -34,7 +35,7 @@ def open_python(
             scratch_dir=scratch_dir,
             concurrency=settings.concurrency,
             timeout=settings.timeout,
-            allow_hosts=settings.allow_hosts,
+            sandbox=policy_of(settings, base_dir),
             tools={name: ToolPlan(**dict(tool)) for name, tool in settings.tools.items()},
             record=record,
             recorded_kinds={

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag,
 
 from goldtrace_evaluators.fields import PerMinute, Seconds, Text, Url, VariableName
 from goldtrace_evaluators.model_access import ModelAccess
-from goldtrace_replay.worker.hosts import endpoint_of
+from goldtrace_replay.sandbox.hosts import endpoint_of
 from goldtrace_schemas.model import Model
 
 GIT_PREFIX = "git:"

@@ -7,12 +7,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from goldtrace_replay.sandbox.client import CASE_VARIABLE, TRIAL_VARIABLE
 from goldtrace_replay.sandbox.policy import connection_refusal, write_refusal
 from goldtrace_replay.sandbox.syscalls import Call
-
-# A child process carries these, so that what it does is charged to what started it.
-CASE_VARIABLE = "GOLDTRACE_REPLAY_CASE"
-TRIAL_VARIABLE = "GOLDTRACE_REPLAY_TRIAL"
 
 
 @dataclass

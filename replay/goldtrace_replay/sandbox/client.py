@@ -8,6 +8,9 @@ import threading
 from typing import Any, NamedTuple
 
 ADDRESS_VARIABLE = "GOLDTRACE_REPLAY_BROKER"
+# A child process carries these, so that what it does is charged to what started it.
+CASE_VARIABLE = "GOLDTRACE_REPLAY_CASE"
+TRIAL_VARIABLE = "GOLDTRACE_REPLAY_TRIAL"
 
 # The broker sets this byte, which it shares, once it has anything to report.
 has_news = mmap.mmap(-1, 1)
@@ -19,7 +22,7 @@ _lock = threading.Lock()
 
 class Refusal(NamedTuple):
     thread: int | None  # the native id of a thread of this process, or None for a child
-    case: str | None  # the child's `account.CASE_VARIABLE`
+    case: str | None  # the child's `CASE_VARIABLE`
     reason: str
 
 

@@ -20,7 +20,9 @@ from goldtrace_replay.sandbox.syscalls import Call
 Destination = tuple[str, int | None]
 
 # The C library tries these for every name that it looks up, and does without them.
-_LOOKUP_SERVICES = re.compile(r"(/var)?/(run|lib)/(nscd|sss|avahi-daemon|systemd/(resolve|userdb))/")
+_LOOKUP_SERVICES = re.compile(
+    r"(/var)?/(run|lib)/(nscd|sss|avahi-daemon|systemd/(resolve|userdb))/"
+)
 _CARRIED_OPTIONS = [
     (socket.IPPROTO_TCP, socket.TCP_NODELAY),
     (socket.SOL_SOCKET, socket.SO_KEEPALIVE),
@@ -134,7 +136,9 @@ class Connections:
     def _allows(self, names: list[str], port: int | None, origin: Origin) -> bool:
         if port is None:
             return self._allows_path(names[0])
-        return is_among([*self._hosts, *(self.model_endpoints if origin.thread else ())], names, port)
+        return is_among(
+            [*self._hosts, *(self.model_endpoints if origin.thread else ())], names, port
+        )
 
     def _let_out(self, call: Call, theirs: socket.socket, destination: Destination) -> int | None:
         is_path = destination[0].startswith("/")

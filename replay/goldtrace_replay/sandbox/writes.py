@@ -180,7 +180,9 @@ class Writes:
         with suppress(OSError):
             self._reads = self._reads or linux.call("inotify_init1", os.O_NONBLOCK)
             place = os.fsencode(self._view + folder)
-            self._log_folders[linux.call("inotify_add_watch", self._reads, place, _ON_READ)] = folder
+            self._log_folders[linux.call("inotify_add_watch", self._reads, place, _ON_READ)] = (
+                folder
+            )
             return True
         return False
 

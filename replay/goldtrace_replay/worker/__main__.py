@@ -4,9 +4,11 @@ import faulthandler
 import os
 import sys
 from contextlib import suppress
+from pathlib import Path
 
 from goldtrace._capture import capture_locally
-from goldtrace_replay.worker import cases, channel, loading, telemetry
+from goldtrace_replay.sandbox.entering import enter
+from goldtrace_replay.worker import cases, channel, children, loading, telemetry
 from goldtrace_replay.worker.messages import CannotLoad, WorkerPlan
 from goldtrace_replay.worker.runner import Runner
 from goldtrace_schemas.errors import GoldtraceError
@@ -15,10 +17,15 @@ from goldtrace_schemas.errors import GoldtraceError
 def main() -> None:
     faulthandler.enable()
     channel.connect(int(sys.argv.pop()))
-    capture_locally(telemetry.keep_span)
     plan: WorkerPlan = channel.receive()
     cases.one_at_a_time = plan.concurrency == 1
+    scratch = Path(plan.scratch_dir, str(os.getpid()))
+    scratch.mkdir()
     try:
+        enter(plan.sandbox, str(scratch))
+        channel.keep_from_children()
+        children.prepare(plan, scratch)
+        capture_locally(telemetry.keep_span)
         candidate, ready = loading.load(plan)
     except GoldtraceError as error:
         channel.send(CannotLoad(str(error)))

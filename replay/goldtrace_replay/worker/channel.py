@@ -15,6 +15,9 @@ def connect(descriptor: int) -> None:
     global _incoming, _descriptor
     os.set_inheritable(descriptor, False)
     _incoming, _descriptor = os.fdopen(descriptor, "rb", closefd=False), descriptor
+
+
+def keep_from_children() -> None:
     os.register_at_fork(after_in_child=_disconnect)
 
 

@@ -11,7 +11,8 @@ from typing import Any, NoReturn
 
 from goldtrace._decorators import VERSION
 from goldtrace._parameters import Parameters
-from goldtrace_replay.worker import binding, cases, channel, children, failures, imports
+from goldtrace_replay.sandbox import client
+from goldtrace_replay.worker import binding, cases, channel, failures, imports, refusals
 from goldtrace_replay.worker.coverage import ToolCoverage
 from goldtrace_replay.worker.messages import CannotLoad, Ready, WorkerPlan
 from goldtrace_replay.worker.project import Project
@@ -26,7 +27,6 @@ class LoadedWorkflow:
     parameters: Parameters
     project: Project
     coverage: ToolCoverage
-    refusals: children.Refusals
 
 
 class _MissingError(GoldtraceError):
@@ -35,18 +35,19 @@ class _MissingError(GoldtraceError):
 
 def load(plan: WorkerPlan) -> tuple[LoadedWorkflow, Ready]:
     target = Target(plan.target, plan.base_dir)
-    os.chdir(plan.base_dir)
     sys.path.insert(0, plan.base_dir)
     if target.file:  # as for a script: its neighbours come before their namesakes
         sys.path.insert(0, str(import_root(target.file)))
-    refusals = children.prepare(plan)
     protect(plan)
     project = Project(plan)
 
     while_running, cases.refuse_without_case = cases.refuse_without_case, _stop_loading
-    function, file = _import(target, plan)
-    _bind_tools(plan)
-    refusals.charge_to_cases()
+    try:
+        function, file = _import(target, plan)
+        _bind_tools(plan)
+    finally:  # A refusal says more than the driver's exception does.
+        refusals.collect()
+    client.settle()
     cases.refuse_without_case = while_running
     imports.leave_out_of_latency()
 
@@ -64,7 +65,7 @@ def load(plan: WorkerPlan) -> tuple[LoadedWorkflow, Ready]:
         coverage.describe_new_steps(),
         notes,
     )
-    return LoadedWorkflow(function, parameters, project, coverage, refusals), ready
+    return LoadedWorkflow(function, parameters, project, coverage), ready
 
 
 def _stop_loading(reason: str) -> NoReturn:

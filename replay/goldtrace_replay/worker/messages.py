@@ -6,6 +6,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
+from goldtrace_replay.sandbox.policy import Policy
 from goldtrace_replay.worker.digests import FileDigests
 from goldtrace_replay.worker.renaming import Renaming
 from goldtrace_schemas.span import Span
@@ -45,7 +46,7 @@ class WorkerPlan:
     scratch_dir: str
     concurrency: int
     timeout: float
-    allow_hosts: list[str]
+    sandbox: Policy
     tools: dict[str, ToolPlan]
     record: bool = False
     recorded_kinds: dict[str, str] = field(default_factory=dict)  # by tool name
@@ -126,6 +127,12 @@ class Accepted(NamedTuple):
 
 class Note(NamedTuple):
     text: str
+
+
+class FilesChanged(NamedTuple):
+    """The worker's copies now differ from how the app's import left them."""
+
+    path: str
 
 
 class Refused(NamedTuple):

@@ -1,4 +1,4 @@
-"""Everything that stands between the app and production, put in place before the app loads."""
+"""The hooks that answer tools and watch the app inside the sandbox, put in place before the app loads."""
 
 import os
 from pathlib import Path
@@ -31,11 +31,12 @@ def protect(plan: WorkerPlan) -> None:
     imports.watch()
     imports.after_import("goldtrace", answer_tools)
     binding.intercept_on_import(plan)
-    network.guard(plan.allow_hosts)
+    network.guard()
     http_clients.guard()
     model_calls.manage()
-    children.guard()
-    audit.listen({"open": trial.note_opened})
+    children.follow()
+    if not plan.sandbox.enforced:
+        audit.listen({"open": trial.refuse_write})
     telemetry.silence_exporters()
     threads.follow()
     if plan.checkout:

@@ -10,7 +10,15 @@ from queue import SimpleQueue
 from typing import Any
 
 from goldtrace._values import Snapshot
-from goldtrace_replay.worker import cases, channel, failures, model_calls, network, results
+from goldtrace_replay.worker import (
+    cases,
+    channel,
+    failures,
+    model_calls,
+    network,
+    refusals,
+    results,
+)
 from goldtrace_replay.worker.cases import CaseRun
 from goldtrace_replay.worker.loading import LoadedWorkflow
 from goldtrace_replay.worker.messages import (
@@ -142,7 +150,7 @@ class Runner:
         with self._reporting:
             if run.over:
                 return
-            self._candidate.refusals.charge_to_cases()
+            refusals.collect()
             run.over = True
             del cases.running[run.request.number]
             self._unfinished.discard(run.request.number)

@@ -1,11 +1,17 @@
 """Try a piece of the app's code with no connection given, and see what it attempts."""
 
+import itertools
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
+
+from goldtrace_replay.sandbox import client
+from goldtrace_replay.worker import cases
+
+_numbers = itertools.count()
 
 
 @dataclass
@@ -14,6 +20,7 @@ class Effects:
 
     wrote: str | None = None  # a path
     connected: str | None = None  # an address, which was refused
+    name: str = field(default_factory=lambda: f"{os.getpid()}-{next(_numbers)}", compare=False)
 
 
 current: ContextVar[Effects | None] = ContextVar("goldtrace_trial", default=None)
@@ -26,18 +33,25 @@ def offline() -> Iterator[Effects]:
     Read the effects after the block has ended, whether or not it raised. Neither kind is a fault of
     the attempt. A refused connection raises an OSError in the code that tried it, and a write goes
     to a copy. The block may await, and it covers the tasks and pool jobs that it starts.
+
+    C code is seen on this thread and in its children, and on every thread if no case is running.
     """
     effects = Effects()
+    client.begin_trial(effects.name, alone=not cases.running)
     token = current.set(effects)
     try:
         yield effects
     finally:
         current.reset(token)
+        wrote, connected = client.end_trial(effects.name)
+        effects.wrote, effects.connected = effects.wrote or wrote, effects.connected or connected
 
 
-def note_opened(file: Any, _mode: object, flags: int) -> None:
+def refuse_write(file: Any, _mode: object, flags: int) -> None:
+    """Under `sandbox: off` there are no copies, so a trial may open no file for writing."""
     effects = current.get()
     if effects and flags & (os.O_WRONLY | os.O_RDWR) and not isinstance(file, int):
         path = os.fsdecode(file)
         if "__pycache__" not in path and path != os.devnull:
             effects.wrote = effects.wrote or path
+            raise PermissionError(f"This call is being tried, so it cannot write to {path}.")
