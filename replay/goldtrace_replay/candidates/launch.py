@@ -1,11 +1,13 @@
 """Start and stop worker processes. Light to import, so that one can boot while a command loads."""
 
 import os
+import shutil
 import signal
 import socket
 import subprocess
 import sys
 from contextlib import suppress
+from pathlib import Path
 
 # Unlike a thread in the worker, this acts even while the candidate holds the interpreter.
 _KILL_GROUP_WHEN_INPUT_CLOSES = ["/bin/sh", "-c", "read line; kill -s KILL 0"]
@@ -33,6 +35,10 @@ class WorkerProcess:
                 process_group=self._lifeline.pid,
             )
 
+    @property
+    def pid(self) -> int:
+        return self._process.pid
+
     def kill(self) -> None:
         """Ends the worker and whatever it started."""
         if self._lifeline.returncode is None:
@@ -51,6 +57,14 @@ class WorkerProcess:
         if code >= 0:
             return f"exited with code {code}"
         return f"was killed by signal {-code} ({signal.strsignal(-code)})"
+
+
+def delete_copies(scratch: Path) -> None:
+    """An overlay leaves a folder that even its owner may not read."""
+    for closed in scratch.glob("*/*-work/work"):
+        with suppress(OSError):
+            closed.chmod(0o700)
+    shutil.rmtree(scratch, ignore_errors=True)
 
 
 _spare: list[WorkerProcess] = []

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from queue import SimpleQueue
 from typing import Any, NamedTuple
 
@@ -37,6 +38,7 @@ class Link:
         self, plan: WorkerPlan, pacers: Pacers, listener: Callable[["Link", Any], None]
     ) -> None:
         self._process = launch.start()
+        self._scratch = Path(plan.scratch_dir, str(self._process.pid))
         self._silence_limit = plan.timeout + _SILENCE_GRACE_SECONDS
         self._pacers = pacers
         self._listener = listener
@@ -78,7 +80,9 @@ class Link:
             frozen = isinstance(error, TimeoutError)
         finally:
             self._outbox.put(None)
-            self._listener(self, Ended(frozen, self._process.reap(0 if frozen else 1)))
+            how = self._process.reap(0 if frozen else 1)
+            launch.delete_copies(self._scratch)
+            self._listener(self, Ended(frozen, how))
 
     def _handle(self, message: Any) -> None:
         if isinstance(message, AskTurn):

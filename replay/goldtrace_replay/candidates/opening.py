@@ -7,6 +7,7 @@ from pathlib import Path
 from goldtrace_replay.candidates.executor import Executor
 from goldtrace_replay.candidates.play import unplayed_notes, with_earlier_turns
 from goldtrace_replay.candidates.python_candidate import open_python
+from goldtrace_replay.candidates.sandboxing import UNCONFINED, allowed_paths
 from goldtrace_replay.candidates.settings import (
     CandidateSpec,
     ExecutionSettings,
@@ -37,6 +38,8 @@ def open_executor(
     """
     reference, checkout = reference_of(spec), None
     executor: Executor
+    # A checkout may change the paths that the suite names, and not its own copies of them.
+    settings = settings.model_copy(update={"allow_paths": allowed_paths(settings, base_dir)})
     with ExitStack() as stack:
         if is_git(spec):
             from goldtrace_replay.candidates.checkout import checked_out
@@ -55,12 +58,16 @@ def open_executor(
         elif isinstance(spec, PromptCandidate):
             from goldtrace_replay.candidates.prompt_candidate import open_prompt
 
+            # Only Goldtrace's own code runs, so this works where there is no sandbox.
+            settings = settings.model_copy(update={"sandbox": "off"})
             executor = stack.enter_context(open_prompt(spec, settings, base_dir, cases, reference))
         else:
             cases = with_earlier_turns(cases)
             executor = stack.enter_context(
                 open_python(spec, settings, base_dir, cases, reference, record, checkout)
             )
+            if settings.sandbox == "off":
+                executor.as_opened.notes.append(UNCONFINED)
         executor.id_argument = settings.conversation_argument
         if executor.runs_the_app:
             executor.as_opened.notes += unplayed_notes(cases, executor.id_argument)

@@ -7,6 +7,8 @@ from goldtrace_replay.candidates.settings import ExecutionSettings
 from goldtrace_replay.sandbox.policy import Policy
 from goldtrace_schemas.errors import GoldtraceError
 
+UNCONFINED = "This ran with `sandbox: off`, so nothing kept it from changing files or databases."
+
 
 def policy_of(settings: ExecutionSettings, base_dir: Path) -> Policy:
     return Policy(

@@ -2,7 +2,8 @@
 
 Cases share one worker. A case that times out retires that worker, since its thread cannot be
 stopped. Where more than one case could be the cause, each runs again in a worker by itself.
-So do all cases of an app whose work a shared worker cannot tell apart.
+So do all cases of an app whose work a shared worker cannot tell apart, and of an app that
+changes files. There a worker is replaced after each attempt that changes its copies.
 """
 
 import itertools
@@ -24,6 +25,7 @@ from goldtrace_replay.candidates.play import Play
 from goldtrace_replay.worker.encoding import encode
 from goldtrace_replay.worker.messages import (
     CannotLoad,
+    FilesChanged,
     Finished,
     Note,
     Ready,
@@ -55,6 +57,7 @@ class _Worker:
     link: Link
     solo: bool
     loaded: bool = False
+    changed_files: bool = False
     jobs: dict[int, _Job] = field(default_factory=dict)
     timed_out: list[tuple[_Job, Outcome]] = field(default_factory=list)
 
@@ -69,6 +72,7 @@ class Supervisor(Executor):
         self._lock = threading.Lock()
         self._numbers = itertools.count()
         self._workers: dict[Link, _Worker] = {}
+        self._links: set[Link] = set()  # also those of dismissed workers, until they have ended
         self._waiting: deque[_Job] = deque()
         self._waiting_alone: deque[_Job] = deque()
         self._culprits: set[str] = set()
@@ -88,14 +92,14 @@ class Supervisor(Executor):
     def close(self) -> None:
         with self._lock:
             self._closed = True
-            workers = list(self._workers.values())
+            workers, links = list(self._workers.values()), list(self._links)
             jobs = [*self._waiting, *self._waiting_alone]
             for worker in workers:
                 jobs += self._dismiss(worker)
         for job in jobs:
             outcomes.cancel(job.future)
-        for worker in workers:
-            worker.link.join()
+        for link in links:
+            link.join()
         self._pacers.release()
 
     def submit(self, case: Case) -> Future[Outcome]:
@@ -158,6 +162,7 @@ class Supervisor(Executor):
     def _start_worker(self, solo: bool) -> _Worker:
         plan = replace(self._plan, concurrency=1) if solo else self._plan
         link = Link(plan, self._pacers, self._hear)
+        self._links.add(link)
         worker = self._workers[link] = _Worker(link, solo)
         return worker
 
@@ -169,6 +174,8 @@ class Supervisor(Executor):
 
     def _hear(self, link: Link, message: Any) -> None:
         with self._lock:
+            if isinstance(message, Ended):
+                self._links.discard(link)
             if (worker := self._workers.get(link)) is None:
                 return
             self._act_on(worker, message)
@@ -193,10 +200,20 @@ class Supervisor(Executor):
             case Refused(reason):
                 self._tell_once(reason, CandidateUpdate(refused=[reason]))
             case RunApart(reason):
-                self._apart = True
-                self._note(f"{reason}, so the cases ran in processes that each took one at a time.")
-                self._waiting_alone += [*self._dismiss(worker), *self._waiting]
-                self._waiting.clear()
+                self._run_apart(reason, self._dismiss(worker))
+            case FilesChanged(path):
+                worker.changed_files = True
+                # Cases that shared the worker may have seen each other's files, so they run again.
+                shared = len(worker.jobs) + len(worker.timed_out) > 1
+                reason = f"The workflow changes files, such as {Path(path).name}"
+                self._run_apart(reason, self._dismiss(worker) if shared else [])
+
+    def _run_apart(self, reason: str, interrupted: list[_Job]) -> None:
+        if not self._apart:
+            self._note(f"{reason}, so the cases ran in processes that each took one at a time.")
+        self._apart = True
+        self._waiting_alone += [*interrupted, *self._waiting]
+        self._waiting.clear()
 
     def _loaded(self, worker: _Worker, ready: Ready) -> None:
         worker.loaded = True
@@ -236,6 +253,8 @@ class Supervisor(Executor):
         (worker.timed_out if finished.overran else self._settled).append((job, outcome))
         if worker.timed_out and not worker.jobs:
             self._blame(self._dismiss(worker), worker.timed_out[0][1])
+        elif worker.changed_files:
+            self._dismiss(worker)
 
     def _ended(self, worker: _Worker, ended: Ended) -> None:
         if not worker.loaded:

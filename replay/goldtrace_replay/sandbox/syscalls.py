@@ -14,22 +14,19 @@ from goldtrace_replay.sandbox import linux
 from goldtrace_replay.sandbox.policy import UnavailableError
 
 # Where each call has its paths, as the positions of a folder's descriptor and of a name.
-_NAME, _AT, _DESCRIPTOR = [(None, 0)], [(0, 1)], [(0, None)]
-PATHS: dict[str, list[tuple[int | None, int | None]]] = {
-    name: list(places)
-    for names, places in [
-        ("open creat truncate mkdir mknod unlink rmdir chmod chown lchown", _NAME),
-        ("utime utimes setxattr lsetxattr removexattr lremovexattr", _NAME),
-        ("openat mkdirat mknodat unlinkat fchmodat fchmodat2 fchownat utimensat futimesat", _AT),
-        ("fchmod fchown fsetxattr fremovexattr", _DESCRIPTOR),
-        ("link symlink", [(None, 1)]),
-        ("symlinkat", [(1, 2)]),
-        ("linkat", [(2, 3)]),
-        ("rename", [(None, 0), (None, 1)]),
-        ("renameat renameat2", [(0, 1), (2, 3)]),
-    ]
-    for name in names.split()
-}
+_Places = list[tuple[int | None, int | None]]
+_PLACES: list[tuple[str, _Places]] = [
+    ("open creat truncate mkdir mknod unlink rmdir chmod chown lchown", [(None, 0)]),
+    ("utime utimes setxattr lsetxattr removexattr lremovexattr", [(None, 0)]),
+    ("openat mkdirat mknodat unlinkat fchmodat fchmodat2 fchownat utimensat futimesat", [(0, 1)]),
+    ("fchmod fchown fsetxattr fremovexattr", [(0, None)]),
+    ("link symlink", [(None, 1)]),
+    ("symlinkat", [(1, 2)]),
+    ("linkat", [(2, 3)]),
+    ("rename", [(None, 0), (None, 1)]),
+    ("renameat renameat2", [(0, 1), (2, 3)]),
+]
+PATHS = {name: places for names, places in _PLACES for name in names.split()}
 OPEN_FLAGS = {"open": 1, "openat": 2}
 _SOCKET_CALLS = ("bind", "connect", "sendto", "sendmsg", "sendmmsg")
 # These would act unseen, or on what no namespace divides. Libraries cope with their absence.

@@ -1,4 +1,4 @@
-"""The hooks that answer tools and watch the app inside the sandbox, put in place before the app loads."""
+"""The hooks that answer tools and watch the app, put in place before it loads."""
 
 import os
 from pathlib import Path
