@@ -28,6 +28,8 @@ def call(name, arguments=None, result=None, **more):
 
 
 def opened(folder, spec="app:run", cases=(), candidate=None, record=False, **settings):
+    """The app may really write in its folder, so that a test can see the marks that it leaves."""
+    settings.setdefault("allow_paths", [str(folder)])
     adapter = TypeAdapter(CandidateSpec)
     return open_executor(
         adapter.validate_python(spec),

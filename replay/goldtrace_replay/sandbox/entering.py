@@ -24,7 +24,7 @@ from goldtrace_replay.sandbox.writes import Writes
 _NAMESPACES = linux.NEW_MOUNTS | linux.NEW_NETWORK | linux.NEW_PIDS | linux.NEW_IPC
 _SET_INTERFACE_FLAGS, _UP = 0x8914, 1
 _APPARMOR_SWITCH = "kernel.apparmor_restrict_unprivileged_userns"
-_NO_PROC_WRITES = 0xF  # read-only, with no devices or programs
+_NO_DEVICES_OR_PROGRAMS = 0xE
 
 _QUIET_LIBRARIES = {
     "LANGSMITH_TRACING": "false",
@@ -70,6 +70,7 @@ def _control() -> socket.socket:
 def _confine(policy: Policy, scratch: str) -> None:
     if sys.platform != "linux":
         raise UnavailableError("the sandbox needs Linux")
+    original = os.getpid()
     outer, inner = (open(end.detach(), "r+b", 0) for end in socket.socketpair())  # noqa: SIM115
     try:
         if child := os.fork():
@@ -79,7 +80,11 @@ def _confine(policy: Policy, scratch: str) -> None:
         _make_namespaces(policy, scratch, inner)
         if os.fork():
             os._exit(0)
-        linux.mount("proc", "/proc", "proc", _NO_PROC_WRITES)
+        linux.mount("proc", "/proc", "proc", _NO_DEVICES_OR_PROGRAMS)
+        # The code keeps its process id, so that no two workers make the same names from theirs.
+        with suppress(OSError), open("/proc/sys/kernel/ns_last_pid", "w") as last:
+            last.write(str(original - 1))
+        linux.change_mount("/proc", linux.READ_ONLY)
         linux.drop_capabilities()
     except OSError as error:
         raise UnavailableError(_explain(error)) from None

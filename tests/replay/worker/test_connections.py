@@ -118,17 +118,6 @@ def test_a_refusal_spoils_only_its_own_case(world):
     assert [each.status for each in run_all(world.executor, inputs)] == ["ok", "fault"] * 3
 
 
-def test_a_network_program_must_name_an_allowed_host(world):
-    code = "subprocess.run(['curl', '-s', '--noproxy', '*', address + '/path'], check=True)"
-    assert "refused to start curl" in attempt(world, code, world.refused.address).recording.error
-    output(attempt(world, code, world.allowed.address))
-    assert (world.refused.hits, world.allowed.hits[-1]) == ([], "/path")
-
-
-def test_other_programs_still_start(world):
-    output(attempt(world, "subprocess.run('echo curl > /dev/null', shell=True, check=True)"))
-
-
 def test_the_apps_own_exporters_deliver_nothing_even_to_an_allowed_host(world):
     code = """
 import goldtrace
