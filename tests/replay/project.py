@@ -46,7 +46,7 @@ class Project:
         self.write("app.py", app)
         self.set_cases(numbered(20) if cases is None else cases)
         keys = {"dataset": "cases.jsonl", "candidate": "app:run", "evaluators": GOLDEN} | suite
-        keys.setdefault("allow_paths", ["."])  # Tests read the marks that the app leaves.
+        keys.setdefault("allow_paths", [".."])  # Tests read the marks that the app leaves.
         self.write("goldtrace.yaml", yaml.safe_dump(keys))
 
     def write(self, name, text):
