@@ -131,6 +131,8 @@ def apply_check(check: Check[Any], subject: Subject, failure: str | None = None)
         if score.status == "fail" and check.needs_expected and not check.case_field:
             score = _redacted_too(check, subject, score)
         if failure and score.status != "fail":
+            if check.idle:
+                return scored("skipped", failure)
             return score.model_copy(
                 update={"status": "fail", "reason": shorten(failure, _LONGEST_REASON)}
             )

@@ -77,8 +77,12 @@ class Scorer:
         ]
 
     def score_again(self, case: Case, attempt: Attempt, names: Sequence[str]) -> Attempt:
-        """Redo the scores that `learn` named, where they compared any calls."""
-        stale = [name for name in names if name in attempt.scores and attempt.scores[name].calls]
+        """Redo the scores that `learn` named, where an argument was not as approved."""
+        stale = [
+            name
+            for name, score in attempt.scores.items()
+            if name in names and any(pair.differs or pair.left_out for pair in score.calls)
+        ]
         if not stale:
             return attempt
         subject = Subject(case, Trace(input=case.input, **vars(attempt.recording)))

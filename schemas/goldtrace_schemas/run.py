@@ -7,7 +7,7 @@ from pydantic import AwareDatetime, Field, field_validator
 from goldtrace_schemas.attempt import Attempt
 from goldtrace_schemas.case import Case
 from goldtrace_schemas.model import Model
-from goldtrace_schemas.score import EvaluatorInfo
+from goldtrace_schemas.score import Agreement, CallPair, EvaluatorInfo
 from goldtrace_schemas.sharing import SharingDocument
 from goldtrace_schemas.trace import Rung
 
@@ -69,6 +69,7 @@ class CaseResult(Model):
     critical: bool = False
     failed: list[str] = Field(default_factory=list)  # evaluator names
     reason: str | None = None
+    calls: list[CallPair] = Field(default_factory=list)  # of an attempt whose actions were wrong
     slowed: Slowdown | None = None  # set for the cases that a latency rule names
 
 
@@ -109,6 +110,7 @@ class Run(SharingDocument):
     changed: list[str] = Field(default_factory=list)  # the fingerprints that differ
     not_exercised: list[str] = Field(default_factory=list)  # answered from the recording
     rungs: dict[Rung, int] = Field(default_factory=dict)  # the candidate's tool calls, by rung
+    agreement: list[Agreement] = Field(default_factory=list)  # of actions, by tool and argument
     notes: list[str] = Field(default_factory=list)
     workflow_cost_usd: float | None = None
     judge_cost_usd: float | None = None

@@ -61,4 +61,5 @@ class EvaluatorInfo(Model):
     layer: Layer
     version: str  # changes whenever the evaluator could score differently
     needs_expected: bool = False  # reads what a case expects, so it cannot score live traffic
+    by_default: bool = False  # The suite does not name it.
     idle: bool = False  # It expects nothing of these cases, and only watches for a first write.

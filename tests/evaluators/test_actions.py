@@ -106,8 +106,6 @@ def test_a_result_that_only_mentions_an_error_is_no_refusal():
 def test_a_corrected_trace_approves_nothing_until_it_has_expected_actions():
     corrected = {"review": {"verdict": "corrected", "reviewer": "ann"}}
     assert compare([REFUND], [], corrected).status == "skipped"
-    case = case_of([REFUND], **corrected)
-    assert "`expected_actions`" in scorer_for([case]).unchecked([case])[-1]
 
     half = {"name": "refund", "arguments": {"order_id": "ORD-1", "amount": 20}}
     fixed = corrected | {"expected_actions": [half]}

@@ -174,7 +174,9 @@ def test_a_prompt_runs_as_it_is_in_git(tmp_path):
 def test_a_recorded_baseline_is_scored_and_knows_the_source_it_ran(tmp_path):
     def recorded(number):
         call = {"name": "search", "arguments": {"number": number}, "result": [str(number)]}
-        return {"output": number, "latency_ms": 900, "retrievals": [call | {"source_hash": "old"}]}
+        saved = {"name": "save", "arguments": {"number": number}}
+        calls = {"retrievals": [call | {"source_hash": "old"}], "tool_calls": [saved]}
+        return {"output": number, "latency_ms": 900} | calls
 
     cases = [case | {"recorded": recorded(case["input"])} for case in numbered(20)]
     run = Project(tmp_path, APP, cases, repeats=1).replay()

@@ -9,7 +9,6 @@ from goldtrace_evaluators.actions.approved import (
     approved_calls,
     calls_of,
     declared_parameters,
-    is_corrected,
     recorded_calls,
     took_effect,
 )
@@ -32,7 +31,7 @@ from goldtrace_evaluators.settings import Settings
 from goldtrace_schemas.case import Case
 from goldtrace_schemas.score import Score
 from goldtrace_schemas.trace import ToolCall
-from goldtrace_schemas.wording import counted, suggest
+from goldtrace_schemas.wording import suggest
 
 SAME_MEANING = (
     "The output is the text of a tool's argument. It means the same as `expected`, in any wording. "
@@ -161,18 +160,6 @@ class Actions(Check[ActionsSettings]):
         for name in dict.fromkeys(named) if known else ():
             if name not in known:
                 yield f"`actions` names the tool {name}, which no case has. {suggest(name, known)}"
-        unapproved = [
-            case.id
-            for case in cases
-            if is_corrected(case)
-            and case.expected_actions is None
-            and any(self._counts(call, self._writers) for call in recorded_calls([case]))
-        ]
-        if unapproved:
-            yield (
-                f"Nothing checks the actions of {counted(len(unapproved), 'corrected case')}, such "
-                f"as {unapproved[0]}: give the right ones as `expected_actions`."
-            )
 
     def score(self, subject: Subject) -> Score:
         calls = calls_of(subject.trace)

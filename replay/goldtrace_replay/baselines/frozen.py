@@ -14,11 +14,12 @@ from goldtrace_schemas.canonical import fingerprint
 from goldtrace_schemas.case import Case
 from goldtrace_schemas.model import Model
 from goldtrace_schemas.run import VersionInfo
-from goldtrace_schemas.score import EvaluatorInfo, Score, ScoreStatus
+from goldtrace_schemas.score import CallPair, EvaluatorInfo, Score, ScoreStatus
 from goldtrace_schemas.sharing import SHARED_KEY, SharedWriter, SharingDocument
 from goldtrace_schemas.trace import Recording, Usage
 
 FROZEN_FORMAT = 2
+_WITHOUT_VALUES: dict[str, Any] = {"approved": None, "actual": None, "first_difference": []}
 FREEZE_HINT = "Run `goldtrace baseline freeze` on the version that you trust."
 OUTDATED = Score(
     status="unscored", reason="the evaluator is new or has changed since the baseline was frozen"
@@ -37,6 +38,7 @@ class FrozenAttempt(Model):
     scores: dict[str, ScoreStatus] = Field(default_factory=dict)
     judged: dict[str, str] = Field(default_factory=dict)
     failures: dict[str, list[str]] = Field(default_factory=dict)  # their kinds, by evaluator
+    calls: dict[str, list[CallPair]] = Field(default_factory=dict)  # without their arguments
     latency_ms: float | None = None
     usage: Usage = Field(default_factory=Usage)
     cost_usd: float | None = None
@@ -85,6 +87,11 @@ def freeze_attempt(attempt: Attempt) -> FrozenAttempt:
         scores={name: score.status for name, score in attempt.scores.items()},
         judged={name: score.judged for name, score in attempt.scores.items() if score.judged},
         failures={name: s.failures for name, s in attempt.scores.items() if s.failures},
+        calls={
+            name: [pair.model_copy(update=_WITHOUT_VALUES) for pair in score.calls]
+            for name, score in attempt.scores.items()
+            if score.calls
+        },
         latency_ms=None if recording.latency_ms is None else round(recording.latency_ms, 1),
         usage=recording.usage,
         cost_usd=recording.cost_usd,
@@ -97,7 +104,10 @@ def thaw_attempt(
     """The scores of the `outdated` evaluators no longer mean what they did."""
     scores = {
         name: Score(
-            status=status, judged=frozen.judged.get(name), failures=frozen.failures.get(name, [])
+            status=status,
+            judged=frozen.judged.get(name),
+            failures=frozen.failures.get(name, []),
+            calls=frozen.calls.get(name, []),
         )
         for name, status in frozen.scores.items()
     }

@@ -18,7 +18,7 @@ from goldtrace_schemas.attempt import Attempt, Outcome, outcome_of
 from goldtrace_schemas.case import Case
 from goldtrace_schemas.errors import GoldtraceError
 from goldtrace_schemas.run import RuleResult, VersionInfo
-from goldtrace_schemas.score import EvaluatorInfo
+from goldtrace_schemas.score import EvaluatorInfo, Score
 from goldtrace_schemas.trace import Recording
 from goldtrace_schemas.wording import first_few
 
@@ -96,10 +96,21 @@ def frozen_baseline(
     frozen: FrozenBaseline, reference: str, dataset: Dataset, evaluators: Evaluators
 ) -> Baseline:
     """Only results that still mean the same are compared, and the run warns of the rest."""
+    # Release 0.1 did not score actions. Its baselines still hold for all that they did score.
+    newer = [name for name in evaluators if evaluators[name].by_default]
+    newer = [name for name in newer if name not in frozen.evaluators]
+    assumed = [name for name in newer if evaluators[name].idle]  # Nothing was to be written.
+    notes = frozen.notes + [
+        f"The baseline was frozen before `{name}` was scored, so that is held to its floor alone "
+        "until `goldtrace baseline freeze` has run."
+        for name in newer
+        if name not in assumed
+    ]
     outdated = [
         name
         for name, info in evaluators.items()
-        if name not in frozen.evaluators or frozen.evaluators[name].version != info.version
+        if name not in newer
+        and (name not in frozen.evaluators or frozen.evaluators[name].version != info.version)
     ]
     unchanged = [
         case.id
@@ -119,7 +130,11 @@ def frozen_baseline(
         )
     if outdated:
         differences.append(f"with other evaluators ({first_few(outdated)} cannot be compared)")
-    elif dropped := [name for name in frozen.evaluators if name not in evaluators]:
+    elif dropped := [
+        name
+        for name, info in frozen.evaluators.items()
+        if name not in evaluators and not info.by_default
+    ]:
         differences.append(f"with other evaluators ({first_few(dropped)} is gone)")
     cautions = []
     if differences:
@@ -131,6 +146,8 @@ def frozen_baseline(
         for case_id in unchanged
         for index, attempt in enumerate(frozen.cases[case_id].draws)
     ]
+    for attempt in attempts:
+        attempt.scores |= dict.fromkeys(assumed, Score(status="pass"))
     version = frozen.candidate.model_copy(update={"reference": reference})
     sources = {name: set(hashes) for name, hashes in frozen.sources.items()}
-    return Baseline(version, attempts, sources, cautions, frozen.notes)
+    return Baseline(version, attempts, sources, cautions, notes)

@@ -41,7 +41,9 @@ def describe_version(
     if description.fingerprint or version:
         models = {_sampling(call) for recording in finished for call in recording.llm_calls}
         identity = fingerprint([description.fingerprint, version, sorted(models)])
-    parts["evaluators"] = fingerprint({name: info.version for name, info in evaluators.items()})
+    parts["evaluators"] = fingerprint(
+        {name: info.version for name, info in evaluators.items() if not info.by_default}
+    )
     parts["dataset"] = dataset_hash[:16]
     return VersionInfo(
         reference=description.reference, version=version, fingerprint=identity, fingerprints=parts

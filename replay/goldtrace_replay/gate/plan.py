@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
+from goldtrace_evaluators.actions.approved import approved_calls
 from goldtrace_replay.gate.settings import MEASURES, GateSettings, RuleSettings
 from goldtrace_replay.gate.statistics import EPSILON
 from goldtrace_replay.gate.units import count_units
@@ -57,8 +58,7 @@ class GateRule:
 def _expects_a_write(case: Case) -> bool:
     if case.expected_actions is not None:
         return bool(case.expected_actions)
-    calls = case.recorded.tool_calls if case.recorded else []
-    return any(call.writes and call.error is None for call in calls)
+    return any(call.writes for call in approved_calls(case) or [])
 
 
 @dataclass(frozen=True)
@@ -109,7 +109,7 @@ def make_plan(
     latency_blocks = baseline == "live" or not settings.statistics
     defaults = [default_rule(name, info, baseline) for name, info in evaluators.items()]
     if not settings.gate:
-        if not evaluators:
+        if all(info.idle for info in evaluators.values()):
             raise GoldtraceError(
                 "This suite checks nothing, so it could never pass. Add an evaluator, such as "
                 "`evaluators: {golden: {type: equals}}`."

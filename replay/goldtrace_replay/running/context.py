@@ -66,7 +66,7 @@ class RunContext:
             )
         cases = link_turns(self.dataset.cases, suite.conversation_argument)
         self.dataset = replace(self.dataset, cases=cases)
-        self.scorer = scorer_of(suite)
+        self.scorer = scorer_of(suite, cases=self.dataset.cases)
         self.budget = Budget(suite.max_cost)
         self._journals: list[Journal] = []
 
@@ -96,6 +96,8 @@ class RunContext:
     ) -> Iterator[LiveSampler]:
         suite = self.suite
         with self.executors(versions, cases, record=record) as executors, ExitStack() as stack:
+            steps = (step for each in executors.values() for step in each.as_opened.steps.items())
+            self.scorer.study(self.dataset.cases, [name for name, step in steps if step.writes])
             tool_results = (case.recorded for case in cases)  # some come from a frozen baseline
             depends_on = [
                 JOURNAL_FORMAT,

@@ -26,6 +26,7 @@ from goldtrace_replay.gate.statistics import EPSILON, MAX_UNKNOWN_SHARE, MIN_SCO
 from goldtrace_replay.gate.tally import Counts
 from goldtrace_replay.gate.units import count_units
 from goldtrace_replay.progress import Progress
+from goldtrace_replay.running.actions import unneeded
 from goldtrace_replay.running.context import RunContext
 from goldtrace_replay.running.coverage_rules import hidden_refusal, unexplained_crashes
 from goldtrace_replay.running.sampler import LiveSampler
@@ -75,6 +76,7 @@ def freeze(
     cases = with_recordings(dataset.cases, recordings)
     commit, uncommitted = commit_of(suite.candidate, suite.base_dir, ignoring=path)
     with context.sampler({"candidate": suite.candidate}, cases) as sampler:
+        sampler.learns_from = "candidate"
         attempts = _attempts(context, sampler, cases)
         description = sampler.described("candidate")
     _require_usable(context, description, attempts)
@@ -109,13 +111,14 @@ def freeze(
         )
     in_use = path.resolve() == (suite.base_dir / (suite.frozen_file or "")).resolve()
     counts = {name: _count(name, list(by_case.values())) for name in evaluators}
+    hidden = unneeded(suite, evaluators, attempts)
     return Freeze(
         path=path,
         in_use=in_use,
         candidate=baseline.candidate,
         cases=len(cases),
         recorded=len(recordings),
-        rates={name: each.shown() for name, each in counts.items()},
+        rates={name: each.shown() for name, each in counts.items() if name not in hidden},
         attempts=len(attempts),
         cost_usd=None if context.budget.unpriced else context.budget.spent,
         commit=commit,

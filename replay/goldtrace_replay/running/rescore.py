@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from goldtrace_evaluators.actions.agreement import agreement
 from goldtrace_replay.baselines.frozen import OUTDATED
 from goldtrace_replay.calibration.record import note_calibrations
 from goldtrace_replay.candidates.info import CandidateInfo
 from goldtrace_replay.candidates.settings import PromptCandidate
-from goldtrace_replay.gate.cases import case_results
 from goldtrace_replay.gate.notes import plan_notes
 from goldtrace_replay.gate.plan import make_plan, repeats_for
 from goldtrace_replay.gate.procedure import AttemptRequest, decide
@@ -19,6 +19,7 @@ from goldtrace_replay.gate.units import count_units
 from goldtrace_replay.gate.verdicts import case_rule, is_undecided, unchecked, worst
 from goldtrace_replay.progress import Progress
 from goldtrace_replay.reports.wording import rule_row, verdict_word
+from goldtrace_replay.running.actions import results_of
 from goldtrace_replay.running.budget import Budget, unpriced_judge_notes
 from goldtrace_replay.running.coverage_rules import candidate_rules, unread_expectations
 from goldtrace_replay.running.scoring import OVER_BUDGET, score_stored, scorer_of
@@ -84,7 +85,11 @@ def rescore(run: Run, suite: Suite, progress: Progress) -> Rescore:
             f"Run {run.id} holds no outputs to score. Give the run's id, or the file from "
             "`goldtrace runs show --json`: the JSON that `replay` prints leaves them out."
         )
-    scorer, cases = scorer_of(suite), run.dataset_cases
+    cases = run.dataset_cases
+    scorer = scorer_of(suite, cases=cases)
+    added = [info for name, info in scorer.info.items() if name not in run.evaluators]
+    if any(info.by_default and info.idle for info in added):
+        scorer = scorer_of(suite, suite.evaluators, cases)  # The run is older than that default.
     settings = suite.model_copy(update={"repeats": _repeats(run)})
     plan = make_plan(settings, scorer.info, cases, run.baseline_kind)
     changed, budget = _changed(run.evaluators, scorer.info), Budget(suite.max_cost)
@@ -97,8 +102,9 @@ def rescore(run: Run, suite: Suite, progress: Progress) -> Rescore:
     )
     decision = decide(plan, sampler, kept)
     decided = {*_DECIDED_ANEW, *(rule.name for rule in decision.rules if rule.kind == "coverage")}
+    gate_rules, results = results_of(suite, scorer.info, plan, decision)
     rules = [
-        *decision.rules,
+        *gate_rules,
         *_lacking_reruns(sampler.lacking, decision.rules),
         *(rule for rule in run.rules if rule.kind == "coverage" and rule.name not in decided),
         *_erased_cases(run),
@@ -113,7 +119,8 @@ def rescore(run: Run, suite: Suite, progress: Progress) -> Rescore:
         "verdict": worst(rules),
         "undecided": is_undecided(rules),
         "rules": rules,
-        "cases": case_results(plan, decision.cases, rules),
+        "cases": results,
+        "agreement": agreement(decision.attempts),
         "notes": [
             *_frozen_note(run, changed),
             *scorer.warnings,
@@ -176,7 +183,11 @@ def _scored_anew(
     whole = [attempt for attempt in stored if not (is_frozen and attempt.arm == "baseline")]
     formats = [name for name, info in evaluators.items() if info.layer == "format"]
     outcomes = [(AttemptRequest(cases[each.case_id], each.arm, each.index), each) for each in whole]
-    scorer = scorer_of(suite, {*formats, *changed})
+    scorer = scorer_of(suite, {*formats, *changed}, run.dataset_cases)
+    calls = (call for attempt in whole for call in attempt.recording.tool_calls)
+    scorer.study(run.dataset_cases, {call.name for call in calls if call.writes})
+    if run.baseline_kind != "recorded":
+        scorer.learn([attempt for attempt in stored if attempt.arm == "baseline"])
     fresh = score_stored(scorer, outcomes, suite.concurrency, budget, progress)
     scores = [
         attempt.scores if attempt else dict.fromkeys(changed, OVER_BUDGET) for attempt in fresh

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
+from goldtrace_evaluators.actions.agreement import agreement
 from goldtrace_replay.baselines import kinds
 from goldtrace_replay.baselines.frozen import read_frozen, with_recordings
 from goldtrace_replay.baselines.kinds import Baseline
@@ -10,12 +11,12 @@ from goldtrace_replay.calibration.record import note_calibrations
 from goldtrace_replay.candidates.fingerprints import changed_parts
 from goldtrace_replay.candidates.info import CandidateInfo
 from goldtrace_replay.candidates.settings import CandidateSpec
-from goldtrace_replay.gate.cases import case_results
 from goldtrace_replay.gate.notes import plan_notes
 from goldtrace_replay.gate.plan import GatePlan, make_plan
 from goldtrace_replay.gate.procedure import AttemptRequest, Decision, decide
 from goldtrace_replay.gate.verdicts import is_undecided, worst
 from goldtrace_replay.progress import Progress
+from goldtrace_replay.running.actions import action_notes, results_of
 from goldtrace_replay.running.budget import unpriced_judge_notes
 from goldtrace_replay.running.context import RunContext, Workload
 from goldtrace_replay.running.coverage_rules import (
@@ -41,6 +42,7 @@ def replay(suite: Suite, *, resume: bool = False, progress: Progress | None = No
     plan, baseline = _prepare(context)
     recorded = _recorded(plan)
     with context.sampler(_versions(suite), plan.cases) as sampler:
+        context.scorer.learn(baseline.attempts)
         reruns = ", and reruns of any that fail" if suite.statistics else ""
         context.announce(_workload(context, plan), reruns)
         decision = decide(plan, sampler, baseline.attempts + sampler.score(recorded))
@@ -112,8 +114,9 @@ def _assemble(
     ours = [attempt for attempt in attempts if attempt.arm == "candidate"]
     candidate = kinds.version_of(described[0], ours, dataset, scorer.info)
     changed = changed_parts(candidate, baseline.version) if baseline.version else []
+    decided, cases = results_of(suite, scorer.info, plan, decision)
     rules = [
-        *decision.rules,
+        *decided,
         *baseline.cautions,
         *untested_changes(ours, described[0].steps, baseline),
         *candidate_rules(suite, described[0], ours),
@@ -130,6 +133,7 @@ def _assemble(
         *dataset.notes,
         *baseline.notes,
         *scorer.warnings,
+        *action_notes(suite, dataset.cases, ours),
         *scorer.notes(dataset.cases),
         *(note for description in described for note in description.notes),
         *_price_notes(context),
@@ -148,13 +152,14 @@ def _assemble(
         baseline_kind=plan.baseline,
         changed=changed,
         not_exercised=not_exercised(ours),
+        agreement=agreement(attempts),
         notes=list(dict.fromkeys(notes)),
         workflow_cost_usd=None if budget.unpriced else budget.workflow_usd,
         judge_cost_usd=budget.judge_usd or None,
         evaluators=scorer.info,
         suite=suite.model_dump(mode="json", exclude_defaults=True),
         rules=rules,
-        cases=case_results(plan, decision.cases, rules),
+        cases=cases,
         dataset_cases=dataset.cases,
         draws=attempts,
     )

@@ -86,6 +86,8 @@ class LiveSampler:
         # Work queued in an executor keeps it from idling, but cannot be shared or taken back.
         may_queue = len(executors) == 1 and budget.limit is None
         self._window = max(4 * concurrency, 64) if may_queue else concurrency
+        # The arm whose first batch shows the evaluators which values vary by themselves.
+        self.learns_from: Arm | None = "baseline" if "baseline" in executors else None
         self._futile = 0
         self._news_noted = dict.fromkeys(executors, 0)
 
@@ -95,6 +97,14 @@ class LiveSampler:
         return executor.as_opened.after([*self.journal.news[arm], *executor.news])
 
     def __call__(self, requests: Sequence[AttemptRequest]) -> list[Attempt]:
+        attempts = self._make(requests)
+        arm, self.learns_from = self.learns_from, None
+        if arm and (names := self.scorer.learn([each for each in attempts if each.arm == arm])):
+            cases = {request.case.id: request.case for request in requests}
+            return [self.scorer.score_again(cases[each.case_id], each, names) for each in attempts]
+        return attempts
+
+    def _make(self, requests: Sequence[AttemptRequest]) -> list[Attempt]:
         self.progress.expect(len(requests))
         finished = self.journal.finished
         attempts = self._work(_Job(each) for each in requests if _key(each) not in finished)

@@ -5,22 +5,48 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from threading import Lock
 
+from goldtrace_evaluators.actions.approved import approved_calls
+from goldtrace_evaluators.checks.actions import ActionsSettings
 from goldtrace_evaluators.scorer import Scorer
+from goldtrace_evaluators.settings import Settings
+from goldtrace_replay.candidates.settings import PromptCandidate
 from goldtrace_replay.gate.procedure import AttemptRequest
 from goldtrace_replay.progress import Progress
 from goldtrace_replay.running.budget import Budget
 from goldtrace_replay.running.sampler import score_outcome
 from goldtrace_replay.suite import Suite
 from goldtrace_schemas.attempt import Attempt, Outcome
+from goldtrace_schemas.case import Case
 from goldtrace_schemas.home import home_path, make_home
 from goldtrace_schemas.score import Score
 
 OVER_BUDGET = Score(status="unscored", reason="the suite's max_cost was reached")
 
 
-def scorer_of(suite: Suite, only: Collection[str] | None = None) -> Scorer:
-    chosen = {name: each for name, each in suite.evaluators.items() if only is None or name in only}
-    return Scorer(chosen, suite.base_dir, home_path() / "judge-cache")
+def scorer_of(
+    suite: Suite, only: Collection[str] | None = None, cases: Sequence[Case] = ()
+) -> Scorer:
+    """Build the suite's evaluators for these cases, with the default one for actions."""
+    evaluators = suite.evaluators | _default_actions(suite, cases)
+    chosen = {name: each for name, each in evaluators.items() if only is None or name in only}
+    writers = [name for name, tool in suite.tools.items() if tool.writes]
+    scorer = Scorer(chosen, suite.base_dir, home_path() / "judge-cache", cases, writers)
+    for name, info in scorer.info.items():
+        info.by_default = name not in suite.evaluators
+    return scorer
+
+
+def _default_actions(suite: Suite, cases: Sequence[Case]) -> dict[str, Settings]:
+    has_one = any(isinstance(each, ActionsSettings) for each in suite.evaluators.values())
+    # A prompt candidate runs no tool, so it has no actions of its own.
+    if has_one or isinstance(suite.entry_point, PromptCandidate):
+        return {}
+    if all(approved_calls(case) is None for case in cases):
+        return {}
+    name = "actions"
+    while name in suite.evaluators:
+        name = f"tool_{name}"
+    return {name: ActionsSettings(type="actions")}
 
 
 def score_stored(
