@@ -42,7 +42,7 @@ def with_erased(run: Run, trace_ids: Set[str]) -> Run:
         "notes": run.notes if has_erased(run) else [_NOTE, *run.notes],
         "rules": [_without_quotes(rule, erased, starts) for rule in run.rules],
         "cases": [
-            case.model_copy(update={"reason": ERASED}) if case.id in erased else case
+            case.model_copy(update={"reason": ERASED, "calls": []}) if case.id in erased else case
             for case in run.cases
         ],
         "dataset_cases": [case for case in run.dataset_cases if case.id not in erased],
