@@ -7,15 +7,18 @@ request to warm it up. MLflow is installed under .cache/ on first use; Kafka nee
 """
 
 import argparse
+import io
 import os
 import signal
 import sqlite3
 import subprocess
 import sys
+import tarfile
 import tempfile
 import time
 import venv
 from contextlib import closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 import httpx2
@@ -56,15 +59,26 @@ def goldtrace_rate(server, bodies):
             return "goldtrace_lag_spans 0.0\n" in server.http.get("/metrics").text
 
         wait_until(no_lag, "the projector", LONGEST_SECONDS)
-        status = server.api.get("/status")
+        status = server.http.get("/api/v1/status").json()
         if (status["spans"], status["lag"]) != (expected, 0):
             raise SystemExit(f"Expected {expected} spans and no lag, but the status is {status}")
 
     return timed_ingest(server.url, bodies, wait_for_spans)
 
 
-def embedded(folder, bodies):
-    with Server(folder / "home") as server:
+def release_environment(commit):
+    """Return the variables that make a server run that commit's code, on today's dependencies."""
+    folder = ROOT / ".cache" / f"release-{commit}"
+    if not folder.exists():
+        archive = subprocess.check_output(["git", "archive", commit], cwd=ROOT)
+        with tarfile.open(fileobj=io.BytesIO(archive)) as files:
+            files.extractall(folder, filter="data")
+    packages = {path.parent for path in folder.glob("*/goldtrace*/") if path.is_dir()}
+    return {"PYTHONPATH": os.pathsep.join(map(str, packages))}
+
+
+def embedded(folder, bodies, commit=None):
+    with Server(folder / "home", env=commit and release_environment(commit)) as server:
         return goldtrace_rate(server, bodies)
 
 
@@ -164,13 +178,16 @@ def wait_until_quiet(leader):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     systems = {"embedded": embedded, "kafka": kafka, "mlflow": mlflow}
+    parser.add_argument("--release", help="a commit to compare with, in embedded mode")
     parser.add_argument("--spans", type=int, default=100_000, help="a multiple of 500")
     parser.add_argument("--mlflow-spans", type=int, default=20_000, help="fewer, as it is slow")
     parser.add_argument("--only", choices=systems, nargs="+", default=list(systems))
     options = parser.parse_args()
     bodies = otlp_load.build_requests(options.spans + otlp_load.SPANS_PER_REQUEST)
     rates = {}
-    for name in options.only:
+    if options.release:
+        systems["release"] = partial(embedded, commit=options.release)
+    for name in [*options.only, *systems.keys() & {"release"}]:
         spans = min(options.mlflow_spans, options.spans) if name == "mlflow" else options.spans
         with tempfile.TemporaryDirectory() as folder:
             sent = bodies[: spans // otlp_load.SPANS_PER_REQUEST + 1]
