@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
+from typing import Any
 
 from goldtrace_collector.home_lock import hold_home
 from goldtrace_collector.ingest.intake import Intake
@@ -41,6 +42,8 @@ class Services:
     metrics: Metrics
     # By canary id: since when, by the monotonic clock, this process's watcher has tried to look.
     unwatched_since: dict[str, float] = field(default_factory=dict)
+    # By canary id: the `Traffic` that this process has read, kept while the canary runs.
+    canary_traffic: dict[str, Any] = field(default_factory=dict)
 
 
 @contextmanager

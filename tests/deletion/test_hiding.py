@@ -57,13 +57,13 @@ def test_a_deleted_trace_is_in_no_read_before_any_purge(collector):
 
 
 def test_a_canary_stops_counting_a_deleted_trace(collector, monkeypatch):
-    monkeypatch.setattr(traffic, "observe", lambda requests, *_: list(requests))
-    canary = SimpleNamespace(started=SimpleNamespace(id="k", timeout=60))
+    monkeypatch.setattr("goldtrace_collector.canaries.statistics.observations.SETTLE_SECONDS", 0)
+    canary = SimpleNamespace(started=SimpleNamespace(id="k", timeout=60), share=0.5)
     mark = {"rollout": "lead", "rollout_arm": "candidate", "rollout_canary": "k"}
     collector.add(trace_spans(10, rollout_share=0.5, **mark))
-    assert len(traffic.observations_of(collector.services, "default", canary)) == 1
+    assert len(traffic.look_at(collector.services, "default", canary).observations) == 1
     delete(collector, trace_ids=[trace_id(10)])
-    assert traffic.observations_of(collector.services, "default", canary) == []
+    assert not traffic.look_at(collector.services, "default", canary).observations
 
 
 def test_a_rebuild_before_the_purge_shows_nothing(collector):

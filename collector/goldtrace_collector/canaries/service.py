@@ -145,6 +145,9 @@ class CanaryService:
         since = self._services.unwatched_since.get(canary.started.id)
         if since is not None and time.monotonic() - since > UNWATCHED_SECONDS:
             return True
+        # A log that refuses spans, as on a full disk, looks as calm as one that gets none.
+        if self._services.watermark.refusing_seconds(max_age=1) > UNWATCHED_SECONDS:
+            return True
         # Spans wait in the log alike whether the store is down, or the projectors are.
         return self._services.watermark.read(max_age=1).behind_seconds > UNWATCHED_SECONDS
 
@@ -159,6 +162,8 @@ class CanaryService:
                     evidence, summary = self._look(canary)
             except UnavailableError as error:  # just when a rollback by hand matters most
                 summary = f"{_UNREADABLE} {error}"
+        else:
+            self._services.canary_traffic.pop(canary.started.id, None)
         started = canary.started
         return CanaryStatus(
             name=started.name,
@@ -175,16 +180,12 @@ class CanaryService:
 
     def _look(self, canary: Canary) -> tuple[Evidence, str]:
         # These load numpy, which other commands are spared.
-        from goldtrace_collector.canaries.statistics.assessment import assess
-        from goldtrace_collector.canaries.statistics.evidence import evidence_of, holding_reason
-        from goldtrace_collector.canaries.statistics.forecast import still_needed
-        from goldtrace_collector.canaries.traffic import observations_of
+        from goldtrace_collector.canaries.statistics.evidence import holding_reason
+        from goldtrace_collector.canaries.traffic import look_at
 
-        observations = observations_of(self._services, self._caller.project, canary)
-        assessment = assess(observations, canary.share)
-        evidence = evidence_of(observations, assessment)
-        evidence.still_needed = still_needed(observations, assessment, canary.share)
-        summary = holding_reason(evidence, assessment)
+        look = look_at(self._services, self._caller.project, canary)
+        evidence = look.evidence.model_copy(update={"still_needed": look.still_needed})
+        summary = holding_reason(evidence, look.assessment)
         with self._services.ledger.reading(self._caller.project, Canaries) as view:
             return evidence, _why_no_traffic(canary, view) or summary
 

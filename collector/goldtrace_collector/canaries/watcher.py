@@ -24,6 +24,10 @@ def watch_canaries(services: Services) -> None:
 def _watch(services: Services, project: str) -> None:
     with services.ledger.reading(project, Canaries, max_age=1) as canaries:
         running = [each for each in canaries.by_id.values() if each.state == "running"]
+        for ended in canaries.by_id.keys() - {each.started.id for each in running}:
+            services.canary_traffic.pop(ended, None)
+    if running:
+        services.watermark.refusing_seconds()  # starts the clock, also while no app is asking
     for canary in running:
         services.unwatched_since.setdefault(canary.started.id, time.monotonic())
     for canary in running:
@@ -35,19 +39,14 @@ def _watch(services: Services, project: str) -> None:
 
 def _due_move(services: Services, project: str, canary: Canary) -> Moved | None:
     # These load numpy, which a server without a canary is spared.
-    from goldtrace_collector.canaries.statistics.assessment import assess, next_share
-    from goldtrace_collector.canaries.statistics.evidence import (
-        evidence_of,
-        harm_reason,
-        step_reason,
-    )
-    from goldtrace_collector.canaries.traffic import observations_of
+    from goldtrace_collector.canaries.statistics.assessment import next_share
+    from goldtrace_collector.canaries.statistics.evidence import harm_reason, step_reason
+    from goldtrace_collector.canaries.traffic import look_at
 
-    observations = observations_of(services, project, canary)
-    assessment = assess(observations, canary.share)
+    look = look_at(services, project, canary)
+    assessment, evidence = look.assessment, look.evidence
     if not assessment.harmed and not assessment.may_step_up:
         return None
-    evidence = evidence_of(observations, assessment)
     state: CanaryState
     if assessment.harmed:
         state, share, reason = "rolled_back", 0.0, harm_reason(evidence, assessment.harmed)

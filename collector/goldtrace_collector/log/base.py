@@ -5,6 +5,17 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Protocol
 
+from goldtrace_schemas.errors import UnavailableError
+
+
+class DamagedError(UnavailableError):
+    """Stored data is not as it was written. The message says where, and how to recover."""
+
+
+RESTORE = (
+    "Restore a backup into a new home with `goldtrace backup restore`; see docs/operations.md."
+)
+
 
 class Stream(StrEnum):
     SPANS = "spans"  # trimmed behind what the store holds durably
@@ -19,6 +30,8 @@ class Record:
     key: bytes | None = None
     # How many spans the value holds, so that lag can be stated in spans.
     weight: int = 1
+    # It erases something, so a log that is short of room still takes it.
+    erases: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +39,7 @@ class Entry:
     record: Record
     partition: int
     offset: int
+    foreign: bool = False  # another program wrote it
 
 
 class Consumer(Protocol):
@@ -45,7 +59,11 @@ class EventLog(Protocol):
     """Safe to share between threads. Any method may raise `UnavailableError`."""
 
     def append(self, stream: Stream, records: Sequence[Record]) -> None:
-        """Blocks until every record is durable. A record may be of any size."""
+        """Blocks until every record is durable. A record may be of any size.
+
+        A log that is short of room refuses spans and new content first, so that a person can
+        still roll back, revoke and delete.
+        """
 
     def consumer(self, stream: Stream, *, from_start: bool = False) -> Consumer:
         """Resumes at the last commit or, for a rebuild, at the oldest entry still held."""

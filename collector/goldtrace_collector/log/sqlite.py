@@ -1,18 +1,16 @@
 """The embedded event log: one SQLite file, used by the one process that holds the home."""
 
-import shutil
 import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
-from goldtrace_collector.log.base import Entry, Record, Stream
+from goldtrace_collector.log import disk
+from goldtrace_collector.log.base import RESTORE, DamagedError, Entry, Record, Stream
+from goldtrace_collector.log.sqlite_rows import Row, checksum, is_sound, to_record, to_row
 from goldtrace_schemas.errors import UnavailableError, refuse_newer
 
-_FORMAT = 1
-# Appends stop short of a full disk, so that the projector still has room to drain the log.
-RESERVED_DISK_BYTES = 32 * 2**20
 _PAGE_BYTES = 16384
 _SPARE_PAGES = 4 * 2**20 // _PAGE_BYTES
 
@@ -31,9 +29,26 @@ CREATE INDEX IF NOT EXISTS entries_by_stream ON entries (stream, position, weigh
 CREATE UNIQUE INDEX IF NOT EXISTS compacted_by_key ON entries (stream, key)
     WHERE stream IN ('{Stream.CONTENT}', '{Stream.DEAD_LETTERS}');
 CREATE TABLE IF NOT EXISTS commits (stream TEXT PRIMARY KEY, position INTEGER NOT NULL);
-PRAGMA user_version = {_FORMAT};
+PRAGMA user_version = 1;
 """
+_ADD_CHECKSUMS = """
+BEGIN;
+ALTER TABLE entries ADD COLUMN compressed INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE entries ADD COLUMN checksum INTEGER;
+UPDATE entries SET checksum = checksum_of(stream, key, value);
+PRAGMA user_version = 2;
+COMMIT;
+"""
+# The file's format is the number of these that it has had.
+_MIGRATIONS = (_SETUP, _ADD_CHECKSUMS)
+_ROW = ", ".join(Row._fields)
+_DAMAGE_CODES = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 _COMMITTED = "SELECT coalesce(max(position), -1) FROM commits WHERE stream = :stream"
+
+
+def is_unwritten(path: Path) -> bool:
+    """Whether opening this path would start a new log."""
+    return not (path.exists() and path.stat().st_size)
 
 
 class SqliteLog:
@@ -41,6 +56,8 @@ class SqliteLog:
         self._path = path
         self._lock = threading.RLock()
         self._appended = threading.Condition(self._lock)
+        # A reader of the whole file would make a scrub fail, so the two take turns.
+        self._reading_whole = threading.Lock()
         try:
             self._connection = self._open()
         except sqlite3.Error as error:
@@ -51,22 +68,26 @@ class SqliteLog:
         with ExitStack() as on_refusal:
             on_refusal.callback(connection.close)
             (found,) = connection.execute("PRAGMA user_version").fetchone()
-            refuse_newer(str(self._path), found, _FORMAT)
+            refuse_newer(str(self._path), found, len(_MIGRATIONS))
             on_refusal.pop_all()
         connection.execute("PRAGMA synchronous = FULL")
         connection.execute("PRAGMA fullfsync = ON")
         connection.execute("PRAGMA secure_delete = FAST")
         connection.execute(f"PRAGMA journal_size_limit = {32 * 2**20}")
-        if found < _FORMAT:
-            connection.executescript(_SETUP)
+        connection.create_function("checksum_of", 3, checksum)
+        for migration in _MIGRATIONS[found:]:
+            connection.executescript(migration)
         return connection
 
     def append(self, stream: Stream, records: Sequence[Record]) -> None:
-        self._require_room()
-        rows = [(stream, record.weight, record.key, record.value) for record in records]
+        if stream in (Stream.SPANS, Stream.CONTENT) and not all(each.erases for each in records):
+            disk.require_room(self._path.parent)
+        else:
+            disk.draw_on_reserve(self._path.parent)
+        rows = [(stream, *to_row(stream, record)) for record in records]
         with self._transaction() as connection:
             connection.executemany(
-                "INSERT OR REPLACE INTO entries (stream, weight, key, value) VALUES (?, ?, ?, ?)",
+                f"INSERT OR REPLACE INTO entries (stream, {_ROW}) VALUES (?, ?, ?, ?, ?, ?)",
                 rows,
             )
             self._appended.notify_all()
@@ -78,24 +99,53 @@ class SqliteLog:
 
     def read(self, stream: Stream, after: int = -1, max_bytes: float = float("inf")) -> list[Entry]:
         query = (
-            "SELECT position, weight, key, value FROM entries "
-            "WHERE stream = ? AND position > ? ORDER BY position"
+            f"SELECT position, {_ROW} FROM entries WHERE stream = ? AND position > ? "
+            "ORDER BY position"
         )
-        entries = []
+        found = []
         with (
             self._transaction() as connection,
             closing(connection.execute(query, (stream, after))) as rows,
         ):
-            for position, weight, key, value in rows:
-                entries.append(Entry(Record(value, key, weight), partition=0, offset=position))
-                max_bytes -= len(value or b"")
-                if max_bytes <= 0:
+            for position, *columns in rows:
+                found.append((position, row := Row(*columns)))
+                if (max_bytes := max_bytes - row.size()) <= 0:
                     break
-        return entries
+        for position, row in found if stream is Stream.DECISIONS else ():
+            self._require_sound(stream, position, row)
+        return [Entry(to_record(stream, row), 0, position) for position, row in found]
 
-    def wait_for(self, stream: Stream, after: int, timeout: float, max_bytes: int) -> list[Entry]:
-        with self._appended:
-            return self._appended.wait_for(lambda: self.read(stream, after, max_bytes), timeout)
+    def wait_for(self, stream: Stream, after: int, timeout: float) -> None:
+        query = "SELECT 1 FROM entries WHERE stream = ? AND position > ?"
+        with self._transaction() as connection:
+            self._appended.wait_for(
+                lambda: connection.execute(f"{query} LIMIT 1", (stream, after)).fetchall(), timeout
+            )
+
+    def verify(self, latest_decisions: int | None = None) -> None:
+        """Raise `DamagedError` unless the file is sound, or else that many of its decisions are.
+
+        Damaged spans are the projector's to set aside. Writers are not held up meanwhile.
+        """
+        query = f"SELECT position, {_ROW} FROM entries WHERE stream = ? ORDER BY 1 DESC LIMIT ?"
+        streams = [Stream.DECISIONS] if latest_decisions else [Stream.DECISIONS, Stream.CONTENT]
+        try:
+            with self._reading_whole, closing(sqlite3.connect(self._path)) as connection:
+                if not latest_decisions:
+                    (finding,) = connection.execute("PRAGMA integrity_check(1)").fetchone()
+                    if finding != "ok":
+                        raise self._damaged(" ".join(finding.split()))
+                for stream in streams:
+                    for position, *row in connection.execute(
+                        query, (stream, latest_decisions or -1)
+                    ):
+                        self._require_sound(stream, position, Row(*row))
+        except sqlite3.Error as error:
+            raise self._unavailable(error) from error
+
+    def _require_sound(self, stream: Stream, position: int, row: Row) -> None:
+        if not is_sound(stream, row):
+            raise self._damaged(f"the {stream} entry at position {position} fails its checksum")
 
     def commit(self, stream: Stream, position: int) -> None:
         with self._transaction() as connection:
@@ -116,7 +166,8 @@ class SqliteLog:
 
     def scrub(self) -> None:
         """Rewrites the file, whose free pages and WAL still hold what was trimmed or erased."""
-        with self._transaction() as connection:
+        disk.draw_on_reserve(self._path.parent)
+        with self._reading_whole, self._transaction() as connection:
             connection.execute("VACUUM")
             (busy, _, _) = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
         if busy:
@@ -139,19 +190,12 @@ class SqliteLog:
             return int(connection.execute(query, {"stream": stream}).fetchone()[0])
 
     def check(self) -> None:
-        self._require_room()
+        disk.require_room(self._path.parent)
         self.lag(Stream.SPANS)
 
     def close(self) -> None:
         with self._lock:
             self._connection.close()
-
-    def _require_room(self) -> None:
-        if shutil.disk_usage(self._path.parent).free < RESERVED_DISK_BYTES:
-            raise UnavailableError(
-                f"The disk that holds {self._path.parent} is full. "
-                "Writes are refused until you free some space."
-            )
 
     @contextmanager
     def _transaction(self) -> Iterator[sqlite3.Connection]:
@@ -161,7 +205,12 @@ class SqliteLog:
         except sqlite3.Error as error:
             raise self._unavailable(error) from error
 
+    def _damaged(self, detail: str) -> DamagedError:
+        return DamagedError(f"The event log {self._path} is damaged: {detail}. {RESTORE}")
+
     def _unavailable(self, error: sqlite3.Error) -> UnavailableError:
+        if getattr(error, "sqlite_errorcode", 0) & 0xFF in _DAMAGE_CODES:
+            return self._damaged(str(error))
         return UnavailableError(
             f"The event log {self._path} cannot be used: {error}. "
             "Check the disk's free space and the file's permissions."
@@ -175,7 +224,9 @@ class SqliteConsumer:
         self._position = position
 
     def poll(self, timeout: float, max_bytes: int) -> list[Entry]:
-        entries = self._log.wait_for(self._stream, self._position, timeout, max_bytes)
+        if timeout:
+            self._log.wait_for(self._stream, self._position, timeout)
+        entries = self._log.read(self._stream, self._position, max_bytes)
         if entries:
             self._position = entries[-1].offset
         elif self._stream is Stream.SPANS:

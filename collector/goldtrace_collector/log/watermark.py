@@ -6,6 +6,7 @@ from collections import deque
 from typing import NamedTuple
 
 from goldtrace_collector.log.base import EventLog, Stream
+from goldtrace_schemas.errors import UnavailableError
 
 # Without further marks the watermark only moves in larger steps.
 _MOST_MARKS = 1000
@@ -28,13 +29,26 @@ class Watermark:
         self._lock = threading.Lock()
         self._marks: deque[tuple[int, dict[int, int]]] = deque()
         self._reading = Reading(0, 0)
-        self._read_at = float("-inf")
+        self._read_at = self._checked_at = float("-inf")
+        self._refusing_since: float | None = None
 
     def read(self, max_age: float = 0) -> Reading:
         with self._lock:
             if time.monotonic() - self._read_at >= max_age:
                 self._reading, self._read_at = self._advance(), time.monotonic()
             return self._reading
+
+    def refusing_seconds(self, max_age: float = 0) -> float:
+        """For how long every check has found that the log would refuse spans."""
+        with self._lock:
+            if (now := time.monotonic()) - self._checked_at >= max_age:
+                self._checked_at = now
+                try:
+                    self._log.check()
+                    self._refusing_since = None
+                except UnavailableError:
+                    self._refusing_since = self._refusing_since or now
+            return now - (self._refusing_since or now)
 
     def _advance(self) -> Reading:
         now_ns, passed_ns = time.time_ns(), self._reading.passed_ns

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from goldtrace_collector.canaries.watcher import watch_canaries
 from goldtrace_collector.canaries.webhook import call_webhook
 from goldtrace_collector.deletion.upkeep import purge_deleted, purge_expired
+from goldtrace_collector.log.disk import keep_reserve
 from goldtrace_collector.runs.stored_runs import adopt_local_runs
 from goldtrace_collector.services import Services
 from goldtrace_collector.store.summaries import refresh_outdated
@@ -36,7 +37,13 @@ class Job:
             stopping.wait(self.every_seconds)
 
 
+def _keep_reserve(services: Services) -> None:
+    if not services.settings.kafka:
+        keep_reserve(services.settings.home)
+
+
 JOBS = [
+    Job("disk reserve", 10, _keep_reserve),
     Job("summaries", 300, lambda services: refresh_outdated(services.store)),
     Job("local runs", 60, adopt_local_runs),
     Job("deletion", 2, purge_deleted),

@@ -72,7 +72,11 @@ class ContentStore:
             for digest, body in bodies.items()
         ]
         records = [
-            Record(encode_event("content", event), key=content_key(project, digest))
+            Record(
+                encode_event("content", event),
+                content_key(project, digest),
+                erases=bodies[digest] is None,
+            )
             for digest, event in zip(bodies, events, strict=True)
         ]
         self._log.append(Stream.CONTENT, records)

@@ -8,8 +8,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from goldtrace_collector.canaries import webhook
+from goldtrace_collector.canaries import traffic, webhook
 from goldtrace_collector.canaries.watcher import watch_canaries
+from goldtrace_collector.log import disk
 from goldtrace_collector.log.base import Record, Stream
 from goldtrace_collector.log.ledger import Ledger
 from goldtrace_replay.runs.run_store import run_to_json
@@ -21,6 +22,7 @@ from tests.support.cli import invoke, invoke_json
 from tests.support.model_server import ModelServer, RawReply
 from tests.support.runs import make_run
 from tests.support.server import local
+from tests.support.spans import feedback
 
 NUMBERS = itertools.count(1)
 
@@ -130,7 +132,7 @@ def test_apps_go_to_the_baseline_while_the_watcher_cannot_read_their_traces(coll
 
     start(collector)
     with monkeypatch.context() as failing:
-        failing.setattr("goldtrace_collector.canaries.traffic.observations_of", refuse)
+        failing.setattr("goldtrace_collector.canaries.traffic.look_at", refuse)
         watch_canaries(collector.services)
         assert route(collector)["state"] == "running"
         monkeypatch.setattr("goldtrace_collector.canaries.service.UNWATCHED_SECONDS", 0)
@@ -194,6 +196,46 @@ def test_heavy_traffic_is_sampled_so_that_old_requests_can_still_time_out(collec
     evidence = watched(collector)["evidence"]
     assert 500 < sum(evidence[arm]["observations"] for arm in ("baseline", "candidate")) < 700
     assert evidence["waiting"] > 0
+
+
+def test_a_look_reads_only_what_changed_and_agrees_with_a_fresh_one(collector, monkeypatch):
+    monkeypatch.setattr(traffic, "_OVERLAP_NS", 0)
+    canary, store, rows = start(collector), collector.services.store, []
+    spans = requests(canary, 600)
+    for number, span in enumerate(spans):
+        span.attributes[names.ROLLOUT_UNIT] = f"user {number // 2 % 400}"
+    collector.add(spans[:-1])
+    before = watched(collector)["evidence"]
+
+    query = store.query
+    monkeypatch.setattr(store, "query", lambda *a, **k: rows.append(query(*a, **k)) or rows[-1])
+    collector.add(
+        [spans[-1], *requests(canary, 3), replace(feedback(0, 0), trace_id=spans[0].trace_id)]
+    )
+    collector.api.post("/failed-checks", {"trace_ids": [spans[2].trace_id]})
+    collector.http.delete(f"/api/v1/traces/{spans[700].trace_id}").raise_for_status()
+    rows.clear()
+    after = watched(collector)["evidence"]
+    assert max(map(len, rows)) == 6
+    arms = [after["baseline"], after["candidate"]]
+    assert [sum(arm[key] for arm in arms) for key in ("failed_checks", "negative_feedback")] == [
+        1,
+        1,
+    ]
+    assert sum(arm["observations"] for arm in arms) == 402
+    collector.services.canary_traffic.clear()
+    assert watched(collector)["evidence"] == after != before
+
+
+def test_apps_go_to_the_baseline_while_the_disk_is_full(collector, monkeypatch):
+    start(collector)
+    with monkeypatch.context() as full:
+        full.setattr(disk, "SPARE_BYTES", 2**70)
+        watch_canaries(collector.services)
+        assert route(collector)["state"] == "running"
+        monkeypatch.setattr("goldtrace_collector.canaries.service.UNWATCHED_SECONDS", 0)
+        assert route(collector)["state"] == "paused"
+    assert watched(collector)["share"] == 0.05
 
 
 def test_a_candidate_that_never_reports_is_rolled_back(collector):

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from goldtrace_collector.canaries.statistics.assessment import assess
+from goldtrace_collector.canaries.statistics.books import Books
 from goldtrace_collector.canaries.statistics.forecast import still_needed
 from goldtrace_collector.canaries.statistics.observations import ServedRequest, observe
 
@@ -114,3 +115,13 @@ def test_the_forecast_is_near_what_an_equal_candidate_then_takes():
         observations = observe(requests[:seen], NOW, TIMEOUT)
         needed = still_needed(observations, assess(observations, 0.5), 0.5)
         assert taken / 1.5 < seen + needed < taken * 1.5
+
+
+def test_books_kept_between_looks_change_no_figure():
+    requests, books = traffic(5000), Books()
+    spoilt = [*requests[:3500], requests[3500]._replace(error=True), *requests[3501:]]
+    for seen in (requests[:2500], requests, spoilt, spoilt[1:], requests[:1300]):
+        observations = observe(seen, NOW, TIMEOUT)
+        kept, fresh = assess(observations, 0.05, books), assess(observations, 0.05)
+        for ours, theirs in ((kept.harm, fresh.harm), (kept.safety, fresh.safety)):
+            assert all(ours[name] == pytest.approx(theirs[name]) for name in theirs)

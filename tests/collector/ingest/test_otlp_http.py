@@ -10,7 +10,7 @@ from google.rpc.status_pb2 import Status
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
 from goldtrace_collector.ingest import http
-from goldtrace_collector.log import sqlite
+from goldtrace_collector.log import disk
 from goldtrace_collector.log.base import Stream
 from tests.support.server import local
 from tests.support.spans import PROTOBUF, otlp_body, otlp_request, trace_id, trace_spans
@@ -151,7 +151,7 @@ def test_too_many_bytes_in_flight_is_backpressure(collector):
 def test_a_full_disk_refuses_writes_and_recovers(collector, monkeypatch):
     body = otlp_body(trace_spans(next(fresh)))
     with monkeypatch.context() as patch:
-        patch.setattr(sqlite, "RESERVED_DISK_BYTES", 2**70)
+        patch.setattr(disk, "SPARE_BYTES", 2**70)
         assert_retryable(post(collector, body), 503)
         assert "is full" in collector.http.get("/readyz").json()["error"]
         assert collector.http.get("/api/v1/traces").status_code == 200

@@ -1,3 +1,4 @@
+import os
 import sqlite3
 from contextlib import closing
 
@@ -23,14 +24,14 @@ def size(folder):
 def test_steady_traffic_reuses_the_space_of_trimmed_spans(log, tmp_path):
     consumer = log.consumer(Stream.SPANS)
     for _ in range(60):
-        log.append(Stream.SPANS, [Record(bytes(MIB))])
+        log.append(Stream.SPANS, [Record(os.urandom(MIB))])
         assert consumer.poll(0, MIB)
         consumer.commit()
     assert size(tmp_path) < 30 * MIB
 
 
 def test_the_space_of_a_burst_is_given_back_once_it_is_projected(log, tmp_path):
-    log.append(Stream.SPANS, [Record(bytes(MIB))] * 12)
+    log.append(Stream.SPANS, [Record(os.urandom(MIB))] * 12)
     consumer = log.consumer(Stream.SPANS)
     consumer.poll(0, 100 * MIB)
     assert size(tmp_path) > 12 * MIB
@@ -42,10 +43,10 @@ def test_the_space_of_a_burst_is_given_back_once_it_is_projected(log, tmp_path):
 def test_an_append_that_runs_out_of_room_leaves_nothing_and_later_ones_succeed(log):
     log._connection.execute("PRAGMA max_page_count = 40")
     with pytest.raises(UnavailableError, match="disk is full"):
-        log.append(Stream.SPANS, [Record(b"small"), Record(bytes(MIB))])
+        log.append(Stream.SPANS, [Record(b"small"), Record(os.urandom(MIB))])
     assert log.lag(Stream.SPANS) == 0
     log._connection.execute("PRAGMA max_page_count = 4000")
-    log.append(Stream.SPANS, [Record(bytes(MIB), weight=3)])
+    log.append(Stream.SPANS, [Record(os.urandom(MIB), weight=3)])
     assert log.lag(Stream.SPANS) == 3
 
 

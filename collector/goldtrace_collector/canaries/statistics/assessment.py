@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from goldtrace_collector.canaries.statistics import betting
+from goldtrace_collector.canaries.statistics.books import Books
 from goldtrace_collector.canaries.statistics.observations import Floats, Observations
 from goldtrace_schemas.canary import SHARES
 
@@ -29,24 +30,29 @@ def next_share(share: float) -> float:
     return next(step for step in SHARES if step > share)
 
 
-def assess(observations: Observations, share: float) -> Assessment:
+def assess(observations: Observations, share: float, books: Books | None = None) -> Assessment:
+    """Pass the same `books` at each look, to spare the work that the last one did."""
+    books = books or Books()
     start = betting.warm_up_end(observations)
     if start is None or start == len(observations):
         return Assessment()
     arm, shares = observations.on_candidate[start:], observations.share[start:]
-    metrics = betting.badness(observations, start, observations.on_candidate)
+    metrics = books.badness(observations, start)
     harm = {
-        name: betting.log_wealth(betting.harm_returns(metric, arm, shares))
+        name: books.log_wealth(name, betting.harm_returns(metric, arm, shares))
         for name, metric in metrics.items()
     }
     safety = {
-        name: _by_share(betting.safety_returns(metrics[name], arm, shares, margin), shares)
+        name: _by_share(
+            books, name, betting.safety_returns(metrics[name], arm, shares, margin), shares
+        )
         for name, margin in betting.MARGINS.items()
     }
     if not observations.cost.any():
         del safety["cost"]  # neither arm has spent anything
     settled = slice(None if observations.settled is None else max(observations.settled - start, 0))
-    missing = betting.log_wealth(betting.missing_returns(arm[settled], shares[settled]))
+    missing_returns = betting.missing_returns(arm[settled], shares[settled])
+    missing = books.log_wealth(betting.MISSING, missing_returns)
     harm[betting.MISSING] = missing * (betting.ROLL_BACK_AT / betting.MISSING_AT)
     at_this_share = (shares == share)[settled]
     unproven = tuple(
@@ -57,10 +63,10 @@ def assess(observations: Observations, share: float) -> Assessment:
     return Assessment(start, harm, safety, _first_harmed(harm), unproven)
 
 
-def _by_share(returns: Floats, shares: Floats) -> Floats:
+def _by_share(books: Books, name: str, returns: Floats, shares: Floats) -> Floats:
     wealth = np.empty_like(returns)
     for share in np.unique(shares):
-        wealth[shares == share] = betting.log_wealth(returns[shares == share])
+        wealth[shares == share] = books.log_wealth((name, share), returns[shares == share])
     return wealth
 
 

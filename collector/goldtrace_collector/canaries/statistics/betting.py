@@ -47,7 +47,10 @@ def warm_up_end(observations: Observations) -> int | None:
 
 
 def badness(observations: Observations, start: int, on_candidate: Floats) -> dict[str, Badness]:
-    """Reference values come from earlier baseline observations only, which keeps the bets fair."""
+    """Score the observations from `start` on, a block at a time.
+
+    Reference values come from earlier baseline observations only, which keeps the bets fair.
+    """
     on_baseline = np.flatnonzero(observations.on_candidate == 0)
     scored = len(observations) - start
     found = {name: Badness(np.empty(scored), np.empty(scored)) for name in METRICS}
@@ -106,7 +109,11 @@ def log_gains(returns: Floats) -> Floats:
 
 def log_wealth(returns: Floats) -> Floats:
     """After each bet, of a purse split evenly over the stakes."""
-    by_stake = np.cumsum(log_gains(returns), axis=1)
+    return pooled(np.cumsum(log_gains(returns), axis=1))
+
+
+def pooled(by_stake: Floats) -> Floats:
+    """Turn the log wealth of each stake into that of the whole purse."""
     best = by_stake.max(axis=0)
     wealth: Floats = best + np.log(np.exp(by_stake - best).mean(axis=0))
     return wealth

@@ -11,6 +11,8 @@ from goldtrace_schemas.canary import SHARES
 
 _Arms = tuple[betting.Badness, betting.Badness]  # the baseline's observations, scored as each arm
 
+# A forecast goes by this many, so that its cost does not grow with the canary's age.
+_LATEST_OBSERVATIONS = 10_000
 # The best stake holds a fifth of the purse, and ends up carrying all of it.
 _GOAL = betting.STEP_UP_AT + math.log(len(betting.STAKES))
 
@@ -37,6 +39,7 @@ def _baseline_as_both_arms(observations: Observations, assessment: Assessment) -
     if start is None or (observations.on_candidate[start:] == 0).sum() < betting.WARM_UP:
         faultless = betting.Badness(np.zeros(1), np.full(1, 0.001))
         return {"errors": (faultless, faultless)}
+    start = max(start, len(observations) - _LATEST_OBSERVATIONS)
     keep = observations.on_candidate[start:] == 0
     scored = [
         betting.badness(observations, start, np.full(len(observations), a)) for a in (0.0, 1.0)

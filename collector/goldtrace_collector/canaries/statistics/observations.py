@@ -53,32 +53,114 @@ class Observations:
     def __len__(self) -> int:
         return len(self.at)
 
+    def same_up_to(self, other: "Observations") -> int:
+        """Count the leading observations that the bets would score alike in both."""
+        names = (
+            "on_candidate",
+            "errors",
+            "negative_feedback",
+            "failed_checks",
+            "latency_ms",
+            "cost",
+        )
+        return min(shared_start(getattr(self, name), getattr(other, name)) for name in names)
+
+
+def shared_start(one: Floats, other: Floats) -> int:
+    length = min(len(one), len(other))
+    differs = one[:length] != other[:length]
+    return int(differs.argmax()) if differs.any() else length
+
+
+# A user's row: the seven columns that open `Observations`, and then these.
+_DOLLARS, _TOKENS, _UNPRICED, _STICKY, _STATE, _RANK, _TIE = range(7, 14)
+_ABSENT, _WAITING, _OBSERVED = range(3)
+
+
+class Observer:
+    """Keeps a row for each user, or each request without one, and redoes only those that change.
+
+    A row changes when its requests do, and when one of them settles or times out.
+    """
+
+    def __init__(self, timeout: float) -> None:
+        self._timeout = timeout
+        self._places: dict[object, int] = {}
+        self._rows = np.zeros((1024, _TIE + 1))
+        self._due: dict[object, list[ServedRequest]] = {}
+        self._latest: Observations | None = None
+
+    def __len__(self) -> int:
+        return len(self._places)
+
+    def set(self, unit: object, requests: list[ServedRequest], rank: tuple[float, float]) -> None:
+        """Give a unit's requests, oldest first. Observations are in the order of their ranks."""
+        place = self._places.setdefault(unit, len(self._places))
+        if place == len(self._rows):
+            self._rows = np.concatenate([self._rows, np.zeros_like(self._rows)])
+        self._rows[place, _RANK:] = rank
+        self._due[unit] = [request for request in requests if 0 < request.share < 1]
+        self._latest = None
+
+    def observe(self, now: float) -> Observations:
+        """Return the same object as last time if nothing has changed."""
+        if self._due:
+            places = [self._places[unit] for unit in self._due]
+            rows = np.array([self._unit_row(requests, now) for requests in self._due.values()])
+            if not np.array_equal(self._rows[places, :_RANK], rows):
+                self._rows[places, :_RANK], self._latest = rows, None
+            self._due = {u: due for u, due in self._due.items() if self._depends_on_time(due, now)}
+        if self._latest is None:
+            self._latest = _in_order(self._rows[: len(self._places)])
+        return self._latest
+
+    def _depends_on_time(self, requests: list[ServedRequest], now: float) -> bool:
+        return any(
+            now - request.at < max(SETTLE_SECONDS, 0 if request.finished else self._timeout)
+            for request in requests
+        )
+
+    def _unit_row(self, requests: list[ServedRequest], now: float) -> tuple[float, ...]:
+        settled = [request for request in requests if request.at <= now - SETTLE_SECONDS]
+        if not settled:
+            return (0,) * _STATE + (_ABSENT,)
+        first, *later = settled
+        # After a step up a user may change arms, and only users of the baseline can.
+        window = [first, *(r for r in later[: REQUESTS_PER_USER - 1] if r.share == first.share)]
+        is_waiting = not first.finished and now - first.at < self._timeout
+        return (
+            *_row(window, now, self._timeout),
+            first.cost_usd is None and first.tokens > 0,
+            bool(first.unit),
+            _WAITING if is_waiting else _OBSERVED,
+        )
+
 
 def observe(requests: Iterable[ServedRequest], now: float, timeout: float) -> Observations:
     """`requests` are oldest first. One that has not finished within `timeout` seconds failed."""
     groups: dict[object, list[ServedRequest]] = {}
     for number, request in enumerate(requests):
-        if request.at <= now - SETTLE_SECONDS and 0 < request.share < 1:
-            groups.setdefault(request.unit or number, []).append(request)
-    rows: list[tuple[float, ...]] = []
-    settled, priced = None, True
-    for first, *later in groups.values():
-        if not first.finished and now - first.at < timeout:
-            settled = len(rows) if settled is None else settled
-            continue
-        # After a step up a user may change arms, and only users of the baseline can.
-        window = [first, *(r for r in later[: REQUESTS_PER_USER - 1] if r.share == first.share)]
-        priced &= first.cost_usd is not None or not first.tokens
-        rows.append(_row(window, now, timeout))
-    *columns, dollars, tokens = np.array(rows, dtype=np.float64).reshape(-1, 9).T
-    at, arm, share, errors, feedback, checks, latency = columns
+        groups.setdefault(request.unit or number, []).append(request)
+    observer = Observer(timeout)
+    for number, (unit, group) in enumerate(groups.items()):
+        observer.set(unit, group, rank=(number, 0))
+    return observer.observe(now)
+
+
+def _in_order(rows: Floats) -> Observations:
+    order = np.lexsort((rows[:, _TIE], rows[:, _RANK]))
+    order = order[rows[order, _STATE] != _ABSENT]
+    is_waiting = rows[order, _STATE] == _WAITING
+    columns = np.ascontiguousarray(rows[order[~is_waiting]].T)
+    priced = not columns[_UNPRICED].any()
+    at, arm, share, errors, feedback, checks, latency = columns[:_DOLLARS]
     return Observations(
         *(at, arm, share, errors, feedback, checks, latency),
-        cost=dollars if priced else tokens,
+        cost=columns[_DOLLARS if priced else _TOKENS],
         priced=priced,
-        sticky=any(isinstance(unit, str) for unit in groups),
-        waiting=len(groups) - len(rows),
-        settled=settled,
+        sticky=bool(rows[:, _STICKY].any()),
+        waiting=int(is_waiting.sum()),
+        settled=int(is_waiting.argmax()) if is_waiting.any() else None,
     )
 
 
