@@ -9,8 +9,10 @@ NEWEST_FORMAT = 1
 KIND = "goldtrace.kind"
 # JSON text. A workflow's input; a tool's or retriever's arguments, as an object by name.
 INPUT = "goldtrace.input"
-# JSON text. For a generator, the list of what it yielded.
+# JSON text. For a generator, the list of what it yielded, or the text if a workflow streamed one.
 OUTPUT = "goldtrace.output"
+# On a workflow: true if its output is a streamed text, and false if it is a list that is not one.
+STREAMED = "goldtrace.streamed"
 # JSON text: the Python types that JSON lost in the input and the output. See `goldtrace._types`.
 TYPES = "goldtrace.types"
 # Why the input or output was not captured whole: "input: why", "output: why", or both.

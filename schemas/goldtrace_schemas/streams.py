@@ -52,7 +52,10 @@ class StreamedText:
 
     def add(self, chunk: Any) -> bool:
         """Return False, and keep nothing, for a chunk that is not part of a text."""
-        piece = chunk if isinstance(chunk, str | bytes) else self._read_event(chunk)
+        try:
+            piece = chunk if isinstance(chunk, str | bytes) else self._read_event(chunk)
+        except Exception:  # an attribute of the app's own object may raise anything
+            return False
         if piece is None:
             return False
         if self.pieces and isinstance(piece, bytes) != isinstance(self.pieces[0], bytes):

@@ -164,6 +164,8 @@ class Recording(Model):
     started_at: _Time | None = None  # the time that the workflow sees in a replay
     types: PythonTypes = Field(default_factory=dict)
     output: Any = None
+    # True for the text of a stream, and False for a list that is known to be no text's chunks.
+    streamed: bool | None = None
     error: str | None = None
     latency_ms: float | None = None
     usage: Usage = Field(default_factory=Usage)
@@ -171,6 +173,10 @@ class Recording(Model):
     llm_calls: list[LlmCall] = Field(default_factory=list)
     tool_calls: list[ToolCall] = Field(default_factory=list)
     retrievals: list[Retrieval] = Field(default_factory=list)
+
+    def replies(self) -> list[str]:
+        """The texts that models answered with."""
+        return [each.content for call in self.llm_calls for each in call.output if each.content]
 
     @property
     def has_outcome(self) -> bool:

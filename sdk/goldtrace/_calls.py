@@ -11,8 +11,9 @@ from goldtrace._interception import Answer, MarkedFunction, RunWithin
 from goldtrace._parameters import Parameters
 from goldtrace._spans import OpenSpan, warn_once
 from goldtrace._types import marks_of
-from goldtrace._values import Snapshot, json_text
+from goldtrace._values import MAX_CHARACTERS, Snapshot, json_text
 from goldtrace_schemas import attributes as names
+from goldtrace_schemas.streams import StreamedText
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +36,7 @@ class Call:
         "_output",
         "_problems",
         "_span",
+        "_text",
         "_types",
         "_within",
         "_yielded",
@@ -46,6 +48,7 @@ class Call:
         self._span: OpenSpan | None = None
         self._output = Snapshot()
         self._yielded: list[Any] | None = None
+        self._text: StreamedText | None = None
         self._problems: list[str] = []
         self._types: dict[str, list[Any]] = {}
         self._within: RunWithin | None = None
@@ -113,13 +116,26 @@ class Call:
 
     def begin_yielding(self) -> None:
         self._yielded = []
+        # A tool's items stay apart, since replay yields them again one by one.
+        self._text = StreamedText() if self._span and self.traced.step is None else None
 
     def yielded(self, item: Any) -> None:
+        if self._text is not None:
+            if self._text.size <= MAX_CHARACTERS and self._text.add(item):
+                return
+            self._keep_pieces()
         if self._span and self._yielded is not None and not self._output.full:
             self._yielded += self._output.take([item])[:1]
             if self.traced.step:
                 place = (len(self._yielded) - 1,)
                 self._note_types("output", self._output, item, self._yielded[-1], place)
+
+    def _keep_pieces(self) -> None:
+        """What has come so far is no text after all, and is recorded as a list."""
+        assert self._text is not None
+        pieces, self._text = self._text.pieces, None
+        for piece in pieces:
+            self.yielded(piece)
 
     def stopped_early(self) -> None:
         self._problems.append("output: the caller stopped before the last item")
@@ -129,7 +145,12 @@ class Call:
             return
         end_ns = time.time_ns()
         output = self._output
-        if self._yielded is not None:
+        if self._text is not None and (text := self._text.text()) is not None:
+            self._span.attributes[names.STREAMED] = True
+            self._keep(names.OUTPUT, "output", output.take(text), output.problem)
+        elif self._yielded is not None:
+            if self._text is not None:
+                self._keep_pieces()
             kept = self._yielded[:-1] if output.full else self._yielded
             self._keep(names.OUTPUT, "output", kept, output.problem)
         elif error is None:
@@ -156,6 +177,8 @@ class Call:
 
     def _keep(self, attribute: str, side: str, value: Any, problem: str | None) -> None:
         assert self._span
+        if side == "output" and isinstance(value, list) and self.traced.step is None:
+            self._span.attributes[names.STREAMED] = False
         try:
             self._span.attributes[attribute] = json_text(value)
         except (ValueError, RecursionError) as fault:  # an integer of thousands of digits

@@ -256,7 +256,7 @@ def test_an_async_generator_keeps_its_protocol_and_its_span_to_itself(spans):
     assert inspect.isasyncgenfunction(talk_async)
     items = asyncio.run(main())
     cleanup, root = spans
-    assert recorded(root) == items == [root.trace_id, "sent", "thrown"]
+    assert (recorded(root), items) == ("".join(items), [root.trace_id, "sent", "thrown"])
     assert cleanup.parent_span_id == root.span_id
 
 

@@ -107,9 +107,12 @@ def _supports(sources: Sources, fact: str) -> bool:
 
 
 def _sources(subject: Subject) -> Sources:
-    trace = subject.trace
+    trace, earlier = subject.trace, subject.case.earlier_turns
+    before = [turn.recorded for turn in earlier if turn.recorded]
     material = [
         subject.case.input,
+        [turn.input for turn in earlier],
+        [call.result for each in before for call in (*each.tool_calls, *each.retrievals)],
         [call.result for call in (*trace.tool_calls, *trace.retrievals)],
         [[found.id, found.content] for call in trace.retrievals for found in call.documents],
         [m.content for call in trace.llm_calls for m in call.messages if m.role == "tool"],

@@ -61,6 +61,7 @@ def _recording(reply: _Reply) -> Recording:
     return Recording(
         version=reply.version,
         output=reply.output,
+        streamed=False if isinstance(reply.output, list) else None,
         error=reply.diverged or reply.error or None,
         usage=reply.usage or Usage(),
         cost_usd=call.cost_usd,

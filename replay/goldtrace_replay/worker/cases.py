@@ -19,6 +19,7 @@ class CaseRun:
         self.problem: tuple[Status, str] | None = None
         self.over = False
         self.overran = False
+        self.streamed = False  # its output is the text of a stream
         self.reached_out = False  # to somewhere that may have charged for it
         self.workflow: str | None = None
         self.version: str | None = None

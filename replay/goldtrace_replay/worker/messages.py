@@ -113,6 +113,7 @@ class Finished(NamedTuple):
     reached_out: bool
     new_steps: dict[str, dict[str, Any]]
     new_files: FileDigests
+    streamed: bool = False
 
 
 class AskTurn(NamedTuple):

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterable, Awaitable, Iterable, Iterator
 from typing import Any
 
 from goldtrace._streams import stream_in
-from goldtrace_schemas.streams import text_of
+from goldtrace_schemas.streams import StreamedText
 
 _PLAIN_TYPES = frozenset([list, str, int, float, bool, type(None)])
 
@@ -26,9 +26,15 @@ def completed(result: Any) -> tuple[Any, bool]:
                 chunks = list(opened)
         else:
             break
-        text = text_of(chunks)
-        return (chunks, False) if text is None else (text, True)
+        return _gathered(chunks)
     return result, False
+
+
+def _gathered(chunks: list[Any]) -> tuple[Any, bool]:
+    streamed = StreamedText()
+    if all(map(streamed.add, chunks)) and (text := streamed.text()) is not None:
+        return text, True
+    return [*streamed.pieces, *chunks[len(streamed.pieces) :]], False
 
 
 def _wait_for(work: Any) -> Any:

@@ -103,7 +103,7 @@ class Runner:
             return "error", None, failures.describe(error)
         run.restart_clock()
         try:
-            result, _ = results.completed(candidate.function(*args, **kwargs))
+            result, run.streamed = results.completed(candidate.function(*args, **kwargs))
         except BaseException as error:
             return "error", None, failures.describe(error)
         run.pause()
@@ -176,5 +176,6 @@ class Runner:
             run.reached_out or network.opened_own_socket,
             new_steps,
             new_files,
+            streamed=run.streamed,
         )
         channel.send(finished)

@@ -4,7 +4,9 @@ from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
+from goldtrace_schemas.attributes import STREAMED
 from goldtrace_schemas.span import Span
+from goldtrace_schemas.streams import guess_text
 from goldtrace_schemas.summary import PREVIEW_CHARS, TraceSummary
 from goldtrace_schemas.trace import Trace
 from goldtrace_traces.dialects.goldtrace import python_types
@@ -29,12 +31,16 @@ def read_trace(spans: Iterable[Span]) -> Trace:
     llm_calls = [request.call() for request in outline.requests]
     calls = ToolCalls(tree, llm_calls)
     reason = obstacle(outline, calls.unrecorded)
+    output = None if outline.output is MISSING else outline.output
+    replies = [each.content for call in llm_calls for each in call.output if each.content]
+    output, streamed = _unchunked(outline, output, replies)
     return Trace(
         trace_id=tree.trace_id,
         workflow=outline.workflow,
         version=labels.version,
         input=None if outline.input is MISSING else outline.input,
-        output=None if outline.output is MISSING else outline.output,
+        output=output,
+        streamed=streamed,
         error=outline.error,
         started_at=_EPOCH + timedelta(microseconds=outline.start_ns // 1000),
         types=python_types(outline.entry) if outline.entry else {},
@@ -56,6 +62,16 @@ def read_trace(spans: Iterable[Span]) -> Trace:
     )
 
 
+def _unchunked(outline: Outline, output: Any, replies: list[str]) -> tuple[Any, bool | None]:
+    """The output, and whether it was streamed. Only Goldtrace's SDK since 0.2 says so itself."""
+    root = outline.tree.root
+    said = root.attributes.get(STREAMED) if root else None
+    if isinstance(said, bool):
+        return output, said
+    text = guess_text(output, replies)
+    return (output, None) if text is None else (text, True)
+
+
 def summarize(spans: Iterable[Span]) -> TraceSummary:
     """Reads no tool call, and no message unless the root lacks an input or output."""
     outline = Outline(spans)
@@ -66,7 +82,7 @@ def summarize(spans: Iterable[Span]) -> TraceSummary:
         workflow=outline.workflow,
         version=labels.version,
         input_preview=preview(outline.input),
-        output_preview=_start_of(outline.output),
+        output_preview=_start_of(_unchunked(outline, outline.output, [])[0]),
         error=outline.error,
         complete=tree.complete,
         latency_ms=outline.latency_ms,
