@@ -6,6 +6,9 @@ Both read the same JSON Lines file, run the same async function, compare each ou
 expected one and print a result. Goldtrace also runs the function in a worker process, traces it,
 keeps a journal, applies the gate and stores the run; pydantic-evals stores nothing, and is spared
 its table of cases. The peer is installed into .cache/ on first use.
+
+Two further pairs of loads show how Goldtrace's own time grows with recorded tool calls. They need
+no peer, and `--only-tools` runs them alone.
 """
 
 import argparse
@@ -33,6 +36,25 @@ async def instant(text: str) -> str:
 async def slow(text: str) -> str:
     await asyncio.sleep(0.1)
     return text
+"""
+
+# Every call takes the slowest way to its answer: reworded, in reverse order, or from another case.
+AGENT = """
+import goldtrace
+
+@goldtrace.tool
+def search(query): raise ConnectionError
+
+@goldtrace.tool(writes=True)
+def note(item, text): raise ConnectionError
+
+def long_case(items):
+    found = [search(f"the warranty of item{item}") for item in reversed(range(items))]
+    noted = [note(item, "This item has been checked.") for item in reversed(range(items))]
+    return found == noted == list(reversed(range(items)))
+
+def shared_read(item):
+    return search(f"item{item} warranty") == item
 """
 
 SUITE = """
@@ -70,6 +92,11 @@ WARM_UP = Load(100, "instant", 8)
 NO_OP = Load(2_000, "instant", 8)
 SLEEPING = Load(1_000, "slow", 64)
 TENFOLD = Load(20_000, "instant", 8)
+SHORT_CASES = Load(200, "long_case", 8)  # of 50 calls
+LONG_CASES = Load(20, "long_case", 8)  # of 500
+FEW_SHARING = Load(1_000, "shared_read", 8)
+MANY_SHARING = Load(10_000, "shared_read", 8)
+CALLS_IN_ALL = 10_000
 
 
 def peer_python():
@@ -90,6 +117,44 @@ def prepare(folder, load):
     )
     (folder / "cases.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
     return folder
+
+
+def prepare_agent(folder, load):
+    folder.mkdir()
+    (folder / "app.py").write_text(AGENT)
+    (folder / "goldtrace.yaml").write_text(SUITE.format(**vars(load)) + "repeats: 1\n")
+    with (folder / "cases.jsonl").open("w") as file:
+        for number in range(load.cases):
+            if load.function == "shared_read":
+                given, calls = (number + 1) % load.cases, [recorded_search(number)]
+            else:
+                given = CALLS_IN_ALL // load.cases // 2
+                calls = [*map(recorded_search, range(given)), *map(recorded_note, range(given))]
+            row = {"id": f"c{number}", "input": given, "expected": True}
+            print(json.dumps(row | {"recorded": {"tool_calls": calls}}), file=file)
+    return folder
+
+
+def recorded_search(item):
+    return {"name": "search", "arguments": {"query": f"item{item} warranty"}, "result": item}
+
+
+def recorded_note(item):
+    arguments = {"item": item, "text": "I have checked this item."}
+    return {"name": "note", "arguments": arguments, "result": item, "writes": True}
+
+
+def growth_with_tools(ours, scratch, rounds):
+    """Say whether each target was met."""
+    took = {
+        load: measure(ours, prepare_agent(Path(scratch, f"agent-{at}"), load), load, rounds)
+        for at, load in enumerate([SHORT_CASES, LONG_CASES, FEW_SHARING, MANY_SHARING])
+    }
+    short, long, few, many = (each["goldtrace"] for each in took.values())
+    return [
+        compare("as many calls, 500 to a case in place of 50", long / short, 1.25),
+        compare("ten times the cases that share reads", many / few, 11),
+    ]
 
 
 def timed(command, folder, load):
@@ -130,13 +195,20 @@ def compare(label, ratio, target):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--rounds", type=int, default=5)
-    rounds = parser.parse_args().rounds
+    parser.add_argument("--only-tools", action="store_true")
+    options = parser.parse_args()
+    rounds = options.rounds
+    ours = {"goldtrace": [sys.executable, "-P", "-m", "goldtrace_cli", "replay"]}
+    with tempfile.TemporaryDirectory() as scratch:
+        timed(ours["goldtrace"], prepare(Path(scratch, "warm-up"), WARM_UP), WARM_UP)
+        met = growth_with_tools(ours, scratch, min(rounds, 3))
+    if options.only_tools:
+        return 0 if all(met) else 1
     python = peer_python()
     version = f"import importlib.metadata as m; print({PEER!r}, m.version({PEER!r}))"
     subprocess.run([python, "-c", version], check=True)
-    ours = {"goldtrace": [sys.executable, "-P", "-m", "goldtrace_cli", "replay"]}
     both = ours | {PEER: [python, "peer.py"]}
-    met, times = [], {}
+    times = {}
     with tempfile.TemporaryDirectory() as scratch:
         warm_up = prepare(Path(scratch, "warm-up"), WARM_UP)
         for command in both.values():

@@ -16,7 +16,7 @@ from goldtrace_schemas.canonical import fingerprint
 from goldtrace_schemas.case import Case
 from goldtrace_schemas.errors import GoldtraceError
 from goldtrace_schemas.score import EvaluatorInfo, Score
-from goldtrace_schemas.trace import Trace
+from goldtrace_schemas.trace import Recording, Trace
 
 
 class Scorer:
@@ -104,6 +104,28 @@ class Scorer:
             if is_format and score.status == "fail":
                 malformed = malformed or f"the output failed the format check `{name}`"
         return {name: scores[name] for name in self._checks}
+
+    def score_wrong_writes(self, case: Case, stopped: Recording) -> dict[str, Score]:
+        """Score an attempt that stopped at a missing recording, if it had already gone wrong.
+
+        A call that was not approved fails whatever might have followed. The other checks are then
+        unscored. Without such a call nothing is known, and there are no scores.
+        """
+        if not any(call.writes and call.answered_from == "stub" for call in stopped.tool_calls):
+            return {}
+        subject = Subject(case, Trace(input=case.input, **vars(stopped) | {"error": None}))
+        wrong = {
+            name: score
+            for name, check in self._checks.items()
+            if not check.reads_output
+            and {"extra", "arguments"} & set((score := apply_check(check, subject, None)).failures)
+        }
+        unknown = Score(status="unscored", reason=stopped.error)
+        return {
+            name: wrong.get(name) or (Score(status="skipped") if _skips(check, case) else unknown)
+            for name, check in self._checks.items()
+            if wrong
+        }
 
     def judge_calls(self, case: Case) -> int:
         """How many verdicts one run of this case can need, before the cache and retries."""

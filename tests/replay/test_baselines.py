@@ -84,11 +84,11 @@ def test_recorded_tool_results_serve_hand_written_cases_and_a_changed_retriever_
 
     unchanged = project.replay()
     assert (unchanged.verdict, unchanged.not_exercised) == ("pass", ["save", "search"])
-    assert (project.folder / "searches.log").read_text() == "x" * 20
+    assert unchanged.rungs.keys() == {"recording", "stub"}
 
     project.edit("app.py", "return [str(number)]", "return ['-1']")
     hidden = project.replay()
-    assert hidden.verdict == "warn"
+    assert (hidden.verdict, hidden.undecided) == ("warn", True)
     assert "tools: {search: live}" in rule(hidden, "changed code").explanation
     exercised = project.replay(tools={"search": "live"})
     assert (exercised.verdict, exercised.changed) == ("block", ["retrieval"])

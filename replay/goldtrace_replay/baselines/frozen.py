@@ -1,13 +1,13 @@
 """A frozen baseline: the results of one fresh run, in a file made for git."""
 
-import os
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from pydantic import Field
 
+from goldtrace_replay.baselines.scrubbing import scrubber
+from goldtrace_replay.baselines.tools import BaselineTools
 from goldtrace_replay.files import read_versioned, write_json
 from goldtrace_schemas.attempt import Attempt, AttemptStatus
 from goldtrace_schemas.canonical import fingerprint
@@ -24,9 +24,6 @@ FREEZE_HINT = "Run `goldtrace baseline freeze` on the version that you trust."
 OUTDATED = Score(
     status="unscored", reason="the evaluator is new or has changed since the baseline was frozen"
 )
-
-_SECRET_VARIABLE = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
-_SHORTEST_SECRET = 8
 
 
 class FrozenAttempt(Model):
@@ -57,6 +54,7 @@ class FrozenBaseline(SharingDocument):
     dataset: str
     evaluators: dict[str, EvaluatorInfo]
     sources: dict[str, list[str]] = Field(default_factory=dict)  # tools' source hashes, by name
+    tools: BaselineTools | None = None  # release 0.1 did not try them
     notes: list[str] = Field(default_factory=list)  # for every run that is compared with it
     cases: dict[str, FrozenCase]
     # Tool results for hand-written cases, by the fingerprint of the input that led to them.
@@ -76,6 +74,16 @@ def with_recordings(cases: Sequence[Case], recordings: dict[str, Recording]) -> 
         else case
         for case in cases
     ]
+
+
+def learnt_for(cases: Sequence[Case], frozen: FrozenBaseline) -> dict[str, Recording]:
+    """Give the results that were fetched live for these cases, unless a case has changed since."""
+    learnt = frozen.tools.learnt if frozen.tools else {}
+    return {
+        case.id: learnt[case.id]
+        for case in cases
+        if case.id in learnt and frozen.cases[case.id].fingerprint == scored_content(case)
+    }
 
 
 def freeze_attempt(attempt: Attempt) -> FrozenAttempt:
@@ -135,32 +143,17 @@ def read_frozen(path: Path, remedy: str = FREEZE_HINT) -> FrozenBaseline:
 
 def write_frozen(path: Path, baseline: FrozenBaseline) -> None:
     """Without the environment's secrets, or anything that looks like one."""
-    from goldtrace_traces.redaction import RedactionRules, Redactor  # a replay never needs it
-
     writer = SharedWriter(FrozenBaseline)
     value = writer.dump(baseline, mode="json", exclude={"format"})
     value = {"format": FROZEN_FORMAT} | value | writer.shared()
-    secrets = [
-        secret
-        for name, secret in os.environ.items()
-        if _SECRET_VARIABLE.search(name) and len(secret) >= _SHORTEST_SECRET
-    ]
-    redactor = Redactor(RedactionRules(), os.urandom(32))
+    scrub = scrubber()
     for case in value["cases"].values():
         for attempt in case["draws"]:
             for field in attempt.keys() & {"output", "error"}:
-                attempt[field] = redactor.redact_value(_without(secrets, attempt[field]))
+                attempt[field] = scrub(attempt[field])
     for key in value.keys() & {"recordings", SHARED_KEY}:
-        value[key] = redactor.redact_value(_without(secrets, value[key]))
+        value[key] = scrub(value[key])
+    if "learnt" in value.get("tools", ()):
+        learnt = value["tools"]["learnt"]
+        learnt |= {case_id: scrub(recording) for case_id, recording in learnt.items()}
     write_json(path, value, indent=1)
-
-
-def _without(secrets: Sequence[str], value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _without(secrets, each) for key, each in value.items()}
-    if isinstance(value, list):
-        return [_without(secrets, each) for each in value]
-    if isinstance(value, str):
-        for secret in secrets:
-            value = value.replace(secret, "[secret]")
-    return value

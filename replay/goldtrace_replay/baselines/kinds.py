@@ -7,9 +7,11 @@ from goldtrace_curation.source import Dataset
 from goldtrace_replay.baselines.frozen import (
     FREEZE_HINT,
     FrozenBaseline,
+    learnt_for,
     scored_content,
     thaw_attempt,
 )
+from goldtrace_replay.baselines.tools import BaselineTools, reworded_share
 from goldtrace_replay.candidates.fingerprints import describe_version
 from goldtrace_replay.candidates.info import CandidateInfo
 from goldtrace_replay.gate.procedure import AttemptRequest
@@ -32,6 +34,7 @@ class Baseline:
     sources: dict[str, set[str]] = field(default_factory=dict)  # tools' source hashes, by name
     cautions: list[RuleResult] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    tools: BaselineTools | None = None  # None where its own tools have not been tried
 
 
 def recorded_outcomes(cases: Sequence[Case]) -> list[tuple[AttemptRequest, Outcome]]:
@@ -58,7 +61,7 @@ def called_sources(recordings: Iterable[Recording]) -> dict[str, set[str]]:
 def sources_of(description: CandidateInfo, attempts: Sequence[Attempt]) -> dict[str, set[str]]:
     """Two functions may share a name, as two versions in one file do, so the called ones count."""
     steps = description.steps
-    defined = {name: {step.source_hash} for name, step in steps.items() if step.source_hash}
+    defined = {name: set(step.source_hashes) for name, step in steps.items() if step.source_hashes}
     return defined | called_sources(attempt.recording for attempt in attempts)
 
 
@@ -79,7 +82,8 @@ def live_baseline(
     evaluators: Evaluators,
 ) -> Baseline:
     version = version_of(description, attempts, dataset, evaluators)
-    return Baseline(version, sources=sources_of(description, attempts))
+    tools = BaselineTools(reworded=reworded_share(attempts))
+    return Baseline(version, sources=sources_of(description, attempts), tools=tools)
 
 
 def version_of(
@@ -150,4 +154,6 @@ def frozen_baseline(
         attempt.scores |= dict.fromkeys(assumed, Score(status="pass"))
     version = frozen.candidate.model_copy(update={"reference": reference})
     sources = {name: set(hashes) for name, hashes in frozen.sources.items()}
-    return Baseline(version, attempts, sources, cautions, notes)
+    learnt = learnt_for(dataset.cases, frozen)
+    tools = frozen.tools and frozen.tools.model_copy(update={"learnt": learnt})
+    return Baseline(version, attempts, sources, cautions, notes, tools)

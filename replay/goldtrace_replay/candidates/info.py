@@ -6,19 +6,23 @@ from typing import Literal, Self
 
 from pydantic import Field
 
-from goldtrace_replay.candidates.settings import Policy
 from goldtrace_replay.worker.digests import FileDigests, digest_of
 from goldtrace_schemas.canonical import fingerprint
 from goldtrace_schemas.model import Model
 
 
 class StepInfo(Model):
-    """A tool or retriever. Under any policy but `live`, replay does not exercise its code."""
+    """A tool or retriever. Replay runs its code only if it is `local` or `live`."""
 
     kind: Literal["tool", "retriever"]
-    policy: Policy
+    policy: Literal["local", "recorded", "stub", "live"]
     writes: bool = False
-    source_hash: str | None = None  # comparable with a recorded call's
+    # Comparable with a recorded call's. There is one for each function of this name.
+    source_hashes: list[str] = Field(default_factory=list)
+    # What a trial found: the functions that gave their recorded results offline, and the id of
+    # a case for which one of them steadily gave another result, with that result.
+    reproduced: list[str] = Field(default_factory=list)
+    differs: tuple[str, str] | None = None
 
 
 class CandidateUpdate(Model):

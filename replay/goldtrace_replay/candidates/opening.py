@@ -6,7 +6,7 @@ from pathlib import Path
 
 from goldtrace_replay.candidates.executor import Executor
 from goldtrace_replay.candidates.play import unplayed_notes, with_earlier_turns
-from goldtrace_replay.candidates.python_candidate import open_python
+from goldtrace_replay.candidates.python_candidate import Ladder, open_python
 from goldtrace_replay.candidates.sandboxing import UNCONFINED, allowed_paths
 from goldtrace_replay.candidates.settings import (
     CandidateSpec,
@@ -29,6 +29,7 @@ def open_executor(
     *,
     candidate: CandidateSpec | None = None,
     record: bool = False,
+    ladder: Ladder | None = None,
 ) -> Iterator[Executor]:
     """Entering raises a GoldtraceError if this version cannot run `cases` safely.
 
@@ -64,7 +65,7 @@ def open_executor(
         else:
             cases = with_earlier_turns(cases)
             executor = stack.enter_context(
-                open_python(spec, settings, base_dir, cases, reference, record, checkout)
+                open_python(spec, settings, base_dir, cases, reference, record, checkout, ladder)
             )
             if settings.sandbox == "off":
                 executor.as_opened.notes.append(UNCONFINED)

@@ -4,6 +4,7 @@ from collections import Counter
 from concurrent.futures import Future
 from typing import Any
 
+from goldtrace_replay.candidates.capture_gaps import is_whole
 from goldtrace_replay.worker.messages import Finished, RecordedCall, RunCase
 from goldtrace_schemas import attributes
 from goldtrace_schemas.attempt import AttemptStatus, Outcome
@@ -13,6 +14,7 @@ from goldtrace_schemas.trace import LlmCall, Recording, Retrieval, ToolCall, Tra
 
 _TRACE_ID = "1" * 32
 _ROOT_ID = "1" * 16
+_NOTHING = Recording.model_construct()
 
 
 def recorded_calls(case: Case) -> list[ToolCall]:
@@ -20,18 +22,38 @@ def recorded_calls(case: Case) -> list[ToolCall]:
 
 
 def request_for(number: int, case: Case) -> RunCase:
+    recorded = case.recorded or _NOTHING
+    return RunCase(
+        number,
+        case.input,
+        calls_by_name(recorded),
+        case_id=case.id,
+        started_at=start_of(recorded),
+        input_types=recorded.types.get("input"),
+    )
+
+
+def start_of(recording: Recording) -> float | None:
+    return recording.started_at.timestamp() if recording.started_at else None
+
+
+def calls_by_name(recording: Recording) -> dict[str, list[RecordedCall]]:
     calls: dict[str, list[RecordedCall]] = {}
-    for call in recorded_calls(case):
+    for call in (*recording.tool_calls, *recording.retrievals):
         recorded = RecordedCall(
             call.arguments,
             result_of(call),
             call.error,
             call.error_type,
             call.latency_ms,
-            by_our_sdk=call.source_hash is not None,
+            call.source_hash,
+            call.function,
+            call.types or None,
+            call.writes,
+            is_whole(call),
         )
         calls.setdefault(call.name, []).append(recorded)
-    return RunCase(number, case.input, calls)
+    return calls
 
 
 def result_of(call: ToolCall) -> Any:
@@ -67,10 +89,21 @@ def outcome_of(finished: Finished, case: Case) -> Outcome:
     if finished.spans or finished.foreign_spans or finished.model_replies:
         ours = _read(finished.spans)
         recording.tool_calls, recording.retrievals = ours.tool_calls, ours.retrievals
+        if finished.status == "diverged":
+            _end_at_first_miss(recording, finished.spans)
         set_model_calls(recording, _model_calls(ours.llm_calls, finished))
     if finished.reached_out and not recording.llm_calls:
         recording.cost_usd = None  # it may have called a model through a client that we cannot see
     return Outcome(status=finished.status, recording=recording)
+
+
+def _end_at_first_miss(recording: Recording, spans: list[Span]) -> None:
+    """Drop the calls after a miss: they answer an error that production would not have given."""
+    missed = (s.start_ns for s in spans if s.attributes.get(attributes.ANSWERED_FROM) == "none")
+    if (first := min(missed, default=None)) is not None:
+        later = {span.span_id for span in spans if span.start_ns > first}
+        recording.tool_calls = [c for c in recording.tool_calls if c.span_id not in later]
+        recording.retrievals = [c for c in recording.retrievals if c.span_id not in later]
 
 
 def set_model_calls(recording: Recording, calls: list[LlmCall]) -> None:

@@ -12,7 +12,7 @@ from goldtrace_schemas.model import Model
 
 GIT_PREFIX = "git:"
 
-Policy = Literal["recorded", "stub", "live"]
+Policy = Literal["auto", "recorded", "stub", "live"]
 
 IMPORT_PATH = re.compile(r".+:[^\W\d]\w*(\.[^\W\d]\w*)*")
 
@@ -100,7 +100,9 @@ def reference_of(spec: CandidateSpec) -> str:
 class ToolSettings(Model):
     """How replay treats one tool or retriever."""
 
-    policy: Policy = Field("recorded", description="Where its results come from.")
+    policy: Policy = Field(
+        "auto", description="Where its results come from. `recorded` never runs it."
+    )
     function: Annotated[str, AfterValidator(_import_path)] | None = Field(
         None, description="module:name of a function or tool object that has no @goldtrace.tool."
     )
@@ -110,6 +112,9 @@ class ToolSettings(Model):
         "diverge", description="What happens to a call that the recording lacks."
     )
     stub: Any = Field(None, description="The result under policy stub, or of an unrecorded write.")
+    accept: bool | str = Field(
+        False, description="The version of its code that may pass untested, or true for any."
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -124,7 +129,7 @@ class ToolSettings(Model):
 
     @classmethod
     def __get_pydantic_json_schema__(cls, core_schema: Any, handler: Any) -> dict[str, Any]:
-        return {"anyOf": [{"enum": ["recorded", "stub", "live"]}, handler(core_schema)]}
+        return {"anyOf": [{"enum": ["auto", "recorded", "stub", "live"]}, handler(core_schema)]}
 
 
 class ExecutionSettings(Model):
@@ -135,6 +140,9 @@ class ExecutionSettings(Model):
         None,
         description="The argument that holds a conversation's id, such as config.thread_id. "
         "By default it is found by its value. With false, each case runs alone under its own id.",
+    )
+    clock: Literal["recorded", "real"] = Field(
+        "recorded", description="The time that the workflow sees: its case's, or today's."
     )
     tools: dict[str, ToolSettings] = Field(
         default_factory=dict, description="Settings for tools and retrievers, by name."

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from goldtrace_curation.source import load_dataset
 from goldtrace_replay.candidates.executor import Executor
 from goldtrace_replay.candidates.opening import open_executor
+from goldtrace_replay.candidates.python_candidate import Ladder
 from goldtrace_replay.candidates.settings import CandidateSpec
 from goldtrace_replay.progress import Progress
 from goldtrace_replay.running.budget import Budget
@@ -29,6 +30,7 @@ _SHAPES_OUTCOMES = {
     "tools",
     "allow_hosts",
     "timeout",
+    "clock",
     "conversation_argument",
 }
 
@@ -68,6 +70,7 @@ class RunContext:
         self.dataset = replace(self.dataset, cases=cases)
         self.scorer = scorer_of(suite, cases=self.dataset.cases)
         self.budget = Budget(suite.max_cost)
+        self.ladder = Ladder()  # for every executor that is opened from now on
         self._journals: list[Journal] = []
 
     @contextmanager
@@ -85,6 +88,7 @@ class RunContext:
                         cases,
                         candidate=suite.entry_point,
                         record=record,
+                        ladder=self.ladder,
                     )
                 )
                 for arm, spec in versions.items()
@@ -105,6 +109,7 @@ class RunContext:
                 suite.model_dump(mode="json", include=_SHAPES_OUTCOMES),
                 {arm: executor.as_opened.model_dump() for arm, executor in executors.items()},
                 self.dataset.hash,
+                {case_id: more.model_dump() for case_id, more in self.ladder.learnt.items()},
                 [given.model_dump() for given in tool_results if given and not given.has_outcome],
                 {name: info.version for name, info in self.scorer.info.items()},
             ]

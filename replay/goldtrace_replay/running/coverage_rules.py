@@ -1,11 +1,10 @@
 """What keeps a run from passing, though no score shows it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 from goldtrace_evaluators.checks.condition import ConditionSettings
 from goldtrace_evaluators.checks.rules import ToolCalledSettings
-from goldtrace_replay.baselines.kinds import Baseline, called_sources
-from goldtrace_replay.candidates.info import CandidateInfo, StepInfo
+from goldtrace_replay.candidates.info import CandidateInfo
 from goldtrace_replay.candidates.settings import PromptCandidate
 from goldtrace_replay.gate.verdicts import Finding, case_rule, unchecked
 from goldtrace_replay.running.budget import Budget
@@ -56,44 +55,6 @@ def hidden_refusal(description: CandidateInfo, attempts: Sequence[Attempt]) -> s
     if hidden := [reason for reason in description.refused if reason not in shown]:
         return f"carried on without something that it would have in production. {hidden[0]}"
     return None
-
-
-def not_exercised(attempts: Sequence[Attempt]) -> list[str]:
-    return sorted(
-        {
-            call.name
-            for attempt in attempts
-            for call in (*attempt.recording.tool_calls, *attempt.recording.retrievals)
-            if call.answered_from != "live"
-        }
-    )
-
-
-def untested_changes(
-    attempts: Sequence[Attempt], steps: Mapping[str, StepInfo], baseline: Baseline
-) -> Iterator[RuleResult]:
-    """A function that was answered for it could be broken in any way, and no result would show."""
-    called = called_sources(attempt.recording for attempt in attempts)
-    # A prompt candidate has no code: its calls are copies of the recorded ones.
-    ours = {name: called[name] for name in called if name in steps and steps[name].source_hash}
-    changed = [
-        name
-        for name in not_exercised(attempts)
-        if name in ours and not ours[name] <= baseline.sources.get(name, ours[name])
-    ]
-    if not changed:
-        return
-    readers = [name for name in changed if not steps[name].writes]
-    remedy = (
-        f"test it with `tools: {{{readers[0]}: live}}`"
-        if readers
-        else "test it by other means, then freeze a new baseline"
-    )
-    finding = unchecked(
-        f"The source of {first_few(changed)}, or code that it uses, has changed since the "
-        f"baseline, but replay answered in its place: {remedy}."
-    )
-    yield case_rule("changed code", "coverage", "is exercised", finding, blocking=False)
 
 
 def unread_expectations(warnings: Sequence[str]) -> Iterator[RuleResult]:

@@ -9,13 +9,16 @@ from goldtrace_replay.baselines.frozen import (
     FrozenBaseline,
     FrozenCase,
     freeze_attempt,
+    learnt_for,
     read_frozen,
     scored_content,
     with_recordings,
     write_frozen,
 )
 from goldtrace_replay.baselines.kinds import sources_of, version_of
+from goldtrace_replay.baselines.tools import BaselineTools, learnt_live, reworded_share
 from goldtrace_replay.candidates.info import CandidateInfo
+from goldtrace_replay.candidates.python_candidate import Ladder
 from goldtrace_replay.gate.depth import flaky_depth, frozen_depth
 from goldtrace_replay.gate.evidence import COMPLETED, mark, overall_mark
 from goldtrace_replay.gate.plan import default_rule
@@ -30,6 +33,7 @@ from goldtrace_replay.running.actions import unneeded
 from goldtrace_replay.running.context import RunContext
 from goldtrace_replay.running.coverage_rules import hidden_refusal, unexplained_crashes
 from goldtrace_replay.running.sampler import LiveSampler
+from goldtrace_replay.running.trials import try_tools
 from goldtrace_replay.suite import FROZEN_SUFFIX, Suite
 from goldtrace_schemas.attempt import Attempt
 from goldtrace_schemas.canonical import fingerprint
@@ -74,13 +78,19 @@ def freeze(
     dataset, evaluators = context.dataset, context.scorer.info
     recordings = _record(context) if record else _recordings_so_far(context, earlier)
     cases = with_recordings(dataset.cases, recordings)
+    tried = try_tools(suite, suite.candidate, cases)
+    learnt = learnt_for(dataset.cases, earlier) if earlier and not record else {}
+    context.ladder = Ladder(tried.local, learnt)
     commit, uncommitted = commit_of(suite.candidate, suite.base_dir, ignoring=path)
     with context.sampler({"candidate": suite.candidate}, cases) as sampler:
         sampler.learns_from = "candidate"
         attempts = _attempts(context, sampler, cases)
         description = sampler.described("candidate")
     _require_usable(context, description, attempts)
-    notes = []
+    notes = tried.notes
+    if tried.local:
+        names = first_few(tried.local, 10)
+        context.progress.say(f"Local tools, which run for real with no connection: {names}.")
     if crashes := unexplained_crashes(description):
         notes.append(f"While the baseline was being frozen, it {crashes}")
         context.progress.say(notes[-1])
@@ -93,6 +103,11 @@ def freeze(
         dataset=dataset.label,
         evaluators=evaluators,
         sources={name: sorted(sources[name]) for name in sorted(sources)},
+        tools=BaselineTools(
+            local=tried.local,
+            reworded=reworded_share(attempts),
+            learnt=learnt_live(attempts, description.steps, learnt),
+        ),
         notes=notes,
         cases={
             case.id: FrozenCase(

@@ -7,9 +7,11 @@ from goldtrace_evaluators.actions.agreement import agreement
 from goldtrace_replay.baselines import kinds
 from goldtrace_replay.baselines.frozen import read_frozen, with_recordings
 from goldtrace_replay.baselines.kinds import Baseline
+from goldtrace_replay.baselines.tools import count_rungs
 from goldtrace_replay.calibration.record import note_calibrations
 from goldtrace_replay.candidates.fingerprints import changed_parts
 from goldtrace_replay.candidates.info import CandidateInfo
+from goldtrace_replay.candidates.python_candidate import Ladder
 from goldtrace_replay.candidates.settings import CandidateSpec
 from goldtrace_replay.gate.notes import plan_notes
 from goldtrace_replay.gate.plan import GatePlan, make_plan
@@ -22,11 +24,11 @@ from goldtrace_replay.running.context import RunContext, Workload
 from goldtrace_replay.running.coverage_rules import (
     candidate_rules,
     degraded_baseline,
-    not_exercised,
     stopped_early,
     unread_expectations,
-    untested_changes,
 )
+from goldtrace_replay.running.tool_rules import not_exercised, reworded_rule, unchecked_tools
+from goldtrace_replay.running.trials import TriedTools, tools_for_replay
 from goldtrace_replay.runs.run_store import save_run
 from goldtrace_replay.runs.sign_offs import check_sign_offs
 from goldtrace_replay.suite import Suite
@@ -41,6 +43,8 @@ def replay(suite: Suite, *, resume: bool = False, progress: Progress | None = No
     context = RunContext(suite, progress, resume=resume)
     plan, baseline = _prepare(context)
     recorded = _recorded(plan)
+    tried = tools_for_replay(suite, baseline, plan.cases)
+    context.ladder = Ladder(tried.local, baseline.tools.learnt if baseline.tools else {})
     with context.sampler(_versions(suite), plan.cases) as sampler:
         context.scorer.learn(baseline.attempts)
         reruns = ", and reruns of any that fail" if suite.statistics else ""
@@ -52,7 +56,7 @@ def replay(suite: Suite, *, resume: bool = False, progress: Progress | None = No
         theirs = [attempt for attempt in decision.attempts if attempt.arm == "baseline"]
         baseline = kinds.live_baseline(described["baseline"], theirs, context.dataset, evaluators)
         baseline.cautions += degraded_baseline(described["baseline"], theirs)
-    run = _assemble(context, plan, decision, baseline, list(described.values()))
+    run = _assemble(context, plan, decision, baseline, list(described.values()), tried)
     save_run(run)
     if not context.budget.exhausted:
         context.remove_journals()
@@ -108,6 +112,7 @@ def _assemble(
     decision: Decision,
     baseline: Baseline,
     described: Sequence[CandidateInfo],
+    tried: TriedTools,
 ) -> Run:
     suite, dataset, scorer, budget = context.suite, context.dataset, context.scorer, context.budget
     attempts = decision.attempts
@@ -118,7 +123,8 @@ def _assemble(
     rules = [
         *decided,
         *baseline.cautions,
-        *untested_changes(ours, described[0].steps, baseline),
+        *unchecked_tools(ours, described[0].steps, baseline.sources, tried.differing, suite.tools),
+        *reworded_rule(ours, baseline.tools.reworded if baseline.tools else None),
         *candidate_rules(suite, described[0], ours),
         *unread_expectations(scorer.unchecked(dataset.cases)),
         *stopped_early(budget),
@@ -132,6 +138,7 @@ def _assemble(
         *_change_notes(changed),
         *dataset.notes,
         *baseline.notes,
+        *tried.notes,
         *scorer.warnings,
         *action_notes(suite, dataset.cases, ours),
         *scorer.notes(dataset.cases),
@@ -153,6 +160,7 @@ def _assemble(
         changed=changed,
         not_exercised=not_exercised(ours),
         agreement=agreement(attempts),
+        rungs=count_rungs(ours),
         notes=list(dict.fromkeys(notes)),
         workflow_cost_usd=None if budget.unpriced else budget.workflow_usd,
         judge_cost_usd=budget.judge_usd or None,

@@ -9,9 +9,11 @@ from queue import SimpleQueue
 from typing import Any
 
 from goldtrace_evaluators.scorer import Scorer
+from goldtrace_replay.candidates.capture_gaps import why_not_replayable
 from goldtrace_replay.candidates.executor import Executor
 from goldtrace_replay.candidates.fingerprints import visibly_differ
 from goldtrace_replay.candidates.info import CandidateInfo
+from goldtrace_replay.candidates.outcomes import failure
 from goldtrace_replay.gate.evidence import UNKNOWN_STATUSES
 from goldtrace_replay.gate.procedure import AttemptRequest
 from goldtrace_replay.progress import Progress
@@ -20,6 +22,7 @@ from goldtrace_replay.running.conversations import Plays
 from goldtrace_replay.running.journal import AttemptKey, Journal
 from goldtrace_schemas.attempt import Arm, Attempt, Outcome
 from goldtrace_schemas.errors import GoldtraceError
+from goldtrace_schemas.score import Score
 from goldtrace_schemas.trace import Trace
 
 FAULT_RETRIES = 2
@@ -48,8 +51,13 @@ class _Batch:
 
 
 def score_outcome(scorer: Scorer, request: AttemptRequest, outcome: Outcome) -> Attempt:
-    scores = {}
-    if outcome.status not in UNKNOWN_STATUSES:
+    scores: dict[str, Score] = {}
+    if outcome.status == "diverged":
+        # A wrong write often leads to a miss, which must not hide it.
+        if scores := scorer.score_wrong_writes(request.case, outcome.recording):
+            recording = outcome.recording.model_copy(update={"output": None, "error": None})
+            outcome = Outcome(status="ok", recording=recording)
+    elif outcome.status not in UNKNOWN_STATUSES:
         trace = Trace(input=request.case.input, **vars(outcome.recording))
         scores = scorer.score(request.case, trace)
     return Attempt(
@@ -141,6 +149,10 @@ class LiveSampler:
 
     def _work(self, jobs: Iterable[_Job]) -> list[Attempt]:
         jobs = list(jobs)
+        for job in jobs:
+            runs_the_app = job.outcome is None and self.executors[job.request.arm].runs_the_app
+            if runs_the_app and (reason := why_not_replayable(job.request.case)):
+                job.outcome = failure("diverged", reason)
         plays = Plays(self.executors, (job.request for job in jobs if job.outcome is None))
         by_play: dict[object, list[_Job]] = {}
         for job in jobs:

@@ -7,6 +7,7 @@ from goldtrace_replay.candidates.executor import Executor
 from goldtrace_replay.candidates.opening import open_executor
 from goldtrace_replay.candidates.outcomes import recorded_calls
 from goldtrace_replay.candidates.play import with_earlier_turns
+from goldtrace_replay.candidates.python_candidate import Ladder
 from goldtrace_replay.candidates.settings import PromptCandidate
 from goldtrace_replay.suite import Suite
 from goldtrace_schemas.case import Case
@@ -61,6 +62,12 @@ class ShadowCandidate:
         suite = self._suite
         self.executor: Executor = self._stack.enter_context(
             open_executor(
-                suite.candidate, suite, suite.base_dir, cases, candidate=suite.entry_point
+                suite.candidate,
+                suite,
+                suite.base_dir,
+                cases,
+                candidate=suite.entry_point,
+                # A few live traces cannot show that a result is the same for every customer.
+                ladder=Ladder(shares=False),
             )
         )

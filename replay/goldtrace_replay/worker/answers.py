@@ -1,18 +1,29 @@
-"""Answer tools and retrievers in their place."""
+"""Answer tools and retrievers in their place.
 
+A read is answered by the first rung of a ladder that applies: the tool itself if it is local, the
+case's recording, another case's, a recording of the same query in other words, and the live tool.
+With no rung left, the attempt has diverged and is not scored. A write never runs.
+"""
+
+import functools
 import json
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, Literal
 
 from goldtrace import _spans
-from goldtrace._interception import Answer, MarkedFunction
-from goldtrace_replay.worker import cases, channel, recorded_errors
-from goldtrace_replay.worker.matching import Remaining, shape_of
+from goldtrace._interception import Answer, MarkedFunction, RunWithin
+from goldtrace._types import with_types
+from goldtrace_evaluators.arguments import same_write
+from goldtrace_replay.worker import cases, clock, identity, misses, recorded_errors, trial
+from goldtrace_replay.worker.dataset_reads import DatasetReads
+from goldtrace_replay.worker.matching import Arguments, CaseCalls, shape_of
 from goldtrace_replay.worker.messages import RecordedCall, ToolPlan, WorkerPlan
+from goldtrace_replay.worker.stand_ins import with_secrets_of
 from goldtrace_schemas import attributes
+from goldtrace_schemas.canonical import canonical_json
 
-_DEFAULT = ToolPlan()
-_SHOWN_CALLS = 3
-_SHOWN_CHARACTERS = 300
+_Found = tuple[Literal["recording", "shared", "reworded"], RecordedCall]
 
 
 class NotReplayedError(RuntimeError):
@@ -20,109 +31,188 @@ class NotReplayedError(RuntimeError):
 
 
 def writes(step: MarkedFunction, plan: WorkerPlan) -> bool:
-    declared = plan.tools.get(step.name, _DEFAULT).writes
+    declared = identity.settings_of(step, plan).writes
     return step.writes or declared or step.name in plan.recorded_writes
 
 
 def policy_of(step: MarkedFunction, plan: WorkerPlan) -> str:
-    policy = plan.tools.get(step.name, _DEFAULT).policy
+    """Say where a tool's results come from first: `stub`, `recorded`, `live` or `local`."""
+    policy = identity.settings_of(step, plan).policy
     if policy == "stub":
         return policy
     if writes(step, plan):
         return "recorded"
-    return "live" if plan.record else policy
+    if plan.record:
+        return "live"
+    if policy == "auto":
+        is_local = step.name in plan.ladder.local or step.path in plan.ladder.local
+        return "local" if is_local else "recorded"
+    return policy
 
 
 class Answerer:
     def __init__(self, plan: WorkerPlan) -> None:
         self._plan = plan
+        self._datasets: dict[tuple[str, str], DatasetReads] = {}
 
-    def answer(self, step: MarkedFunction, arguments: dict[str, Any]) -> Answer | None:
-        arguments = cases.as_recorded(arguments)
-        tool = self._plan.tools.get(step.name, _DEFAULT)
-        policy = policy_of(step, self._plan)
+    def answer(self, step: MarkedFunction, arguments: Arguments) -> Answer | RunWithin:
+        given, arguments = arguments, cases.as_recorded(arguments)
+        tool, policy = identity.settings_of(step, self._plan), policy_of(step, self._plan)
         if policy == "live":
-            return None
+            return _LIVE
         if writes(step, self._plan) and (span := _spans.current.get()):
             span.attributes[attributes.WRITES] = True  # even if only the suite says so
         if policy == "stub":
             return Answer("stub", tool.stub)
         if (run := cases.find()) is None:
-            reason = _no_case(step)
+            reason = misses.no_case(step)
             cases.refuse(reason)
             raise NotReplayedError(reason)
+        # A tool was tried on its recorded conversation, and knows nothing of a fresh one.
+        if policy == "local" and arguments == given:
+            return RunWithin("local", functools.partial(_offline, step, run))
+        return self._look_up(run, step, tool, arguments)
+
+    def _look_up(
+        self, run: cases.CaseRun, step: MarkedFunction, tool: ToolPlan, arguments: Arguments
+    ) -> Answer | RunWithin:
+        wanted = shape_of(step.function).compared(arguments, tool.match_on)
         with run.lock:
-            remaining = _remaining(run, step, tool)
+            case = self._case_calls(run, step, tool)
             if writes(step, self._plan):
-                call = remaining.next()
-                return _replay(call, step, run) if call else Answer("stub", tool.stub)
-            call = remaining.matching(arguments)
-            if call is None and tool.on_miss == "next":
-                call = remaining.next()
-            if call is not None:
-                return _replay(call, step, run)
+                if (call := _find_write(run, tool, case, wanted)) is None:
+                    return Answer("stub", tool.stub)
+                return _replay("recording", call, step, run)
+            found = self._find_read(run, step, tool, case, wanted)
+            if found and found[1].whole:
+                return _replay(*found, step, run)
             if tool.on_miss == "live":
-                return None
-            reason = _divergence(step, arguments, remaining)
+                return _LIVE
+        if run.problem:  # only the first reason is reported, and wording one takes a search
+            reason = f"Replay has no recorded result for this call of `{step.name}`."
+        elif found:
+            reason = misses.not_whole(step)
+        else:
+            reason = misses.not_recorded(step, arguments, wanted, case)
+        if span := _spans.current.get():
+            span.attributes[attributes.ANSWERED_FROM] = "none"
         run.set_failure("diverged", reason)
         raise NotReplayedError(reason)
 
+    def _find_read(
+        self,
+        run: cases.CaseRun,
+        step: MarkedFunction,
+        tool: ToolPlan,
+        case: CaseCalls,
+        wanted: Arguments,
+    ) -> _Found | None:
+        call = case.take_equal(wanted, repeats=True) or case.take_for_any(repeats=True)
+        if call := call or _take_scrubbed(run, case, wanted):
+            return "recording", call
+        dataset = self._dataset(step)
+        may_share = self._plan.ladder.shares and tool.match_on is None
+        if may_share and (call := dataset.shared(wanted)):
+            return "shared", call
+        if call := case.take_fitting(
+            wanted, lambda old: dataset.is_reworded(old, wanted), repeats=True
+        ):
+            return "reworded", call
+        if tool.on_miss == "next" and (call := case.take_next()):
+            return "recording", call
+        return None
 
-def _remaining(run: cases.CaseRun, step: MarkedFunction, tool: ToolPlan) -> Remaining:
-    if step.name not in run.answers:
-        calls = run.request.calls.get(step.name, [])
-        run.answers[step.name] = Remaining(calls, shape_of(step.function), tool.match_on)
-    remaining: Remaining = run.answers[step.name]
-    return remaining
+    def _case_calls(self, run: cases.CaseRun, step: MarkedFunction, tool: ToolPlan) -> CaseCalls:
+        key = f"{step.name} {step.path}"
+        if key not in run.answers:
+            learnt = self._plan.ladder.learnt.get(run.request.case_id, {})
+            calls = [*run.request.calls.get(step.name, []), *learnt.get(step.name, [])]
+            own = identity.own_calls(step, calls)
+            run.answers[key] = CaseCalls(own, shape_of(step.function), tool.match_on)
+        case: CaseCalls = run.answers[key]
+        return case
+
+    def _dataset(self, step: MarkedFunction) -> DatasetReads:
+        key = step.name, step.path
+        if key not in self._datasets:
+            with cases.not_counted():
+                self._datasets[key] = DatasetReads(step, self._plan.ladder.reads.get(step.name, []))
+        return self._datasets[key]
 
 
-def _replay(call: RecordedCall, step: MarkedFunction, run: cases.CaseRun) -> Answer:
+# A live tool may sign its requests, so it sees the real time.
+_LIVE = RunWithin("live", functools.partial(clock.set_to, None))
+
+
+@contextmanager
+def _offline(step: MarkedFunction, run: cases.CaseRun) -> Iterator[None]:
+    """A refused connection leaves the attempt unscored, whatever the tool does with the error."""
+    effects = None
+    try:
+        with trial.offline() as effects:
+            yield
+    finally:
+        if effects and effects.connected:
+            run.set_failure("diverged", misses.went_online(step, effects.connected))
+
+
+def _take_scrubbed(run: cases.CaseRun, case: CaseCalls, wanted: Arguments) -> RecordedCall | None:
+    if not case.has_stand_ins:
+        return None
+    key, sources = canonical_json(wanted), _sources(run)
+    return case.take_fitting(
+        wanted,
+        lambda old: canonical_json(with_secrets_of(wanted, old, sources)) == key,
+        repeats=True,
+    )
+
+
+def _find_write(
+    run: cases.CaseRun, tool: ToolPlan, case: CaseCalls, wanted: Arguments
+) -> RecordedCall | None:
+    """A write gets only its own result, or a refund of 4,150 would be told "refunded 41.50"."""
+    if call := case.take_equal(wanted, repeats=False) or case.take_for_any(repeats=False):
+        return call
+    sources = _sources(run)
+    return case.take_fitting(
+        wanted,
+        lambda old: same_write(
+            with_secrets_of(wanted, old, sources), wanted, sources, tool.argument_rules
+        ),
+        repeats=False,
+    )
+
+
+def _sources(run: cases.CaseRun) -> str:
+    """Give the text of all that the workflow was told: its input, and what its reads returned."""
+    if "sources" not in run.answers:
+        calls = (call for each in run.request.calls.values() for call in each)
+        told = [run.request.input, *(call.result for call in calls if not call.writes)]
+        run.answers["sources"] = json.dumps(told, ensure_ascii=False)
+    text: str = run.answers["sources"]
+    return text
+
+
+def _replay(
+    rung: Literal["recording", "shared", "reworded"],
+    call: RecordedCall,
+    step: MarkedFunction,
+    run: cases.CaseRun,
+) -> Answer:
     run.answered_ms.append(call.latency_ms or 0.0)
+    result = with_types(call.result, (call.types or {}).get("output"))
     if call.error is None and call.error_type is None:
-        return Answer("recording", _result(call, step))
+        return Answer(rung, _as_documents(result, step))
     error = recorded_errors.rebuild(call.error_type, call.error or "", step.function)
-    return Answer("recording", call.result, error)
+    return Answer(rung, result, error)
 
 
-def _result(call: RecordedCall, step: MarkedFunction) -> Any:
+def _as_documents(result: Any, step: MarkedFunction) -> Any:
     """LangChain's retrievers return documents whose text is named `page_content`."""
     is_langchain = getattr(step.function, "__name__", "").endswith("get_relevant_documents")
-    if not is_langchain or not isinstance(call.result, list):
-        return call.result
+    if not is_langchain or not isinstance(result, list):
+        return result
     return [
         {"page_content": each.get("content"), **each} if isinstance(each, dict) else each
-        for each in call.result
+        for each in result
     ]
-
-
-def _no_case(step: MarkedFunction) -> str:
-    where = (
-        "outside any case: on import, or by work that outlived its case"
-        if channel.connected()
-        else "in a child process, which has no recording"
-    )
-    return (
-        f"The {step.kind} `{step.name}` was not run, because it was called {where}. "
-        f"To give it a fixed result, add `tools: {{{step.name}: {{policy: stub, stub: ...}}}}`."
-    )
-
-
-def _divergence(step: MarkedFunction, arguments: dict[str, Any], remaining: Remaining) -> str:
-    called = f"`{step.name}` was called with {_shown(arguments)}"
-    if not remaining.calls:
-        return (
-            f"{called}, but the case has no recorded call of it. Record one with `goldtrace "
-            f"baseline freeze --record`, or add `tools: {{{step.name}: live}}` if it only reads."
-        )
-    unused = remaining.unused()
-    recorded = ", ".join(_shown(c.arguments) for c in (unused or remaining.calls)[:_SHOWN_CALLS])
-    return (
-        f"{called}, but the recording {'has' if unused else 'has no call left after'} {recorded}. "
-        f"Under `tools: {step.name}:`, set `match_on` to the arguments that matter, "
-        "or `on_miss` to next or live."
-    )
-
-
-def _shown(arguments: Any) -> str:
-    text = json.dumps(arguments, ensure_ascii=False)
-    return text if len(text) <= _SHOWN_CHARACTERS else f"{text[:_SHOWN_CHARACTERS]}…"

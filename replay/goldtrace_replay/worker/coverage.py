@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from typing import Any
 
-from goldtrace._interception import MarkedFunction, steps
-from goldtrace_replay.worker import answers
+from goldtrace._interception import MarkedFunction, namesakes, steps
+from goldtrace_replay.worker import answers, identity
 from goldtrace_replay.worker.matching import shape_of
-from goldtrace_replay.worker.messages import ToolPlan, WorkerPlan
+from goldtrace_replay.worker.messages import ToolPlan, Trial, WorkerPlan
 from goldtrace_replay.worker.project import Project
 from goldtrace_schemas.errors import GoldtraceError
 
@@ -15,14 +15,23 @@ class ToolCoverage:
     def __init__(self, plan: WorkerPlan, project: Project) -> None:
         self._plan = plan
         self._project = project
-        self._described: set[str] = set()
+        self._described: dict[str, int] = {}  # how many tools of each name
+        self._trials: dict[str, Trial] = {}
+
+    def try_tools(self) -> None:
+        """Run the trials whose findings `describe_new_steps` then reports."""
+        from goldtrace_replay.worker.tool_trial import try_tools
+
+        self._trials = try_tools(self._plan, self._project)
 
     def check_suite(self) -> list[str]:
         """Raises if a setting cannot do what it says. Returns notes on those that do nothing."""
         notes = []
         for name, tool in self._plan.tools.items():
-            if name in steps:
-                self._check_settings(steps[name], tool)
+            if named := [step for step in identity.all_steps() if name in identity.names_of(step)]:
+                for step in named:
+                    if identity.settings_of(step, self._plan) is tool:
+                        self._check_settings(step, tool)
             elif name in self._project.definitions:
                 self.check_intercepted([name], "The suite lists")
             elif name not in self._plan.recorded_kinds:
@@ -69,16 +78,21 @@ class ToolCoverage:
         return definition is not None and definition.decorated
 
     def describe_new_steps(self) -> dict[str, dict[str, Any]]:
-        if len(steps) == len(self._described):
-            return {}
-        new = {name: step for name, step in steps.copy().items() if name not in self._described}
-        self._described.update(new)
+        """Give the fields of a `StepInfo` for each name that has gained a tool."""
+        counts = {name: len(tools) for name, tools in namesakes.copy().items()}
+        new = [name for name, count in counts.items() if self._described.get(name) != count]
+        self._described = counts
+        return {name: self._describe(list(namesakes[name].values())) for name in new}
+
+    def _describe(self, tools: list[MarkedFunction]) -> dict[str, Any]:
+        step = tools[-1]
+        labels = map(identity.label_of, tools)
+        trials = {label: self._trials[label] for label in labels if label in self._trials}
         return {
-            name: {
-                "kind": step.kind,
-                "policy": answers.policy_of(step, self._plan),
-                "writes": answers.writes(step, self._plan),
-                "source_hash": step.source_hash,
-            }
-            for name, step in new.items()
+            "kind": step.kind,
+            "policy": answers.policy_of(step, self._plan),
+            "writes": answers.writes(step, self._plan),
+            "source_hashes": sorted({each.source_hash for each in tools if each.source_hash}),
+            "reproduced": [label for label, trial in trials.items() if trial.reproduced],
+            "differs": next(filter(None, (trial.differs for trial in trials.values())), None),
         }

@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 from goldtrace._decorators import VERSION
 from goldtrace._parameters import Parameters
 from goldtrace_replay.sandbox import client
-from goldtrace_replay.worker import binding, cases, channel, failures, imports, refusals
+from goldtrace_replay.worker import binding, cases, channel, clock, failures, imports, refusals
 from goldtrace_replay.worker.coverage import ToolCoverage
 from goldtrace_replay.worker.messages import CannotLoad, Ready, WorkerPlan
 from goldtrace_replay.worker.project import Project
@@ -58,6 +58,10 @@ def load(plan: WorkerPlan) -> tuple[LoadedWorkflow, Ready]:
     notes = coverage.check_suite()
     coverage.check_intercepted(plan.recorded_kinds)
     _check_inputs(parameters, plan)
+    if plan.recorded_clock or plan.ladder.trial:
+        clock.follow_cases()
+    if plan.ladder.trial:
+        coverage.try_tools()
     ready = Ready(
         getattr(function, VERSION, None),
         project.code_fingerprint(file, target.attribute),

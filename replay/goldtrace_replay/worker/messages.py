@@ -21,12 +21,13 @@ IMPORT_LIMIT_SECONDS = 300
 class ToolPlan:
     """`ToolSettings`, which a worker cannot import quickly."""
 
-    policy: Literal["recorded", "stub", "live"] = "recorded"
+    policy: Literal["auto", "recorded", "stub", "live"] = "auto"
     function: str | None = None
     writes: bool = False
     match_on: list[str] | None = None
     on_miss: str = "diverge"
     stub: Any = None
+    argument_rules: dict[str, Any] = field(default_factory=dict)  # for matching a write
 
 
 @dataclass
@@ -35,6 +36,17 @@ class CheckoutPlan:
     root: str
     working_tree: str
     installed: dict[str, str]  # module that pip copied out of the working tree: its project here
+
+
+@dataclass
+class LadderPlan:
+    """What may answer a read, besides the recording of its own case."""
+
+    local: set[str] = field(default_factory=set)  # tools' names, or paths where a name is shared
+    learnt: dict[str, dict[str, list["RecordedCall"]]] = field(default_factory=dict)  # by case id
+    reads: dict[str, list["CaseReads"]] = field(default_factory=dict)  # the dataset's, by tool name
+    shares: bool = True
+    trial: bool = False  # this worker only tries the tools
 
 
 @dataclass
@@ -53,6 +65,8 @@ class WorkerPlan:
     recorded_writes: set[str] = field(default_factory=set)
     sample_inputs: list[Any] = field(default_factory=list)
     checkout: CheckoutPlan | None = None
+    ladder: LadderPlan = field(default_factory=LadderPlan)
+    recorded_clock: bool = False
 
 
 class RecordedCall(NamedTuple):
@@ -61,7 +75,27 @@ class RecordedCall(NamedTuple):
     error: str | None
     error_type: str | None
     latency_ms: float | None
-    by_our_sdk: bool
+    source_hash: str | None  # only our own SDK records one
+    function: str | None
+    types: dict[str, list[Any]] | None
+    writes: bool
+    whole: bool  # False if the result is a placeholder
+
+
+class CaseReads(NamedTuple):
+    """One case's recorded calls of one tool."""
+
+    case_id: str
+    calls: list[RecordedCall]
+    started_at: float | None
+    wrote: bool  # the case or an earlier turn made a write, which a read may have seen
+
+
+class Trial(NamedTuple):
+    """What a tool did when it was run offline on its recorded arguments."""
+
+    reproduced: bool
+    differs: tuple[str, str] | None  # a case's id, and the other result that it steadily gave
 
 
 class RunCase(NamedTuple):
@@ -69,6 +103,9 @@ class RunCase(NamedTuple):
     input: Any
     calls: dict[str, list[RecordedCall]]  # by tool name
     renaming: Renaming | None = None  # for a turn of a conversation
+    case_id: str = ""
+    started_at: float | None = None  # the recorded time, in seconds since 1970
+    input_types: list[Any] | None = None
 
 
 class Turn(NamedTuple):

@@ -9,6 +9,7 @@ import traceback
 from queue import SimpleQueue
 from typing import Any
 
+from goldtrace._types import with_types
 from goldtrace._values import Snapshot
 from goldtrace_replay.worker import (
     cases,
@@ -96,7 +97,8 @@ class Runner:
         except GoldtraceError as error:
             return "fault", None, str(error)
         try:
-            args, kwargs = candidate.parameters.from_input(run.request.input)
+            given = with_types(run.request.input, run.request.input_types)
+            args, kwargs = candidate.parameters.from_input(given)
         except GoldtraceError as error:
             return "error", None, f"The input does not fit: {error}"
         except BaseException as error:  # in a validator of the app's

@@ -133,12 +133,12 @@ def test_a_default_equals_its_value_and_a_whole_float_its_integer(executor):
 def test_a_miss_diverges_even_when_caught_and_shows_both_arguments(executor):
     outcome = run_one(executor, "caught(lambda: lookup('new'))", call("lookup", {"domain": "old"}))
     assert outcome.status == "diverged"
-    assert '{"domain": "new"}, but the recording has {"domain": "old"}' in outcome.recording.error
+    assert 'nearest recorded call has domain "old", not "new"' in outcome.recording.error
 
 
-def test_one_call_more_than_recorded_diverges(executor):
-    outcome = run_one(executor, "[lookup('a'), lookup('a')]", call("lookup", {"domain": "a"}))
-    assert outcome.status == "diverged"
+def test_a_repeated_read_gets_its_last_result_again(executor):
+    calls = [call("lookup", {"domain": "a"}, result) for result in "AB"]
+    assert output(run_one(executor, "[lookup('a') for _ in range(3)]", *calls)) == ["A", "B", "B"]
 
 
 def test_a_case_without_a_recording_says_how_to_get_one(executor):
@@ -165,18 +165,18 @@ def test_each_policy(executor):
         "live",
     ]
     assert steps["save"].writes and steps["search"].kind == "retriever"
-    assert steps["search"].source_hash not in (None, steps["lookup"].source_hash)
+    assert steps["search"].source_hashes not in ([], steps["lookup"].source_hashes)
 
 
-def test_a_write_never_runs_and_its_new_arguments_are_kept(executor):
+def test_a_write_never_runs_and_gets_only_its_own_result_once(executor):
     outcome = run_one(
-        executor, "[save('new'), save('extra')]", call("save", {"reason": "old"}, "id")
+        executor, "[save('new'), save('old'), save('old')]", call("save", {"reason": "old"}, "id")
     )
-    assert output(outcome) == ["id", "stub id"]
+    assert output(outcome) == ["stub id", "id", "stub id"]
     kept = [
         (c.arguments["reason"], c.writes, c.answered_from) for c in outcome.recording.tool_calls
     ]
-    assert kept == [("new", True, "recording"), ("extra", True, "stub")]
+    assert kept == [("new", True, "stub"), ("old", True, "recording"), ("old", True, "stub")]
 
 
 def test_a_hand_written_result_needs_no_arguments(executor):

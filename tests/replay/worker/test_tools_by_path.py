@@ -98,7 +98,7 @@ def executor(folder):
         ("send('a', 'new text')", "send", {"to": "a", "text": "old text"}),
         ("pages('q')", "pages", {"query": "q"}),
         ("enclosed('q')", "enclosed", {"query": "q"}),
-        ("update('new')", "update", {"label": "old"}),
+        ("update('old')", "update", {"label": "old"}),
         ("find(object(), object(), Filter('a'))", "find", {"text": "a"}),
         ("structured.func('q')", "structured", "q"),
         ("subclassed._run('q')", "subclassed", "q"),
@@ -109,7 +109,7 @@ def test_every_reference_to_the_tool_is_answered(executor, folder, code, name, a
     assert output(outcome) == ["recorded"]
     assert [each.name for each in outcome.recording.tool_calls] == [name]
     assert outcome.recording.tool_calls[0].writes == (name in ("send", "update"))
-    assert executor.description.steps[name].source_hash
+    assert executor.description.steps[name].source_hashes
     assert not (folder / "tool.ran").exists()
 
 
