@@ -96,7 +96,7 @@ def executor(folder):
         ("TABLE['weather']('Huế', days=1)", "weather", "Huế"),
         ("weather('Huế', 2)", "weather", {"city": "Huế", "days": "2"}),
         ("send('a', 'new text')", "send", {"to": "a", "text": "old text"}),
-        ("pages('q')", "pages", {"query": "q"}),
+        ("list(pages('q'))", "pages", {"query": "q"}),
         ("enclosed('q')", "enclosed", {"query": "q"}),
         ("update('old')", "update", {"label": "old"}),
         ("find(object(), object(), Filter('a'))", "find", {"text": "a"}),
