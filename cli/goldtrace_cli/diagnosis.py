@@ -12,6 +12,7 @@ from goldtrace.client import connect
 from goldtrace.client.discovery import server_url
 from goldtrace_cli.next_steps import suite_here
 from goldtrace_curation.source import load_dataset
+from goldtrace_replay.sandbox.probe import why_not_enforced
 from goldtrace_replay.suite import load_suite
 from goldtrace_schemas.errors import GoldtraceError
 from goldtrace_schemas.home import home_path
@@ -29,6 +30,7 @@ class Check:
 def diagnose() -> list[Check]:
     parts: dict[str, Callable[[], Iterator[Check]]] = {
         "install": _install,
+        "sandbox": _sandbox,
         "home": _home,
         "suite": _suite,
         "server": _server,
@@ -50,6 +52,14 @@ def _install() -> Iterator[Check]:
     extra = "with" if _has_server_extra() else "without"
     versions = f"Goldtrace {version('goldtrace')} on Python {platform.python_version()}"
     yield Check("install", "ok", f"{versions}, {extra} the server extra")
+
+
+def _sandbox() -> Iterator[Check]:
+    if why := why_not_enforced():
+        yield Check("sandbox", "warn", f"none, so replay needs `sandbox: off`: {why}")
+    else:
+        enforced = "writes go to copies, and only models and `allow_hosts` can be reached"
+        yield Check("sandbox", "ok", f"enforced by Linux {platform.release()}: {enforced}")
 
 
 def _home() -> Iterator[Check]:

@@ -1,21 +1,16 @@
-"""Importing the user's functions and models, and noticing when they change."""
+"""Importing the user's functions and models, and noticing when they change.
+
+Replay does this in a sandboxed worker.
+"""
 
 import importlib
-import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from importlib.machinery import PathFinder
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from goldtrace_schemas.canonical import fingerprint
 from goldtrace_schemas.errors import GoldtraceError
-
-if TYPE_CHECKING:
-    from goldtrace._interception import MarkedFunction
-
-_REPLAY_VARIABLE = "GOLDTRACE_REPLAY"
 
 _suite_folders: set[str] = set()
 
@@ -24,8 +19,7 @@ def load_object(reference: str, base_dir: Path) -> Any:
     module_name, _, name = reference.partition(":")
     _prefer_folder(str(base_dir), module_name.partition(".")[0])
     try:
-        with _as_in_replay():
-            module = importlib.import_module(module_name)
+        module = importlib.import_module(module_name)
     except (Exception, SystemExit) as error:
         raise GoldtraceError(
             f"cannot import {module_name} from {base_dir} ({type(error).__name__}: {error}); "
@@ -35,28 +29,6 @@ def load_object(reference: str, base_dir: Path) -> Any:
         where = getattr(module, "__file__", None) or module_name
         raise GoldtraceError(f"{where} defines no {name}; check its spelling")
     return getattr(module, name)
-
-
-class _NoWrites:
-    def answer(self, step: "MarkedFunction", arguments: dict[str, Any]) -> None:
-        if step.writes:
-            raise RuntimeError(f"`{step.name}` writes, so replay does not run it")
-
-
-@contextmanager
-def _as_in_replay() -> Iterator[None]:
-    """`app:Lead` imports the app, whose start-up must skip here what it skips in a worker."""
-    from goldtrace import _interception
-
-    before, interceptor = os.environ.get(_REPLAY_VARIABLE), _interception.interceptor
-    os.environ[_REPLAY_VARIABLE], _interception.interceptor = "1", _NoWrites()
-    try:
-        yield
-    finally:
-        _interception.interceptor = interceptor
-        os.environ.pop(_REPLAY_VARIABLE, None)
-        if before is not None:
-            os.environ[_REPLAY_VARIABLE] = before
 
 
 def _prefer_folder(folder: str, package: str) -> None:

@@ -157,22 +157,3 @@ def test_an_evaluator_that_imports_the_app_adds_nothing_to_its_traces(tmp_path):
     assert said == "1 pass pass\n"
 
 
-def test_importing_the_app_for_an_evaluator_writes_nothing(load, tmp_path):
-    app = f"""
-        import os, pathlib, goldtrace
-
-        @goldtrace.tool(writes=True)
-        def register():
-            pathlib.Path({str(tmp_path / "registered")!r}).touch()
-
-        def check(output):
-            return "GOLDTRACE_REPLAY" not in os.environ
-
-        if CONDITION:
-            register()
-    """
-    scorer = load(app.replace("CONDITION", "not os.environ.get('GOLDTRACE_REPLAY')"))
-    assert run(scorer, "x")["it"].status == "pass"
-    with pytest.raises(GoldtraceError, match="`register` writes"):
-        load(app.replace("CONDITION", "True"))
-    assert not (tmp_path / "registered").exists()

@@ -70,15 +70,15 @@ def delete_copies(scratch: Path) -> None:
 _spare: list[WorkerProcess] = []
 
 
-def prestart() -> None:
-    """Boots a worker for the next `start` to adopt."""
-    if not _spare:
+def prestart(count: int = 1) -> None:
+    """Boot workers for the next calls of `start` to adopt."""
+    while len(_spare) < count:
         _spare.append(WorkerProcess())
 
 
 def start() -> WorkerProcess:
     try:
-        spare = _spare.pop()
+        spare = _spare.pop(0)
     except IndexError:
         return WorkerProcess()
     if spare.environment == dict(os.environ):

@@ -22,6 +22,7 @@ class UnavailableError(GoldtraceError):
             f"Replay ran nothing, because it cannot make a sandbox here: {why}. To run without "
             "one, with no production credentials at hand, put `sandbox: off` in the suite."
         )
+        self.why = why
 
 
 def is_within(path: str, folder: str) -> bool:
