@@ -155,5 +155,3 @@ def test_an_evaluator_that_imports_the_app_adds_nothing_to_its_traces(tmp_path):
     command = [sys.executable, "-c", dedent(code)]
     said = subprocess.check_output(command, cwd=Path(__file__).parents[2], text=True)
     assert said == "1 pass pass\n"
-
-

@@ -59,8 +59,7 @@ class UserChecks:
         # The escape keeps a dollar sign from being read as a variable.
         listed = json.dumps(written).replace("$", r"\u0024")
         changes = {
-            "env": suite.env
-            | {"GOLDTRACE_EVALUATORS": listed},
+            "env": suite.env | {"GOLDTRACE_EVALUATORS": listed},
             "tools": {name: t for name, t in suite.tools.items() if t.function and t.writes},
             "timeout": _NO_TIME_LIMIT,
         }

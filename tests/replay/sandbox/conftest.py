@@ -65,7 +65,9 @@ def _receiving(family, kind, address):
 
     def state():
         with suppress(BlockingIOError):
-            arrivals.append(server.recv(9) if kind == socket.SOCK_DGRAM else server.accept()[0].close())
+            arrivals.append(
+                server.recv(9) if kind == socket.SOCK_DGRAM else server.accept()[0].close()
+            )
         return len(arrivals)
 
     with socket.socket(family, kind) as server:
