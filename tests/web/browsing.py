@@ -48,6 +48,22 @@ def known_as(page, name):
     page.add_init_script(f"location.host && localStorage.setItem('goldtrace.reviewer', {name!r})")
 
 
+def too_wide(page):
+    """What reaches past the right edge of the window, if the page or a table scrolls sideways."""
+    return page.evaluate("""() => {
+        const boxes = [document.documentElement, ...document.querySelectorAll(".scroll, nav")];
+        if (boxes.every((box) => box.scrollWidth <= box.clientWidth)) return [];
+        const all = [...document.querySelectorAll("body *")];
+        const past = all.filter((each) => each.getBoundingClientRect().right > innerWidth);
+        return ["scrolls", ...past.slice(0, 5).map((each) => each.outerHTML.slice(0, 120))];
+    }""")
+
+
+def edit_as_json(page):
+    page.get_by_role("button", name="Edit as JSON").last.click()
+    return page.get_by_label("Expected output")
+
+
 def press(page, key):
     """Keys are ignored while the last one is at work, so this waits for it."""
     page.keyboard.press(key)

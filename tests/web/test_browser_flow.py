@@ -9,7 +9,7 @@ from goldtrace_replay.suite import load_suite
 from tests.curation.spans import workflow_spans
 from tests.support.cli import invoke_json
 from tests.support.server import Server, wait_until
-from tests.web.browsing import ingest, known_as, press, watched_page
+from tests.web.browsing import edit_as_json, ingest, known_as, press, watched_page
 
 pytestmark = pytest.mark.browser
 
@@ -46,7 +46,7 @@ def test_from_a_trace_through_review_and_promotion_to_a_signed_off_run(page, ser
     page.keyboard.press("a")
     expect(page.get_by_label("Your name")).to_be_focused()
     page.keyboard.type("first reviewer\n")
-    expect(page.locator("#reviews")).to_contain_text("first reviewer approved")
+    expect(page.locator(".reviews")).to_contain_text("first reviewer approved")
 
     page.goto("/review?workflow=shop")
     expect(page.locator("#reason")).not_to_be_empty()
@@ -57,6 +57,7 @@ def test_from_a_trace_through_review_and_promotion_to_a_signed_off_run(page, ser
     expect(offered(page)).to_have_text(mistaken)
     press(page, "t")
     page.keyboard.type("rare, asked twice\n")
+    edit_as_json(page)
     press(page, "e")
     page.keyboard.press("Control+a")
     page.keyboard.type('{"label": "yes"')
@@ -71,8 +72,7 @@ def test_from_a_trace_through_review_and_promotion_to_a_signed_off_run(page, ser
     expect(page.locator("#review-counts")).to_contain_text("Corrected 1")
 
     press(page, "p")
-    page.get_by_label("Dataset").fill("shop")
-    page.get_by_label("Workflows").fill("shop")
+    expect(page.get_by_role("button", name="Promote as shop@1")).to_be_enabled()
     page.keyboard.press("Enter")
     expect(page.get_by_text("Made shop@1: 2 added")).to_be_visible()
     stored = server.api.get("/datasets/shop/cases")["cases"]
@@ -152,10 +152,6 @@ def test_a_second_review_starts_from_the_reviewers_own_first(page, server):
     second = server.api.get(f"/reviews/{trace_id}")["reviews"][-1]
     assert second == second | first | {"expected_behavior": "Gives the code", "reviewer": "again"}
 
-    page.get_by_role("button", name="Start blank").click()
-    expect(page.get_by_label("Note")).to_have_value("")
-    expect(page.locator("#earlier")).to_be_hidden()
-
 
 def test_two_reviewers_get_different_traces_and_can_settle_a_dispute(page, browser, server):
     inputs = ["I forgot my password", "We need a wholesale quote"]
@@ -178,8 +174,8 @@ def test_two_reviewers_get_different_traces_and_can_settle_a_dispute(page, brows
     expect(page.locator("#toast")).to_contain_text("another reviewer disagrees")
     page.get_by_role("link", name="Disputed").click()
     page.get_by_role("link", name=mine).click()
-    page.locator("#reviews article", has_text="two corrected").get_by_role("button").click()
-    expect(page.locator("#reviews")).to_contain_text("Reviews corrected")
+    page.locator(".reviews article", has_text="two corrected").get_by_role("button").click()
+    expect(page.locator(".reviews")).to_contain_text("Reviews corrected")
     reviews = server.api.get(address.replace("traces", "reviews"))["reviews"]
     assert [(each["reviewer"], each["expected"]) for each in reviews if each["counts"]] == [
         ("one", "007")
@@ -233,14 +229,13 @@ def test_with_keys_on_the_app_signs_in_keeps_to_the_key_s_scope_and_signs_out(br
         page.keyboard.press("Enter")
         page.get_by_role("link", name="Only for the team").click()
         page.wait_for_url("/traces/*")
-        press(page, "a")
-        expect(page.locator("#toast.fail")).to_contain_text("write")
+        expect(page.locator(".read-only")).to_contain_text("the write scope")
 
         # The cookie is not sent along with a link from elsewhere.
         address = page.url
         page.goto(f"data:text/html,<a href={address}>A link in a chat</a>")
         page.get_by_role("link").click()
-        page.get_by_role("button", name="default · viewer").click()
+        page.get_by_role("button", name="default · viewer read only").click()
         page.get_by_role("button", name="Sign out").click()
         expect(page.get_by_role("heading", name="Sign in")).to_be_visible()
 

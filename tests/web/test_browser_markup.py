@@ -9,7 +9,7 @@ from goldtrace_schemas import attributes as names
 from goldtrace_schemas.span import Span
 from tests.curation.spans import workflow_spans
 from tests.support.runs import make_run
-from tests.web.browsing import ingest, known_as
+from tests.web.browsing import ingest, known_as, too_wide
 
 pytestmark = pytest.mark.browser
 
@@ -77,6 +77,9 @@ def plant(server, folder):
         f"/traces/{trace_id}",
         f"/review?{query}",
         "/reviews",
+        "/conversations",
+        f"/conversation?{urlencode({'id': MARKUP})}",
+        f"/user?{urlencode({'id': MARKUP})}",
         "/datasets",
         *(f"/datasets/marked{tab}" for tab in ("", "/diff", "/versions", "/coverage")),
         f"/datasets/marked/case?id={case['id']}",
@@ -97,10 +100,10 @@ def test_markup_is_text_on_every_page_and_none_outgrows_a_phone(page, server, tm
             expect(page.locator("#offer #input")).to_contain_text(MARKUP)
         for row in page.locator(".waterfall > details > summary").all():
             row.press("Enter")
-        expect(page.locator("[data-load]")).to_have_count(0)
+        expect(page.locator(".waterfall [data-load]")).to_have_count(0)
         assert TAG in page.locator("main").inner_text(), address
         assert page.locator("#in, main img, main script, [href^=javascript]").count() == 0, address
-        assert page.evaluate("document.documentElement.scrollWidth") <= 380, address
+        assert not too_wide(page), address
 
 
 def test_the_policy_stops_a_script_even_if_escaping_failed(browser, server):

@@ -68,7 +68,7 @@ def test_every_library_s_trace_is_readable_down_to_each_span(collector):
     for name, capture in CAPTURES.items():
         truth = capture.truth
         page = read(collector, f"/traces/{truth['trace_id']}")
-        spans = re.findall('data-load="([^"]+)"', page)
+        spans = re.findall('data-load="(/traces/[^"]+)"', page)
         assert len(spans) == truth["span_count"], name
         shown = words(page.partition("<aside")[0])
         wanted = [truth["model"], truth["input_contains"], truth["output_contains"]]

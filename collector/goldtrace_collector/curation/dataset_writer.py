@@ -70,9 +70,12 @@ class DatasetWriter:
         self._author = author or caller.actor
 
     def preview(
-        self, asked: Selection, only: Collection[str] | None, limit: int
+        self, asked: Selection, only: Collection[str] | None, limit: int, first: Collection[str] = ()
     ) -> PromotionPreview:
-        """Shows what `promote` would do now, and saves nothing."""
+        """Shows what `promote` would do now, and saves nothing.
+
+        The steps of the traces in `first` are listed before the others of their kind.
+        """
         drafted = self._start("promote")
         steps = self._promote_into(drafted, asked, only)
         return PromotionPreview(
@@ -81,7 +84,7 @@ class DatasetWriter:
             version=drafted.number,
             selection=drafted.draft.selection,
             left_out=sum(step.kind == "left_out" for step in steps),
-            steps=shown_steps(self._services, self._project, steps, limit),
+            steps=shown_steps(self._services, self._project, steps, limit, set(first)),
             warnings=drafted.draft.warnings,
             makes_version=drafted.makes_version(),
             plan=drafted.plan(),

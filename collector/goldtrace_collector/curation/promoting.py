@@ -52,14 +52,14 @@ class StoredSources:
 
 
 def shown_steps(
-    services: Services, project: str, steps: Sequence[PromotionStep], limit: int
+    services: Services, project: str, steps: Sequence[PromotionStep], limit: int, first: set[str]
 ) -> list[PromotionStep]:
     """The first `limit` steps of each kind, with their traces' inputs."""
     seen: Counter[StepKind] = Counter()
     shown = []
-    for step in sorted(steps, key=lambda step: (_ORDER.index(step.kind), not step.cautions)):
+    for step in sorted(steps, key=lambda step: (_ORDER.index(step.kind), step.trace_id not in first, not step.cautions)):
         seen[step.kind] += 1
-        if seen[step.kind] <= limit:
+        if seen[step.kind] <= limit or step.trace_id in first:
             shown.append(step)
     inputs = services.traces.input_previews(project, [step.trace_id for step in shown])
     return [step.model_copy(update={"input_preview": inputs.get(step.trace_id)}) for step in shown]

@@ -33,6 +33,7 @@ from goldtrace_schemas.api.reviews import (
 from goldtrace_schemas.errors import ConflictError, NotFoundError
 
 MAX_TRACES_AT_ONCE = 10_000
+_MARK_FIELDS = {"note", "tags", "add_tags", "remove_tags", "critical", "remove_critical"}
 
 Reviewer = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100)]
 
@@ -43,7 +44,7 @@ class ReviewRequest(Revision, RequestModel):
     )
     reviewer: Reviewer
     resolve: bool = Field(default=False, description="Overrules the other reviewers.")
-    only_unreviewed: bool = Field(default=False, description="Passes over traces with a verdict.")
+    only_unreviewed: bool = Field(default=False, description="A trace that has a verdict keeps it, and gets only the marks.")
     seen: int | None = Field(
         default=None,
         description="The `number` of the last review that the reviewer saw, or 0. The request is "
@@ -71,7 +72,9 @@ class ReviewService:
         """All or nothing: one unknown id, and no review is kept."""
         asked = list(dict.fromkeys(map(self.whole_id, request.trace_ids)))
         standings, erased = self._standings(asked)
-        trace_ids = [t for t in asked if not (request.only_unreviewed and standings[t].reviews)]
+        marks = Revision(**request.model_dump(include=request.model_fields_set & _MARK_FIELDS))
+        settled = {t for t in asked if request.only_unreviewed and standings[t].reviews}
+        trace_ids = [t for t in asked if t not in settled or any(dict(marks).values())]
         earlier = self.contents({t: standings[t].history for t in trace_ids if t not in erased})
         answers, bodies = [], []
         for trace_id, trace in each_trace(self._services, self._project, trace_ids):
@@ -81,7 +84,7 @@ class ReviewService:
                     "`goldtrace traces list` shows the ids."
                 )
             history = earlier[trace_id].history if trace_id in earlier else []
-            verdict, remarks = revise(trace, history, request.reviewer, request)
+            verdict, remarks = revise(trace, history, request.reviewer, marks if trace_id in settled else request)
             answers.append((verdict, answer_of(verdict, remarks)))
             _refuse_unseen(request, standings[trace_id], *answers[-1])
             stored = _StoredReview(
@@ -148,6 +151,11 @@ class ReviewService:
                 )
             )
         return shown
+
+    def statuses(self, trace_ids: Iterable[str]) -> dict[str, ReviewStatus]:
+        """Unlike `show`, this reads nothing from the store."""
+        with self._services.ledger.reading(self._project, Reviews) as view:
+            return {each: view.standings.get(each, Standing()).status for each in trace_ids}
 
     def contents(self, histories: Mapping[str, Sequence[Review]]) -> dict[str, promotion.Reviewed]:
         """Reads what the reviews say, by trace. Traces with no review are left out."""

@@ -112,6 +112,30 @@ def overview_of(
     )
 
 
+def buckets_of_others(
+    traces: TraceStore,
+    project: str,
+    workflow: str | None,
+    overview: Overview,
+    named: Sequence[VersionTraffic],
+) -> list[Bucket]:
+    """The figures over the overview's period of every version but the named ones, as one."""
+    wanted = TraceFilter(workflow=workflow, since=overview.since, until=overview.until)
+    where, parameters = wanted.conditions()
+    step = overview.bucket_seconds
+    rows = traces.select(
+        project,
+        f"intDiv(start_ns, {step * 10**9}) AS bucket, {_COLUMNS}",
+        f"{where} AND NOT has(%(named)s, [ifNull(workflow, ''), ifNull(version, '')])",
+        parameters | {"named": [[each.workflow or "", each.version or ""] for each in named]},
+        "GROUP BY bucket ORDER BY bucket",
+    )
+    return [
+        Bucket(start=datetime.fromtimestamp(number * step, UTC), **_named(figures))
+        for number, *figures in rows
+    ]
+
+
 def _fitted_period(
     traces: TraceStore, project: str, workflow: str | None, until: datetime
 ) -> tuple[datetime, datetime]:

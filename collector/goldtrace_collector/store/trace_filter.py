@@ -15,6 +15,20 @@ _SHORT_ESCAPES = {'"': '"', "\\": r"\\", "/": "/", "\n": "n", "\r": "r", "\t": "
 # The rest of a JSON string or number, when no colon follows to make it a key.
 _IN_A_VALUE = r'(?:(?:[^"\\]|\\.)*"|[0-9.]*)[,}\]]'
 
+# A search treats all single quotes as one character, and likewise double quotes and spaces.
+_ALIKE = (
+    "'\u2018\u2019\u201a\u201b\u02bc\u2032`\u00b4",
+    '"\u201c\u201d\u201e\u201f\u2033\u00ab\u00bb',
+)
+_SPACES = " \t\n\r\u00a0\u202f\u2009\u3000"
+# A span holds these beside what was recorded: ids, times, token counts and where it came from.
+_BOOKKEEPING = (
+    r'"(?:(?:trace|span|parent_span)_id|(?:start|end|time)_ns|kind|status|scope)":'
+    r'(?:"[^"]*"|[0-9-]+)'
+    r'|"[^"]*(?:usage|token_count)[^"]*":[0-9.]+'
+    r'|"resource":\{(?:[^"{}]|"(?:[^"\\]|\\.)*")*\}'
+)
+
 _CONDITIONS = {
     "workflow": "workflow = %(workflow)s",
     "version": "version = %(version)s",
@@ -45,7 +59,11 @@ class TraceFilter(RequestModel):
     feedback: Literal["positive", "negative", "any", "none"] | None = None
     since: datetime | None = Field(None, description="In UTC unless it names a zone.")
     until: datetime | None = None
-    search: str | None = Field(None, max_length=200, description="Text in any span, in any case.")
+    search: str | None = Field(
+        None,
+        max_length=200,
+        description="Recorded text, whatever its case, spacing and style of quotes.",
+    )
     limit: int = Field(50, ge=1, le=MAX_PAGE)
     cursor: str | None = Field(None, description="The `next_cursor` of the page before.")
 
@@ -63,28 +81,46 @@ class TraceFilter(RequestModel):
 
 
 def search_condition(text: str) -> tuple[str, dict[str, Any]]:
-    """For spans that hold the text, also where JSON has escaped it, however many times."""
-    pattern = "".join(_spellings(character) for character in storable(text))
-    # Looking for a plain word first is several times quicker than the expression alone.
+    """For spans that recorded the text, also where JSON has escaped it, however many times.
+
+    A whole trace id finds that trace too.
+    """
+    words = storable(text).split()
+    gap = f"{_any_spelling(_SPACES)}+"
+    pattern = gap.join("".join(map(_character_pattern, word)) for word in words)
+    # Looking for a plain word first is several times quicker than the expression alone, and only
+    # the few spans that match as they are need their bookkeeping taken out.
     condition = (
+        "(trace_id = %(pasted)s OR "
         "(positionCaseInsensitive(json, %(word)s) > 0 OR position(json, %(escape)s) > 0) "
-        "AND match(json, %(pattern)s)"
+        "AND match(json, %(pattern)s) "
+        "AND match(replaceRegexpAll(json, %(bookkeeping)s, ''), %(pattern)s))"
     )
     return condition, {
-        "word": max(re.findall("[A-Za-z0-9]+", text), key=len, default="{"),
+        "pasted": " ".join(words).lower(),
+        "word": max(re.findall("[A-Za-z0-9]+", " ".join(words)), key=len, default="{"),
         "escape": r"\u00",
         "pattern": f"(?i){pattern}{_IN_A_VALUE}",
+        "bookkeeping": _BOOKKEEPING,
     }
 
 
-def _spellings(character: str) -> str:
+def _character_pattern(character: str) -> str:
+    return _any_spelling(next((alike for alike in _ALIKE if character in alike), character))
+
+
+def _any_spelling(characters: str) -> str:
+    return f"(?:{'|'.join(spelling for each in characters for spelling in _spellings(each))})"
+
+
+def _spellings(character: str) -> list[str]:
     spellings = [f"\\x{{{ord(character):x}}}"]
     for variant in sorted({character, character.lower(), character.upper()}):
         digits = variant.encode("utf-16-be").hex()
         spellings.append("".join(rf"\\+u{digits[i : i + 4]}" for i in range(0, len(digits), 4)))
     if character in _SHORT_ESCAPES:
         spellings.append(rf"\\+{_SHORT_ESCAPES[character]}")
-    return f"(?:{'|'.join(spellings)})"
+    return spellings
 
 
 def _epoch_ns(moment: datetime) -> int:

@@ -25,7 +25,8 @@ def trace_filter(query: Mapping[str, str]) -> TraceFilter:
     if period := query.get("period"):
         if period not in PERIODS:
             raise GoldtraceError(f"period: choose one of {', '.join(PERIODS)}.")
-        given["since"] = datetime.now(UTC) - PERIODS[period][1]
+        # A start that was typed is more exact than a period that was left chosen.
+        given.setdefault("since", datetime.now(UTC) - PERIODS[period][1])
     try:
         return TraceFilter.model_validate(given | {"limit": PAGE_SIZE})
     except ValidationError as error:

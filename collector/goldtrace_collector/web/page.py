@@ -11,6 +11,7 @@ from fastapi.routing import APIRoute
 from goldtrace_collector.api.access import Reader
 from goldtrace_collector.api.dependencies import ServicesDep
 from goldtrace_collector.web.rendering import error_page, render
+from goldtrace_schemas.api.operations import Scope
 from goldtrace_schemas.errors import GoldtraceError
 
 PAGE_SIZE = 50
@@ -34,7 +35,12 @@ class Visit:
         return {name: value for name, value in self.request.query_params.items() if value}
 
     def render(self, template: str, **context: Any) -> Response:
-        shared = {"visitor": self.caller, "query": self.query, "page_size": PAGE_SIZE}
+        shared = {
+            "visitor": self.caller,
+            "can_write": Scope.WRITE in self.caller.scopes,
+            "query": self.query,
+            "page_size": PAGE_SIZE,
+        }
         return render(self.request, template, shared | context)
 
 

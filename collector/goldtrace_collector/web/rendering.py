@@ -8,12 +8,14 @@ from urllib.parse import quote, urlencode
 
 from fastapi import Request, Response
 
+from goldtrace_collector.web import values
+
 if TYPE_CHECKING:
     import jinja2
 
 HEADERS = {
     "Content-Security-Policy": (
-        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; "
         "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
     ),
     "X-Content-Type-Options": "nosniff",
@@ -26,7 +28,11 @@ HEADERS = {
 def render(
     request: Request, template: str, context: Mapping[str, Any], status: int = 200
 ) -> Response:
-    html = _environment().get_template(template).render(request=request, **context)
+    asked = values.asked_whole.set(request.query_params.get("whole"))
+    try:
+        html = _environment().get_template(template).render(request=request, **context)
+    finally:
+        values.asked_whole.reset(asked)
     # Browsers drop a NUL unseen, and UTF-8 has no spelling for half a surrogate pair.
     body = html.replace("\0", "␀").encode(errors="backslashreplace")
     return Response(body, status, HEADERS, "text/html")
@@ -49,11 +55,12 @@ def _environment() -> "jinja2.Environment":
     # Commands load the routes too, and should not wait for what only pages need.
     import jinja2
 
-    from goldtrace_collector.web import charts, values
+    from goldtrace_collector.web import charts, messages, review_form
     from goldtrace_replay.reports.html import template_environment
+    from goldtrace_traces.reading import preview
 
     environment = template_environment(jinja2.PackageLoader("goldtrace_collector.web"))
     environment.auto_reload = False
-    environment.globals.update(url=url, values=values, charts=charts)
+    environment.globals.update(url=url, values=values, charts=charts, preview=preview, forms=review_form, transcript=messages.Transcript)
     environment.filters.update(thousands="{:,}".format)
     return environment

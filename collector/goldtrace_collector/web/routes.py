@@ -5,8 +5,10 @@ from fastapi import APIRouter
 from goldtrace_collector.web.pages import (
     assets,
     canaries,
+    conversations,
     datasets,
     overview,
+    promotion,
     reference,
     reviews,
     runs,
@@ -14,5 +16,5 @@ from goldtrace_collector.web.pages import (
 )
 
 router = APIRouter()
-for section in (assets, overview, traces, reviews, datasets, runs, canaries, reference):
+for section in (assets, overview, traces, conversations, reviews, promotion, datasets, runs, canaries, reference):
     router.include_router(section.router)

@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from itertools import takewhile
 
 from goldtrace_schemas.span import Span
-from goldtrace_schemas.trace import LlmCall, ToolCall, Trace
+from goldtrace_schemas.trace import LlmCall, Message, ToolCall, Trace
 from goldtrace_traces.dialects import read_step
 from goldtrace_traces.dialects.step import SpanReader
 from goldtrace_traces.dialects.values import MISSING
@@ -26,7 +27,7 @@ class Row:
         return {side: value for side, value in sides.items() if value is not MISSING}
 
 
-def waterfall(trace: Trace) -> list[Row]:
+def waterfall(trace: Trace, most: int | None = MAX_ROWS) -> list[Row]:
     start = min((span.start_ns for span in trace.spans), default=0)
     end = max((max(span.start_ns, span.end_ns) for span in trace.spans), default=0)
     scale = 100 / max(end - start, 1)
@@ -41,8 +42,23 @@ def waterfall(trace: Trace) -> list[Row]:
             model_call=model_calls.get(span.span_id),
             tool_call=tool_calls.get(span.span_id),
         )
-        for span, depth in _parents_first(trace.spans)[:MAX_ROWS]
+        for span, depth in _parents_first(trace.spans)[:most]
     ]
+
+
+def repeated_messages(trace: Trace, call: LlmCall) -> int:
+    """How many messages at the start of a call's prompt an earlier call of the trace showed."""
+    longest = 0
+    for earlier in takewhile(lambda each: each is not call, trace.llm_calls):
+        pairs = zip([*earlier.messages, *earlier.output], call.messages, strict=False)
+        longest = max(longest, sum(1 for _ in takewhile(lambda pair: _is_same(*pair), pairs)))
+    return longest
+
+
+def _is_same(one: Message, other: Message) -> bool:
+    """A prompt may repeat an answer without its ids."""
+    said = [(m.role, m.content or "", [call.name for call in m.tool_calls]) for m in (one, other)]
+    return said[0] == said[1]
 
 
 def _parents_first(spans: list[Span]) -> list[tuple[Span, int]]:

@@ -7,11 +7,12 @@ from fastapi import Query, Response
 from goldtrace_collector.curation.coverage import coverage_of
 from goldtrace_collector.curation.datasets import DatasetReader, describe
 from goldtrace_collector.web.page import PAGE_SIZE, Offset, Visit, VisitDep, page_router
-from goldtrace_collector.web.pages.traces import dataset_names
-from goldtrace_collector.web.values import clip
+from goldtrace_collector.web.turns import Turn, TurnReader
 from goldtrace_replay.reports.comparison import DiffRow, side_by_side
 from goldtrace_schemas.api.datasets import CaseChange
+from goldtrace_schemas.case import Case
 from goldtrace_schemas.errors import NotFoundError
+from goldtrace_schemas.trace import Trace
 from goldtrace_schemas.wording import as_text
 
 router = page_router()
@@ -19,8 +20,9 @@ router = page_router()
 
 @router.get("/datasets")
 def list_datasets(visit: VisitDep) -> Response:
-    newest = [describe(each) for each in _reader(visit).newest()]
-    return visit.render("datasets.html", newest=newest, datasets=dataset_names(visit))
+    reader = _reader(visit)
+    newest = [reader.detail(each.label) for each in reader.newest()]
+    return visit.render("datasets.html", newest=newest)
 
 
 @router.get("/datasets/{reference}")
@@ -36,7 +38,8 @@ def show_case(
     found = _reader(visit).page(reference, case_id, 1, 0).cases
     if not found:
         raise NotFoundError(f"{reference} has no case {case_id!r}. An earlier version may.")
-    return _render(visit, reference, "case", stored=found[0])
+    *earlier, turn = _turns(found[0].case) if found[0].case else [None]
+    return _render(visit, reference, "case", stored=found[0], turn=turn, earlier=earlier)
 
 
 @router.get("/datasets/{reference}/versions")
@@ -75,11 +78,21 @@ def _render(visit: Visit, reference: str, tab: str, **context: Any) -> Response:
     )
 
 
+def _turns(case: Case) -> list[Turn]:
+    """The case's earlier turns, and then its own."""
+    reader = TurnReader()
+    played = [*((t.input, t.recorded) for t in case.earlier_turns), (case.input, case.recorded)]
+    return [
+        reader.read(Trace(**dict(recorded or {}), input=given, conversation=case.conversation))
+        for given, recorded in played
+    ]
+
+
 def _field_diffs(change: CaseChange) -> dict[str, list[DiffRow]]:
     if not (change.before and change.after):
         return {}
     sides = change.before.model_dump(), change.after.model_dump()
     return {
-        field: side_by_side(*(clip(as_text(side[field], indent=2)) for side in sides))
+        field: side_by_side(*(as_text(side[field], indent=2) for side in sides))
         for field in change.fields
     }

@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 from fastapi import Response
 
-from goldtrace_collector.store.overview import Overview, overview_of
+from goldtrace_collector.store.overview import Bucket, Overview, buckets_of_others, overview_of
 from goldtrace_collector.web.charts import Chart, over_time
 from goldtrace_collector.web.filters import choices, trace_filter
 from goldtrace_collector.web.page import VisitDep, page_router
@@ -30,26 +30,33 @@ def overview(visit: VisitDep) -> Response:
     figures = overview_of(
         visit.services.traces, visit.project, wanted.workflow, wanted.since, wanted.until
     )
-    charted = figures.versions[:_CHARTED_VERSIONS]
+    has_others = len(figures.versions) > _CHARTED_VERSIONS
+    charted = figures.versions[: _CHARTED_VERSIONS - has_others]
     names = [one_line(f"{each.workflow or 'unnamed'} {each.version or ''}", 50) for each in charted]
+    series = [each.buckets for each in charted]
+    if has_others:
+        names.append("Other")
+        traces = visit.services.traces
+        series.append(buckets_of_others(traces, visit.project, wanted.workflow, figures, charted))
     return visit.render(
         "overview.html",
         figures=figures,
         names=names,
-        drawn=_charts(figures, names),
+        drawn=_charts(figures, names, series),
         step=timedelta(seconds=figures.bucket_seconds),
         choices=choices(visit),
     )
 
 
-def _charts(figures: Overview, names: list[str]) -> list[Chart]:
+def _charts(figures: Overview, names: list[str], series: list[list[Bucket]]) -> dict[str, Chart]:
+    """A chart of each measure, under the measure's name."""
     step = figures.bucket_seconds
     first = int(figures.since.timestamp()) // step * step
     starts = range(first, max(int(figures.until.timestamp()), first + 1), step)
     moments = [datetime.fromtimestamp(start, UTC) for start in starts]
-    buckets = [{bucket.start: bucket for bucket in each.buckets} for each in figures.versions]
-    return [
-        over_time(
+    buckets = [{bucket.start: bucket for bucket in each} for each in series]
+    return {
+        measure: over_time(
             title,
             moments,
             [
@@ -60,4 +67,4 @@ def _charts(figures: Overview, names: list[str]) -> list[Chart]:
             bars=measure in _STACKED,
         )
         for title, measure, unit in _MEASURES
-    ]
+    }

@@ -1,21 +1,5 @@
 // Talking to the server, and telling the user how it went.
 
-// JSON that is sent as it was written, since parsing would round integers past 2^53.
-export class Verbatim {
-  constructor(text) {
-    JSON.parse(text);
-    this.text = text;
-  }
-}
-
-// `base` is the JSON text of an object that the fields are added to.
-export function encode(fields, base = "{}") {
-  const members = Object.entries(fields).map(
-    ([name, value]) => `${JSON.stringify(name)}:${value instanceof Verbatim ? value.text : JSON.stringify(value)}`,
-  );
-  return `{${[base.slice(1, -1), ...members].filter(Boolean).join(",")}}`;
-}
-
 async function reach(address, options) {
   try {
     return await fetch(address, options);
@@ -24,12 +8,14 @@ async function reach(address, options) {
   }
 }
 
-export async function api(method, path, body, options = {}) {
+// A refusal is thrown as an error that has the reply's `status`.
+export async function api(method, path, fields, options = {}) {
   const headers = { "Content-Type": "application/json" };
-  const response = await reach(`/api/v1${path}`, { method, body, headers, ...options });
+  const response = await reach(`/api/v1${path}`, { method, body: JSON.stringify(fields), headers, ...options });
   const reply = await response.json().catch(() => null);
-  if (!response.ok) throw new Error(reply?.error ?? `The server answered with status ${response.status}.`);
-  return reply;
+  if (response.ok) return reply;
+  const { status } = response;
+  throw Object.assign(new Error(reply?.error ?? `The server answered with status ${status}.`), { status });
 }
 
 // The server has escaped whatever users wrote, so this is the only markup that scripts insert.
@@ -38,12 +24,13 @@ export async function fetchPage(address) {
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
   if (!response.ok) throw new Error(page.querySelector(".text")?.textContent ?? "Reload the page to sign in again.");
   showLocalTimes(page);
+  labelCells(page);
   return page;
 }
 
 // Brings the parts marked `data-live` up to date, and leaves focus and scrolling alone.
-export async function refresh() {
-  const page = await fetchPage(location.href);
+export async function refresh(address = location.href) {
+  const page = await fetchPage(address);
   for (const part of page.querySelectorAll("[data-live]")) document.getElementById(part.id)?.replaceWith(part);
 }
 
@@ -56,16 +43,35 @@ const PRECISIONS = {
   full: { ...DAY, ...CLOCK, second: "2-digit" },
 };
 
+const formatters = {};
+
 export function localTime(iso, precision) {
   const moment = new Date(iso);
   const year = moment.getFullYear() === new Date().getFullYear() ? undefined : "numeric";
-  return moment.toLocaleString(undefined, { ...PRECISIONS[precision], year });
+  // Making a formatter takes far longer than using one, and a page can hold hundreds of times.
+  formatters[`${precision} ${year}`] ??= new Intl.DateTimeFormat(undefined, { ...PRECISIONS[precision], year });
+  return formatters[`${precision} ${year}`].format(moment);
 }
 
 export function showLocalTimes(root) {
   for (const element of root.querySelectorAll("[data-time]")) {
     element.textContent = localTime(element.dataset.time, element.dataset.precision);
   }
+}
+
+// On a phone a table's rows are stacked, and each cell shows its column's heading.
+export function labelCells(root) {
+  for (const table of root.querySelectorAll(".scroll > table")) {
+    const headings = [...table.querySelectorAll(":scope > thead th")].map((heading) => heading.textContent.trim());
+    for (const cell of table.querySelectorAll(":scope > tbody > tr > td")) {
+      if (cell.colSpan === 1) cell.dataset.label = headings[cell.cellIndex] ?? "";
+    }
+  }
+}
+
+// The next page keeps the message in view, since it may hold warnings.
+export function tellNextPage(message, tone) {
+  sessionStorage.setItem("goldtrace.news", JSON.stringify({ message, tone }));
 }
 
 let hideToast;

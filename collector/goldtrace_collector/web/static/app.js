@@ -1,7 +1,11 @@
-// What every page has: shortcuts, filters, dialogs, unfolding rows and chart readouts.
+// What every page has: shortcuts, filters, dialogs, forms and chart readouts.
 
-import { fetchPage, localTime, refresh, savedName, showLocalTimes, toast } from "./api.js";
-import "./forms.js";
+import { labelCells, localTime, refresh, savedName, showLocalTimes, toast } from "./api.js";
+import { dropAllDrafts } from "./drafts.js";
+import { prepare } from "./forms.js";
+import "./promotion.js";
+import { prepareReview } from "./review.js";
+import "./unfolding.js";
 
 const POLL_MS = 10_000;
 
@@ -11,7 +15,6 @@ function showName() {
   for (const input of document.querySelectorAll("#name-form input")) input.value = name ?? "";
 }
 
-// What the last page did stays in view, since it may hold warnings.
 function showNews() {
   const news = JSON.parse(sessionStorage.getItem("goldtrace.news"));
   sessionStorage.removeItem("goldtrace.news");
@@ -22,18 +25,27 @@ function showNews() {
 }
 
 function stepThroughRows(step) {
-  const rows = [...document.querySelectorAll("a.row, .case > summary, .waterfall > details > summary")];
-  rows[Math.max(rows.indexOf(document.activeElement) + step, 0)]?.focus();
+  const rows = [...document.querySelectorAll("a.row, .case > summary, .waterfall > details > summary, #turns > .turn")];
+  const here = rows.findLastIndex((row) => row.contains(document.activeElement));
+  rows[Math.max(here + step, 0)]?.focus();
 }
 
 function onTypingKey(event) {
   const field = event.target;
   if (event.key === "Escape") field.blur();
   // Enter would press the form's first button, which approves.
-  if (event.key === "Enter" && field.matches("#verdict input, [data-no-enter]")) {
+  if (event.key === "Enter" && field.matches(":is([data-review], .tree, .action) input, [data-no-enter]")) {
     event.preventDefault();
-    if (field.matches("#verdict input")) field.blur();
+    if (!field.matches("[data-no-enter]") && !event.ctrlKey && !event.metaKey) field.blur();
   }
+}
+
+// Of a conversation's turns, a key acts only on the one that has the focus.
+function controlFor(key) {
+  const isInReach = (control) => control.closest(".turn")?.contains(document.activeElement) ?? true;
+  return [...document.querySelectorAll("[data-key]")].findLast(
+    (each) => each.dataset.key === key && each.checkVisibility() && isInReach(each),
+  );
 }
 
 document.addEventListener("keydown", (event) => {
@@ -45,13 +57,11 @@ document.addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey) return;
   const key = event.key.toLowerCase();
   if (key === "j" || key === "k") return stepThroughRows(key === "j" ? 1 : -1);
-  const control = [...document.querySelectorAll("[data-key]")].find(
-    (each) => each.dataset.key === key && each.checkVisibility(),
-  );
+  const control = controlFor(key);
   // During an action, the control may belong to a trace that is about to be swapped out.
   if (!control || event.repeat || document.body.ariaBusy) return;
   event.preventDefault();
-  if (control.matches("button, [type=checkbox]")) control.click();
+  if (control.matches("a, button, [name=critical]")) control.click();
   else control.focus();
 });
 
@@ -62,29 +72,16 @@ document.addEventListener("click", ({ target }) => {
 });
 
 document.addEventListener("change", ({ target }) => {
-  if (target.matches(".filters select")) target.form.requestSubmit();
+  if (!target.matches(".filters select")) return;
+  // Choosing a period replaces the times that were typed.
+  if (target.name === "period") for (const time of target.form.querySelectorAll("[name=since], [name=until]")) time.value = "";
+  target.form.requestSubmit();
 });
 
 // Keeps unused filters out of the address.
 document.addEventListener("formdata", ({ formData }) => {
   for (const [name, value] of [...formData]) if (value === "") formData.delete(name);
 });
-
-document.addEventListener(
-  "toggle",
-  async ({ target }) => {
-    if (!target.open || !target.dataset.load) return;
-    const body = target.lastElementChild;
-    try {
-      body.replaceChildren(...(await fetchPage(target.dataset.load)).body.childNodes);
-      body.classList.remove("muted");
-      delete target.dataset.load;
-    } catch (error) {
-      body.textContent = error.message;
-    }
-  },
-  { capture: true },
-);
 
 document.addEventListener("pointerover", ({ target }) => {
   const output = target.closest(".chart")?.querySelector("output");
@@ -99,10 +96,14 @@ document.getElementById("name-form")?.addEventListener("submit", ({ target }) =>
   showName();
 });
 
+document.getElementById("sign-out")?.addEventListener("submit", dropAllDrafts);
+
 setInterval(() => {
   if (!document.hidden && document.querySelector("[data-poll]")) refresh().catch((error) => toast(error.message, "fail"));
 }, POLL_MS);
 
 showLocalTimes(document);
+labelCells(document);
 showName();
 showNews();
+for (const form of document.querySelectorAll("[data-draft]")) (form.dataset.own ? prepareReview : prepare)(form);

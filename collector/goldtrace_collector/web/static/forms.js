@@ -1,61 +1,63 @@
 // A form with `data-send="METHOD /path"` calls the JSON API. Its other attributes:
-//   data-body     JSON to add the fields to; a submit button may have more
-//   data-under    the key to nest the fields under
-//   data-who      the key for the reviewer's name
-//   data-confirm  a question to ask first
-//   data-then     the page to go to, with {keys} of the reply; without it, this one is refreshed
-//   data-tell     "dataset" reports the version that was made
-// On a field, `data-as` is json or list, and `data-if-changed` leaves it out if untouched.
+//   data-body      JSON to add the fields to; a submit button may have more
+//   data-under     the key to nest the fields under
+//   data-who       the key for the reviewer's name
+//   data-confirm   a question to ask first
+//   data-then      the page to go to, with {keys} of the reply; without it, this one is refreshed
+//   data-tell      "dataset" reports the version that was made
+//   data-outdated  the page to go to if someone else has changed the thing meanwhile
+//   data-draft     a name under which drafts.js keeps what is typed
+// fields.js describes the attributes of its fields.
 
-import { api, encode, refresh, reviewerName, toast, Verbatim } from "./api.js";
+import { api, refresh, reviewerName, tellNextPage, toast } from "./api.js";
+import { dropDraft, rebaseDraft, restoreDraft } from "./drafts.js";
+import { drawEditors } from "./editors.js";
+import { Declined, valuesOf } from "./fields.js";
+import { parse } from "./json.js";
 
-function valueOf(field) {
-  if (field.type === "checkbox") return field.checked;
-  const text = field.value;
-  if (field.dataset.as === "list") return text.split(",").map((item) => item.trim()).filter(Boolean);
-  if (!text.trim()) return null;
-  if (field.dataset.as !== "json") return text;
-  try {
-    return new Verbatim(text);
-  } catch (error) {
-    if (!/^\s*[[{]/.test(text)) return text;
-    field.focus();
-    throw new Error(`That is not valid JSON: ${error.message}. To mean it as text, put it in double quotes.`);
-  }
+export const OUTDATED = 409;
+
+// Call it for a form that has just been put on the page, or whose defaults have changed.
+export function prepare(form, draft) {
+  if (form.dataset.draft) restoreDraft(form, draft);
+  drawEditors(form);
+  form.dispatchEvent(new Event("input", { bubbles: true }));
 }
 
-function isChanged(field) {
-  return field.type === "checkbox" ? field.checked !== field.defaultChecked : field.value !== field.defaultValue;
-}
-
-export async function send(form, button) {
+export async function send(form, button, fields = valuesOf(form)) {
   const { send: route, body, under, who } = form.dataset;
-  const named = [...form.elements].filter((field) => field.name && (!("ifChanged" in field.dataset) || isChanged(field)));
-  let fields = Object.fromEntries(named.map((field) => [field.name, valueOf(field)]));
-  const [method, template] = route.split(" ");
-  const path = template.replace(/{(\w+)}/g, (_, name) => {
-    const value = fields[name];
-    delete fields[name];
-    return encodeURIComponent(value?.trim());
-  });
-  if (under) fields = { [under]: new Verbatim(encode(fields)) };
+  const [method, path] = route.split(" ");
+  if (under) {
+    const base = form.querySelector("[data-base]")?.name;
+    const { [base]: seen, ...nested } = fields;
+    fields = { [under]: nested, [base]: seen };
+  }
   if (who) fields[who] = await reviewerName();
-  Object.assign(fields, JSON.parse(button?.dataset.body ?? "{}"));
-  return api(method, path, method === "DELETE" ? undefined : encode(fields, body));
+  const sent = { ...parse(body ?? "{}"), ...fields, ...parse(button?.dataset.body ?? "{}") };
+  return api(method, path, method === "DELETE" ? undefined : sent);
 }
 
-function datasetNews({ name, version, created, added, changed, removed, warnings }) {
+export function tellOfVersion({ name, version, created, added, changed, removed, warnings }) {
   const outcome = created
     ? `Made ${name}@${version}: ${added} added, ${changed} changed, ${removed} removed.`
     : `Nothing changed, so the newest version is still ${name}@${version}.`;
-  return { message: [outcome, ...warnings].join("\n"), tone: warnings.length ? "warn" : "pass" };
+  tellNextPage([outcome, ...warnings].join("\n"), warnings.length ? "warn" : "pass");
 }
 
 async function submit(form, button) {
-  const { confirm: question, then, tell } = form.dataset;
+  const { confirm: question, then, tell, outdated } = form.dataset;
   if (question && !confirm(question)) return;
-  const reply = await send(form, button);
-  if (tell) sessionStorage.setItem("goldtrace.news", JSON.stringify(datasetNews(reply)));
+  let reply;
+  try {
+    reply = await send(form, button);
+  } catch (error) {
+    if (error.status !== OUTDATED || !outdated) throw error;
+    rebaseDraft(form);
+    tellNextPage(error.message, "warn");
+    return location.assign(outdated);
+  }
+  dropDraft(form);
+  if (tell) tellOfVersion(reply);
   if (then === undefined) {
     form.reset();
     await refresh();
@@ -74,14 +76,22 @@ export async function act(action) {
   try {
     await action();
   } catch (error) {
-    toast(error.message, "fail");
+    if (!(error instanceof Declined)) toast(error.message, "fail");
   } finally {
     document.body.ariaBusy = null;
   }
 }
 
 document.addEventListener("submit", (event) => {
-  if (!event.target.dataset.send || event.defaultPrevented) return;
+  const { send: route, review } = event.target.dataset;
+  if (!route || review) return;
   event.preventDefault();
   act(() => submit(event.target, event.submitter));
+});
+
+// The fields have their defaults only after the event.
+document.addEventListener("reset", ({ target }) => setTimeout(() => prepare(target, null)));
+
+document.addEventListener("keydown", (event) => {
+  if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) event.target.form?.querySelector("[data-save]")?.click();
 });

@@ -1,144 +1,116 @@
-// Reviewing: the queue, which hands out one trace after another, or the trace on its own page.
+// The forms with `data-review`, wherever they are: on a trace's page, in the queue, or in a conversation.
 
-import { api, encode, fetchPage, refresh, reviewerName, savedName, toast } from "./api.js";
-import { act, send } from "./forms.js";
+import { api, fetchPage, reviewerName, savedName, toast } from "./api.js";
+import { draftOf, dropDraft, rebaseDraft } from "./drafts.js";
+import { asList, changedFields, valuesOf } from "./fields.js";
+import { act, OUTDATED, prepare, send } from "./forms.js";
 
-const queue = document.getElementById("queue");
-const filters = new URLSearchParams(location.search);
-const done = []; // what undo goes back through: {id, reason, form, skipped}
-let offered = null;
+// A page may replace these. `judged` returns true if it has moved on from the trace.
+export const hooks = { judged: async () => false, changed: async () => {} };
 
-const traceId = () => JSON.parse(document.getElementById("verdict").dataset.body).trace_ids[0];
-
-async function post(path, fields) {
-  return api("POST", path, encode({ reviewer: await reviewerName(), ...fields }));
-}
-
-// A review replaces the reviewer's earlier one whole, so the form starts from that.
-function fillFromEarlierReview() {
-  const form = document.getElementById("verdict");
-  const own = [...document.querySelectorAll("[data-typed]")].find((each) => each.dataset.by === savedName()?.trim());
-  if (!own) return false;
-  const { fields, as } = JSON.parse(own.dataset.typed);
-  for (const [name, value] of Object.entries(fields)) {
-    form.elements[name][typeof value === "boolean" ? "checked" : "value"] = value ?? "";
-  }
-  const { dataset } = form.elements.expected;
-  const usually = dataset.as;
-  if ("expected" in fields) dataset.as = as;
-  const notice = document.getElementById("earlier");
-  notice.hidden = false;
-  form.addEventListener("reset", () => ([notice.hidden, dataset.as] = [true, usually]), { once: true });
-  return true;
-}
-
-async function advance(back) {
-  const slow = setTimeout(() => (queue.dataset.state = "waiting"), 500);
-  offered = null;
-  try {
-    const { offer } = await post("/queue/next", {
-      workflow: filters.get("workflow") || null,
-      repeats: filters.has("repeats"),
-      trace_id: back?.id ?? null,
-    });
-    if (offer) await show(offer.trace.trace_id, back?.reason ?? offer.reason, back?.form);
-    queue.dataset.state = offer ? "offering" : "done";
-  } catch (error) {
-    document.getElementById("why-stopped").textContent = error.message;
-    queue.dataset.state = "stopped";
-  } finally {
-    clearTimeout(slow);
-  }
-}
-
-// `typed` is the form as the reviewer left it, on coming back to a trace.
-async function show(id, reason, typed) {
-  const page = await fetchPage(`/traces/${id}/review-panel`);
-  document.getElementById("offer").replaceChildren(...page.body.childNodes);
-  document.getElementById("reason").textContent = reason;
-  if (typed) document.getElementById("verdict").replaceWith(typed);
-  offered = { id, reason, form: document.getElementById("verdict") };
-  scrollTo(0, 0);
-}
-
-async function moveOn(back) {
-  if (queue) return Promise.allSettled([advance(back), showCounts()]);
-  await refresh();
-  document.getElementById("verdict").reset();
-  fillFromEarlierReview();
-}
-
-async function showCounts() {
-  const { counts } = await api("GET", "/reviews?limit=0");
-  counts.all = Object.values(counts).reduce((sum, count) => sum + count, 0);
-  for (const tab of document.querySelectorAll("#review-counts a")) {
-    const status = new URL(tab.href).searchParams.get("status") ?? "all";
-    tab.querySelector("small").textContent = (counts[status] ?? 0).toLocaleString("en");
-  }
-}
-
-async function judge(form, button) {
-  if (!savedName()) {
-    await reviewerName();
-    if (fillFromEarlierReview()) return toast("You have reviewed this trace before. Check the form, and decide again.", "warn");
-  }
-  const [{ status }] = (await send(form, button)).traces;
-  if (status === "disputed") toast("Saved, but another reviewer disagrees. It is listed under Disputed.", "warn");
-  else toast(`${status[0].toUpperCase()}${status.slice(1)}. Press u to undo.`);
-  document.activeElement.blur();
-  if (queue) done.push(offered);
-  await moveOn();
-}
-
-const actions = {
-  retry: advance,
-
-  async skip() {
-    await post("/queue/skip", { trace_id: offered.id });
-    done.push({ ...offered, skipped: true });
-    toast("Skipped. Press u to go back.");
-    await advance();
-  },
-
-  async undo() {
-    const last = queue ? done.at(-1) : { id: traceId() };
-    if (!last) throw new Error("Nothing to undo here. An earlier review can be undone on its trace's page.");
-    if (!last.skipped) await post("/reviews/undo", { trace_id: last.id });
-    done.pop();
+// The page's own actions, by the `data-do` of their buttons.
+export const actions = {
+  async undo(button) {
+    const { trace } = button.closest("[data-trace]").dataset;
+    await post("/reviews/undo", { trace_id: trace });
     toast("Undone.");
-    await moveOn(last);
+    await showSaved([trace]);
   },
 };
 
-document.addEventListener(
-  "submit",
-  (event) => {
-    if (event.target.id !== "verdict") return;
-    event.preventDefault();
-    act(() => judge(event.target, event.submitter));
-  },
-  { capture: true },
-);
+export async function post(path, fields) {
+  return api("POST", path, { reviewer: await reviewerName(), ...fields });
+}
+
+export const unsavedForms = () =>
+  [...document.querySelectorAll("[data-review=form]")].filter((form) => changedFields(form).length);
+
+export function prepareReview(form, draft) {
+  const own = Object.entries(JSON.parse(form.dataset.own ?? "{}")).find(([name]) => name === savedName());
+  for (const [name, value] of Object.entries(own?.[1] ?? {})) form.elements[name].defaultValue = value;
+  prepare(form, draft);
+}
+
+// Shows the reviews as the server has them now. What is typed and unsaved stays in the form.
+export async function showSaved(traceIds) {
+  for (const panel of document.querySelectorAll("[data-trace]")) {
+    if (!traceIds.includes(panel.dataset.trace)) continue;
+    const fresh = (await fetchPage(panel.dataset.source)).querySelector("[data-trace]");
+    const old = panel.querySelector("[data-review=form]:not([data-saved])");
+    if (old) rebaseDraft(old);
+    panel.replaceWith(fresh);
+    for (const form of fresh.querySelectorAll("[data-review=form]")) prepareReview(form);
+  }
+  await hooks.changed();
+}
+
+// Tags and the critical mark belong to all reviewers, so only the difference is sent.
+function revision(form) {
+  const { tags, critical, ...fields } = valuesOf(form);
+  if (tags) {
+    const before = asList(form.elements.tags.defaultValue);
+    fields.add_tags = tags.filter((tag) => !before.includes(tag));
+    fields.remove_tags = before.filter((tag) => !tags.includes(tag));
+  }
+  if (critical !== undefined) fields[critical ? "critical" : "remove_critical"] = true;
+  return fields;
+}
+
+export async function saveReview(form, button) {
+  if (!form.reportValidity()) throw new Error("Mend the marked field first.");
+  const traceIds = JSON.parse(form.dataset.body).trace_ids;
+  try {
+    const { traces } = await send(form, button, revision(form));
+    dropDraft(form);
+    form.dataset.saved = "";
+    return traces;
+  } catch (error) {
+    if (error.status === OUTDATED) await showSaved(traceIds);
+    throw error;
+  }
+}
+
+export async function saveUnsaved() {
+  for (const form of unsavedForms()) await showSaved((await saveReview(form)).map((each) => each.trace_id));
+}
+
+function tell(traces, isVerdict) {
+  const [{ status }] = traces;
+  if (traces.some((each) => each.status === "disputed")) toast("Saved, but another reviewer disagrees. It is listed under Disputed.", "warn");
+  else if (traces.length > 1) toast("Saved.");
+  else if (status === "unreviewed") toast("Saved. The trace still needs a verdict.");
+  else toast(isVerdict ? `${status[0].toUpperCase()}${status.slice(1)}.` : "Saved.");
+}
+
+async function submit(form, button) {
+  const isSave = button?.matches("[data-save]");
+  if (isSave && !changedFields(form).length) return toast("Nothing has changed. Edit a field, or approve or reject the trace.", "warn");
+  if (form.dataset.review === "all") await saveUnsaved();
+  const draft = draftOf(form);
+  const traces = await saveReview(form, button);
+  tell(traces, !isSave || traces[0].status !== form.dataset.status);
+  if (await hooks.judged(form, traces, draft)) return;
+  await showSaved(traces.map((each) => each.trace_id));
+}
+
+document.addEventListener("submit", (event) => {
+  if (!event.target.dataset.review) return;
+  event.preventDefault();
+  act(() => submit(event.target, event.submitter));
+});
 
 document.addEventListener("click", ({ target }) => {
-  const action = actions[target.closest("[data-queue]")?.dataset.queue];
-  if (action) act(action);
+  const button = target.closest("[data-do]");
+  if (button) act(() => actions[button.dataset.do](button));
 });
 
-document.addEventListener("keydown", (event) => {
-  if (event.key === "Enter" && (event.ctrlKey || event.metaKey) && event.target.form?.id === "verdict") {
-    event.target.form.querySelector("[data-correct]").click();
-  }
+// The button says whether saving would make a correction.
+document.addEventListener("input", ({ target }) => {
+  const form = target.closest("[data-review=form]");
+  if (!form) return;
+  const changed = changedFields(form).map((field) => field.name);
+  const corrects = changed.some((name) => name.startsWith("expected") && (name !== "expected_behavior" || form.dataset.status !== "approved"));
+  const save = form.querySelector("[data-save]");
+  save.firstElementChild.textContent = corrects ? "Save correction" : "Save";
+  save.classList.toggle("primary", changed.length > 0);
 });
-
-if (queue) {
-  // Also when the browser brings the page back from its history, by which time the lease is gone.
-  addEventListener("pageshow", ({ persisted }) => persisted && act(advance));
-  addEventListener("pagehide", () => {
-    if (offered) api("POST", "/queue/release", encode({ reviewer: savedName() }), { keepalive: true });
-  });
-  // Not as an action, so that the dialog that asks for a name can switch the project too.
-  advance();
-} else {
-  fillFromEarlierReview();
-}
