@@ -55,7 +55,7 @@ def too_wide(page):
         if (boxes.every((box) => box.scrollWidth <= box.clientWidth)) return [];
         const all = [...document.querySelectorAll("body *")];
         const past = all.filter((each) => each.getBoundingClientRect().right > innerWidth);
-        return ["scrolls", ...past.slice(0, 5).map((each) => each.outerHTML.slice(0, 120))];
+        return ["scrolls", ...past.slice(-6).map((each) => each.outerHTML.slice(0, 120))];
     }""")
 
 
