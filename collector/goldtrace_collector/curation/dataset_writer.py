@@ -70,7 +70,11 @@ class DatasetWriter:
         self._author = author or caller.actor
 
     def preview(
-        self, asked: Selection, only: Collection[str] | None, limit: int, first: Collection[str] = ()
+        self,
+        asked: Selection,
+        only: Collection[str] | None,
+        limit: int,
+        first: Collection[str] = (),
     ) -> PromotionPreview:
         """Shows what `promote` would do now, and saves nothing.
 

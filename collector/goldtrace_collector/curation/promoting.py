@@ -57,7 +57,10 @@ def shown_steps(
     """The first `limit` steps of each kind, with their traces' inputs."""
     seen: Counter[StepKind] = Counter()
     shown = []
-    for step in sorted(steps, key=lambda step: (_ORDER.index(step.kind), step.trace_id not in first, not step.cautions)):
+    for step in sorted(
+        steps,
+        key=lambda step: (_ORDER.index(step.kind), step.trace_id not in first, not step.cautions),
+    ):
         seen[step.kind] += 1
         if seen[step.kind] <= limit or step.trace_id in first:
             shown.append(step)

@@ -44,7 +44,9 @@ class ReviewRequest(Revision, RequestModel):
     )
     reviewer: Reviewer
     resolve: bool = Field(default=False, description="Overrules the other reviewers.")
-    only_unreviewed: bool = Field(default=False, description="A trace that has a verdict keeps it, and gets only the marks.")
+    only_unreviewed: bool = Field(
+        default=False, description="A trace that has a verdict keeps it, and gets only the marks."
+    )
     seen: int | None = Field(
         default=None,
         description="The `number` of the last review that the reviewer saw, or 0. The request is "
@@ -84,7 +86,9 @@ class ReviewService:
                     "`goldtrace traces list` shows the ids."
                 )
             history = earlier[trace_id].history if trace_id in earlier else []
-            verdict, remarks = revise(trace, history, request.reviewer, marks if trace_id in settled else request)
+            verdict, remarks = revise(
+                trace, history, request.reviewer, marks if trace_id in settled else request
+            )
             answers.append((verdict, answer_of(verdict, remarks)))
             _refuse_unseen(request, standings[trace_id], *answers[-1])
             stored = _StoredReview(

@@ -61,6 +61,13 @@ def _environment() -> "jinja2.Environment":
 
     environment = template_environment(jinja2.PackageLoader("goldtrace_collector.web"))
     environment.auto_reload = False
-    environment.globals.update(url=url, values=values, charts=charts, preview=preview, forms=review_form, transcript=messages.Transcript)
+    environment.globals.update(
+        url=url,
+        values=values,
+        charts=charts,
+        preview=preview,
+        forms=review_form,
+        transcript=messages.Transcript,
+    )
     environment.filters.update(thousands="{:,}".format)
     return environment

@@ -16,5 +16,16 @@ from goldtrace_collector.web.pages import (
 )
 
 router = APIRouter()
-for section in (assets, overview, traces, conversations, reviews, promotion, datasets, runs, canaries, reference):
+for section in (
+    assets,
+    overview,
+    traces,
+    conversations,
+    reviews,
+    promotion,
+    datasets,
+    runs,
+    canaries,
+    reference,
+):
     router.include_router(section.router)

@@ -11,8 +11,8 @@ from goldtrace_collector.store.conversations import turns_of
 from goldtrace_collector.store.trace_filter import TraceFilter
 from goldtrace_collector.store.traces import page_cursor
 from goldtrace_collector.web.filters import choices, trace_filter
-from goldtrace_collector.web.page import PAGE_SIZE, Visit, VisitDep, page_router
 from goldtrace_collector.web.images import images_in
+from goldtrace_collector.web.page import PAGE_SIZE, Visit, VisitDep, page_router
 from goldtrace_collector.web.rendering import url
 from goldtrace_collector.web.turns import TurnReader
 from goldtrace_collector.web.waterfall import MAX_ROWS, repeated_messages, waterfall
