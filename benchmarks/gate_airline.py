@@ -89,8 +89,7 @@ def one_run(tasks, rng, others):
         for name, n in approved.items()
     }
     known = {key_of(call) for case in cases.values() for call in case.recorded.tool_calls}
-    scorer = Scorer({"actions": ActionsSettings(type="actions")}, Path())
-    scorer.study(list(cases.values()), writers=())
+    scorer = Scorer({"actions": ActionsSettings(type="actions")}, Path(), cases=[*cases.values()])
 
     @cache
     def scores(agent, name, number):

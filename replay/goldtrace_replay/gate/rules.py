@@ -56,9 +56,17 @@ class Scoreboard:
             results.append(case_rule("coverage", "coverage", "something checked", finding))
         if critical := critical_rule(self._plan, self._cases, is_blocked=worst(results) == "block"):
             results.append(critical)
-        if self._plan.paired and any(t.candidate.unscored for _, t in self.tallies):
+        if self._plan.paired and self._could_go_unscored():
             results.append(_verified(self._plan, self._cases))
         return [*results, *_faults(self._cases), *_crashed_baseline(self._plan, self._cases)]
+
+    def _could_go_unscored(self) -> bool:
+        """Whether some attempts did, or the workflow calls tools and so may leave its recording."""
+        return any(tally.candidate.unscored for _, tally in self.tallies) or any(
+            attempt.recording.tool_calls or attempt.recording.retrievals
+            for attempts in self._cases
+            for attempt in attempts.candidate.values()
+        )
 
 
 def _rate_rules(
