@@ -45,7 +45,7 @@ class ModelAccess(Model):
 
         key = self.key() or "none"  # the library insists on one
         if not self._is_usual():
-            withheld = dict.fromkeys(_headers_from_environment(), openai.Omit())
+            withheld = dict.fromkeys(headers_from_environment(), openai.Omit())
             options["default_headers"] = withheld | {"Authorization": f"Bearer {key}"}
         return openai.OpenAI(api_key=key, base_url=self.address() or _OPENAI_URL, **options)
 
@@ -54,7 +54,7 @@ class ModelAccess(Model):
         return urlsplit(self.base_url or usual)[:2] == urlsplit(usual)[:2]
 
 
-def _headers_from_environment() -> list[str]:
+def headers_from_environment() -> list[str]:
     """The names of those that the openai library adds by itself, whatever the address."""
     lines = os.environ.get("OPENAI_CUSTOM_HEADERS", "").split("\n")
     names = [line.partition(":")[0].strip() for line in lines if ":" in line]

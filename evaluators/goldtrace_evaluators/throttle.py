@@ -3,8 +3,9 @@
 import math
 import threading
 import time
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Mapping
+
+from goldtrace_schemas.retrying import Backoff, retry_after
 
 FIRST_BACKOFF_SECONDS = 0.5
 LONGEST_BACKOFF_SECONDS = 30.0
@@ -19,7 +20,7 @@ class Throttle:
         self._lock = threading.Lock()
         self._next_slot = -math.inf
         self._paused_until = -math.inf
-        self._backoff = FIRST_BACKOFF_SECONDS
+        self._backoff = Backoff(FIRST_BACKOFF_SECONDS, LONGEST_BACKOFF_SECONDS)
 
     def wait(self) -> None:
         """Blocks until a request may start."""
@@ -35,32 +36,16 @@ class Throttle:
 
     def back_off(self, headers: Mapping[str, str] | None = None) -> float:
         """Pauses every caller, for as long as the reply's headers ask. Returns that time."""
-        asked = _retry_after(headers or {})
+        asked = retry_after(headers or {})
         with self._lock:
             now = time.monotonic()
             if asked is not None:
+                asked = min(asked, LONGEST_RETRY_AFTER_SECONDS)
                 self._paused_until = max(self._paused_until, now + asked)
             elif now >= self._paused_until:  # requests refused together are one refusal
-                self._paused_until = now + self._backoff
-                self._backoff = min(self._backoff * 2, LONGEST_BACKOFF_SECONDS)
+                self._paused_until = now + self._backoff.next()
             return self._paused_until - now
 
     def succeeded(self) -> None:
         with self._lock:
-            self._backoff = FIRST_BACKOFF_SECONDS
-
-
-def _retry_after(headers: Mapping[str, str]) -> float | None:
-    from email.utils import parsedate_to_datetime
-
-    named = {name.lower(): value for name, value in headers.items()}
-    readings: list[Callable[[], float]] = [
-        lambda: float(named["retry-after-ms"]) / 1000,
-        lambda: float(named["retry-after"]),
-        lambda: parsedate_to_datetime(named["retry-after"]).timestamp() - time.time(),
-    ]
-    for read in readings:
-        with suppress(KeyError, ValueError):
-            if (seconds := read()) >= 0:
-                return min(seconds, LONGEST_RETRY_AFTER_SECONDS)
-    return None
+            self._backoff.reset()

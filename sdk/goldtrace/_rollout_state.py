@@ -13,6 +13,7 @@ from urllib.parse import quote
 from goldtrace import _setup
 from goldtrace._spans import warn_once
 from goldtrace_schemas.home import home_path, make_home
+from goldtrace_schemas.retrying import Backoff
 
 if TYPE_CHECKING:
     from goldtrace._transport import Collector
@@ -88,7 +89,7 @@ _living: "weakref.WeakSet[RolloutState]" = weakref.WeakSet()
 
 
 def _keep_fresh(watched: "weakref.ref[RolloutState]") -> None:
-    pause = _FIRST_REFRESH_SECONDS
+    pauses = Backoff(_FIRST_REFRESH_SECONDS, REFRESH_SECONDS)
     while state := watched():
         try:
             with state.refreshing:
@@ -96,8 +97,7 @@ def _keep_fresh(watched: "weakref.ref[RolloutState]") -> None:
         except Exception as fault:
             warn_once("Goldtrace could not refresh a rollout: %s", fault)
         del state
-        time.sleep(pause)
-        pause = min(pause * 2, REFRESH_SECONDS)
+        time.sleep(pauses.next())
 
 
 @atexit.register

@@ -18,6 +18,7 @@ from goldtrace._encoding import encode_logs, encode_spans
 from goldtrace._provider import to_span
 from goldtrace._spans import logger, warn_once
 from goldtrace._transport import THREAD_NAME, Collector, Reply
+from goldtrace_schemas.retrying import Backoff
 from goldtrace_schemas.span import Span
 
 MAX_QUEUED = 20_000
@@ -166,18 +167,17 @@ class Sender:
 
     def _post_until_answered(self, path: str, body: bytes) -> Reply:
         give_up = time.monotonic() + GIVE_UP_SECONDS
-        backoff = FIRST_RETRY_SECONDS
+        backoff = Backoff(FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS)
         while True:
             flushes, closing = self._flushes, self._closing
             reply = self.collector.post(path, body)
-            delay = max(reply.retry_after, backoff * _jitter.uniform(0.5, 1))
+            delay = max(reply.retry_after, backoff.next() * _jitter.uniform(0.5, 1))
             hopeless = closing and reply.status is None
             if not reply.retryable or hopeless or time.monotonic() + delay > give_up:
                 return reply
             warn_once("Goldtrace will keep trying to send: %s", reply.problem)
             time.sleep(reply.retry_after)
             self._wait_unless_hurried(delay - reply.retry_after, flushes, closing)
-            backoff = min(backoff * 2, LONGEST_RETRY_SECONDS)
 
     def _wait_unless_hurried(self, seconds: float, flushes: int, closing: bool) -> None:
         with self._changed:

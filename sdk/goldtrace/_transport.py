@@ -3,10 +3,7 @@
 import codecs
 import copy
 import logging
-import time
-from contextlib import suppress
 from dataclasses import dataclass
-from email.utils import parsedate_to_datetime
 from typing import Any
 
 import httpx2
@@ -15,6 +12,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 
 from goldtrace._http import tls_context
 from goldtrace_schemas.access import is_loopback
+from goldtrace_schemas.retrying import retry_after
 
 THREAD_NAME = "goldtrace-sender"
 TIMEOUT = httpx2.Timeout(30, connect=3)
@@ -110,7 +108,7 @@ class Collector:
         problem = f"{self._shown} answered {status} {response.reason_phrase}."
         if status in (401, 403):
             problem += " Check GOLDTRACE_API_KEY and GOLDTRACE_PROJECT."
-        return Reply(status, problem, retry_after=_seconds(response.headers.get("Retry-After", "")))
+        return Reply(status, problem, retry_after=retry_after(response.headers) or 0)
 
 
 def _success(status: int, body: bytes) -> Reply:
@@ -121,11 +119,3 @@ def _success(status: int, body: bytes) -> Reply:
         return Reply(status)
     rejected = partial.rejected_spans
     return Reply(status, partial.error_message if rejected else "", rejected)
-
-
-def _seconds(retry_after: str) -> float:
-    if retry_after.isdecimal():
-        return float(retry_after)
-    with suppress(ValueError):
-        return max(parsedate_to_datetime(retry_after).timestamp() - time.time(), 0)
-    return 0

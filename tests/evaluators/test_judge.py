@@ -58,7 +58,7 @@ def test_a_verdict(server, reply, status):
     server.script = lambda _: reply
     score = judge(server)("An answer")
     assert (score.status, score.reason) == (status, "Because.")
-    assert server.requests[0]["max_tokens"] == 500
+    assert server.requests[0]["max_tokens"] == 16_000
 
 
 @pytest.mark.parametrize(
@@ -337,17 +337,17 @@ def test_openais_other_settings_go_only_to_the_default_endpoint(server, monkeypa
 
 
 def test_an_apps_instrumentation_does_not_trace_the_judge(server):
-    from openai.resources.chat.completions import Completions
+    from openai import OpenAI
     from opentelemetry.context import _SUPPRESS_INSTRUMENTATION_KEY, get_value
 
-    suppressed, create = [], Completions.create
+    suppressed, create = [], OpenAI.post
 
     def instrumented(*arguments, **options):
         suppressed.append(get_value(_SUPPRESS_INSTRUMENTATION_KEY))
         return create(*arguments, **options)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Completions, "create", instrumented)
+        patch.setattr(OpenAI, "post", instrumented)
         judge(server)("x")
     assert suppressed == [True]
 

@@ -29,6 +29,7 @@ class Clock:
 def clock(monkeypatch):
     clock = Clock()
     monkeypatch.setattr("goldtrace_evaluators.throttle.time", clock)
+    monkeypatch.setattr("goldtrace_schemas.retrying.time", clock)
     clock.time = lambda: 1_000_000
     return clock
 

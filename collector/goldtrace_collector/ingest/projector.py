@@ -24,6 +24,7 @@ from goldtrace_collector.store.spans import by_trace, differing_from_store, inse
 from goldtrace_collector.store.summaries import derive, derive_stored, write_summaries
 from goldtrace_schemas.errors import GoldtraceError
 from goldtrace_schemas.events import UnreadableEventError, decode_event, encode_event
+from goldtrace_schemas.retrying import Backoff
 
 logger = logging.getLogger(__name__)
 
@@ -74,7 +75,7 @@ class Projector:
 
     def run(self, stream: Stream, stopping: threading.Event) -> None:
         """Follows a stream until told to stop, retrying for as long as the log or store fails."""
-        delay = _GATHER_SECONDS
+        pauses = Backoff(2 * _GATHER_SECONDS, _LONGEST_RETRY_SECONDS)
         while not stopping.is_set():
             try:
                 # A new consumer is handed again whatever the last one did not commit.
@@ -82,7 +83,7 @@ class Projector:
                     while not stopping.is_set():
                         size = self._step(stream, consumer, _POLL_SECONDS)
                         self.problems.pop(stream, None)
-                        delay = _GATHER_SECONDS
+                        pauses.reset()
                         if 0 < size < _BATCH_BYTES // 4:
                             stopping.wait(_GATHER_SECONDS)
             except ProjectorStoppedError as error:
@@ -92,7 +93,7 @@ class Projector:
             except Exception as error:
                 self._metrics.retries.inc()
                 self._report(stream, error)
-                stopping.wait(delay := min(delay * 2, _LONGEST_RETRY_SECONDS))
+                stopping.wait(pauses.next())
 
     def catch_up(self) -> None:
         """Projects all that the log holds, for a process in which `run` is not running."""

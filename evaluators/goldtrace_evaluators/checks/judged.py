@@ -12,7 +12,7 @@ from goldtrace_evaluators.fields import (
     JmesPath,
     Text,
 )
-from goldtrace_evaluators.judging.endpoint import Endpoint
+from goldtrace_evaluators.judging.endpoint import VERDICT_TOKENS, Endpoint
 from goldtrace_evaluators.judging.verdict import (
     CASE_RUBRIC,
     CRITERIA,
@@ -33,7 +33,7 @@ def judge_identity(endpoint: Endpoint, criterion: str) -> dict[str, Any]:
     """Without the address, which differs between a laptop and CI for the same judge."""
     return {
         "model": endpoint.model,
-        "max_tokens": endpoint.max_tokens,
+        "max_tokens": endpoint.max_tokens or VERDICT_TOKENS,
         "prompt": instructions(criterion),
     }
 

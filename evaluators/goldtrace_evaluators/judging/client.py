@@ -1,15 +1,16 @@
 """Requests to a judge's endpoint, which may be slow, down, or only roughly compatible."""
 
+import json
 import threading
 import time
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING
 
-from goldtrace_evaluators.judging.endpoint import Endpoint
-from goldtrace_evaluators.judging.verdict import RESPONSE_FORMAT
+from goldtrace_evaluators.judging.endpoint import ROOMY_TOKENS, VERDICT_TOKENS, Endpoint
+from goldtrace_evaluators.judging.vendors import Options, Reply
 from goldtrace_evaluators.throttle import Throttle
 from goldtrace_evaluators.untraced import untraced
 from goldtrace_evaluators.values import shorten
-from goldtrace_schemas.trace import Usage
+from goldtrace_schemas.retrying import Backoff
 
 if TYPE_CHECKING:
     import openai
@@ -20,16 +21,14 @@ REST_SECONDS = 30.0  # how long an endpoint that is down goes unasked
 _RATE_LIMITED_ATTEMPTS = 5
 _CONNECT_SECONDS = 3.0
 _FAILURES_UNTIL_SINGLE_ATTEMPTS = 3
+# How OpenAI, Anthropic and Google say that the account is out of money.
+_EMPTY_BALANCE = ("insufficient_quota", "credit balance", "usage limits", "credits are depleted")
+# A refusal with one of these words may be of a cap that the model's context has no room for.
+_ABOUT_THE_CAP = ("max_tokens", "max_completion_tokens", "outputtokens", "context")
 
 
 class JudgeError(Exception):
     """No reply. The message is the score's reason."""
-
-
-class Reply(NamedTuple):
-    text: str
-    cut_short: bool
-    usage: Usage | None
 
 
 class JudgeClient:
@@ -39,38 +38,35 @@ class JudgeClient:
         self._throttle = Throttle(endpoint.rate_limit)
         self._lock = threading.Lock()
         self._client: openai.OpenAI | None = None
-        cap = "max_tokens" if self.base_url else "max_completion_tokens"
-        self._options: dict[str, Any] = {
-            cap: endpoint.max_tokens,
-            "temperature": 0,
-            "response_format": RESPONSE_FORMAT,
-        }
+        self._vendor = endpoint.vendor()
+        self._options = Options(endpoint.max_tokens or ROOMY_TOKENS, self.base_url is None)
         self._replies = 0
         self._failures_in_a_row = 0
         self._resting_until = 0.0
         self._outage = ""
 
-    def complete(self, messages: list[dict[str, str]]) -> Reply:
+    def complete(self, system: str, user: str) -> Reply:
         client = self._connect()
         import openai
 
         replies_before = self._replies
         failures = refusals = 0
+        pauses = Backoff(RETRY_PAUSE_SECONDS, REST_SECONDS)
         while True:
             self._refuse_while_resting()
             self._throttle.wait()
             try:
-                return self._request(client, messages)
+                return self._request(client, system, user)
             except openai.RateLimitError as error:
                 refusals += 1
-                if refusals == _RATE_LIMITED_ATTEMPTS or error.code == "insufficient_quota":
+                if refusals == _RATE_LIMITED_ATTEMPTS or _is_out_of_money(error):
                     raise self._give_up(error, replies_before) from None
                 self._throttle.back_off(error.response.headers)
             except (openai.OpenAIError, ValueError) as error:
                 failures += 1
                 if failures == ATTEMPTS or not self._worth_retrying(error):
                     raise self._give_up(error, replies_before) from None
-                self._pause(error, failures)
+                self._pause(error, pauses)
 
     def _connect(self) -> "openai.OpenAI":
         if self.endpoint.lacks_key():
@@ -89,29 +85,46 @@ class JudgeClient:
                 )
             return self._client
 
-    def _request(self, client: "openai.OpenAI", messages: Any) -> Reply:
+    def _request(self, client: "openai.OpenAI", system: str, user: str) -> Reply:
         import openai
 
-        options = self._options
+        options, headers = self._options, self.endpoint.headers()
         while True:
+            path, body = self._vendor.request(str(self.endpoint.model), system, user, options)
             try:
                 with untraced():
-                    completion = client.chat.completions.create(
-                        model=str(self.endpoint.model), messages=messages, **options
-                    )
+                    answered = client.post(path, cast_to=str, body=body, options={"headers": headers})
                 break
             except openai.APIStatusError as error:
-                plainer = _without_rejected(options, error)
-                if plainer is None:
+                plainer = self._without_rejected(options, error)
+                if plainer == options:
                     raise
                 options = plainer
-        reply = _read(completion)
+        try:
+            reply = self._vendor.reply(json.loads(answered))
+        except (AttributeError, LookupError, TypeError, ValueError):
+            raise ValueError("its reply is not a chat completion; check `base_url`") from None
         with self._lock:
             self._options = options
             self._replies += 1
             self._failures_in_a_row = 0
         self._throttle.succeeded()
         return reply
+
+    def _without_rejected(self, options: Options, error: "openai.APIStatusError") -> Options:
+        """Return the options to try next, when a server may have failed on one of them."""
+        said = error.message.lower()
+        if error.status_code not in (400, 413, 422) or _is_out_of_money(error):
+            blames_schema = "response_format" in said or "json_schema" in said
+            return options._replace(has_schema=False) if blames_schema else options
+        if "max_completion_tokens" in said and not options.cap_is_for_completion:
+            return options._replace(cap_is_for_completion=True)
+        if "temperature" in said and options.has_temperature:
+            return options._replace(has_temperature=False)
+        is_ours_to_lower = self.endpoint.max_tokens is None and options.cap > VERDICT_TOKENS
+        if is_ours_to_lower and any(word in said for word in _ABOUT_THE_CAP):
+            return options._replace(cap=max(options.cap // 4, VERDICT_TOKENS))
+        return options._replace(has_schema=False)
 
     def _worth_retrying(self, error: Exception) -> bool:
         import openai
@@ -122,13 +135,13 @@ class JudgeClient:
             return error.status_code in (408, 409)
         return self._failures_in_a_row < _FAILURES_UNTIL_SINGLE_ATTEMPTS
 
-    def _pause(self, error: Exception, failures: int) -> None:
+    def _pause(self, error: Exception, pauses: Backoff) -> None:
         import openai
 
         if isinstance(error, openai.APIStatusError) and "retry-after" in error.response.headers:
             self._throttle.back_off(error.response.headers)
         else:
-            time.sleep(RETRY_PAUSE_SECONDS * failures)
+            time.sleep(pauses.next())
 
     def _give_up(self, error: Exception, replies_before: int) -> JudgeError:
         """Rests the endpoint when the fault is its own, not this one request's."""
@@ -137,6 +150,7 @@ class JudgeClient:
         reason = self._explain(error)
         status = getattr(error, "status_code", None)
         is_down = isinstance(error, openai.APIConnectionError) or status in (401, 404, 429)
+        is_down |= _is_out_of_money(error)
         with self._lock:
             self._failures_in_a_row += 1
             silent = self._replies == replies_before
@@ -171,33 +185,6 @@ class JudgeClient:
         return f"{judge} failed: {shorten(detail, 300)}{fixes.get(status, '')}"
 
 
-def _without_rejected(
-    options: dict[str, Any], error: "openai.APIStatusError"
-) -> dict[str, Any] | None:
-    """The options to try next, when a server may have failed on one of them."""
-    said = error.message.lower()
-    rejected = error.status_code in (400, 422)
-    plainer = dict(options)
-    if rejected and "max_tokens" in options and "max_completion_tokens" in said:
-        plainer["max_completion_tokens"] = plainer.pop("max_tokens")
-    elif rejected and "temperature" in said and "temperature" in options:
-        del plainer["temperature"]
-    elif rejected or "response_format" in said or "json_schema" in said:
-        plainer.pop("response_format", None)
-    return None if plainer == options else plainer
-
-
-def _read(completion: Any) -> Reply:
-    try:
-        choice, used = completion.choices[0], completion.usage
-        text = choice.message.content or choice.message.refusal or ""
-    except (AttributeError, IndexError, TypeError):
-        raise ValueError("its reply is not a chat completion; check `base_url`") from None
-    usage = None
-    if used and used.prompt_tokens is not None and used.completion_tokens is not None:
-        usage = Usage(
-            input_tokens=used.prompt_tokens,
-            output_tokens=used.completion_tokens,
-            cached_input_tokens=getattr(used.prompt_tokens_details, "cached_tokens", None) or 0,
-        )
-    return Reply(str(text), choice.finish_reason == "length", usage)
+def _is_out_of_money(error: Exception) -> bool:
+    said = f"{error} {getattr(error, 'body', '')}"
+    return any(words in said for words in _EMPTY_BALANCE)

@@ -8,7 +8,7 @@ from typing import Any
 from uuid import uuid4
 
 from goldtrace_evaluators.judging.client import ATTEMPTS, JudgeClient, JudgeError
-from goldtrace_evaluators.judging.endpoint import Endpoint
+from goldtrace_evaluators.judging.endpoint import VERDICT_TOKENS, Endpoint
 from goldtrace_evaluators.judging.verdict import (
     REMINDER,
     Verdict,
@@ -48,7 +48,8 @@ class Judges:
             {"role": "user", "content": shown},
         ]
         client = self._client(endpoint)
-        key = content_hash([client.base_url, endpoint.model, endpoint.max_tokens, messages])
+        cap = endpoint.max_tokens or VERDICT_TOKENS
+        key = content_hash([client.base_url, endpoint.model, cap, messages])
         mine: Future[Score] = Future()
         with self._lock:
             answer = self._asked.setdefault(key, mine)
@@ -82,10 +83,10 @@ class Judges:
         from goldtrace_traces.pricing import cost_usd
 
         score = Score(status="unscored")
-        system, user = messages
+        system, user = (message["content"] for message in messages)
         for _ in range(ATTEMPTS):
             try:
-                reply = client.complete([system, user])
+                reply = client.complete(system, user)
             except JudgeError as error:
                 return score.model_copy(update={"reason": str(error), "judged": None})
             paid = cost_usd(client.endpoint.model, reply.usage)
@@ -104,7 +105,7 @@ class Judges:
                 cost_usd=cost,
             )
             # At temperature 0, the same request would only get the same reply.
-            user = {"role": "user", "content": f"{messages[1]['content']}\n\n{REMINDER}"}
+            user = f"{messages[1]['content']}\n\n{REMINDER}"
         return score
 
     def _recall(self, key: str) -> Score | None:

@@ -42,22 +42,22 @@ then "verdict", which is "pass" if the output meets the criterion and "fail" if 
 
 REMINDER = 'Reply with only this JSON object: {"reason": "<why>", "verdict": "<pass or fail>"}'
 
-RESPONSE_FORMAT = {
-    "type": "json_schema",
-    "json_schema": {
-        "name": "verdict",
-        "strict": True,
-        "schema": {
-            "type": "object",
-            "properties": {
-                "reason": {"type": "string"},
-                "verdict": {"type": "string", "enum": ["pass", "fail"]},
-            },
-            "required": ["reason", "verdict"],
-            "additionalProperties": False,
-        },
+SCHEMA = {
+    "type": "object",
+    "properties": {
+        "reason": {"type": "string"},
+        "verdict": {"type": "string", "enum": ["pass", "fail"]},
     },
+    "required": ["reason", "verdict"],
+    "additionalProperties": False,
 }
+
+# A chat template may open the block itself, so only its end is sure to be in the reply.
+_END_OF_THINKING = re.compile(
+    r"</(?:think|thinking|thought|reasoning)>|\[/think\]|◁/think▷", re.IGNORECASE
+)
+# A model may mention the tag while it thinks. This many ends are tried, from the last one back.
+_ENDS_TRIED = 4
 
 
 class Verdict(Model):
@@ -76,7 +76,13 @@ def fenced(material: dict[str, Any]) -> str:
 
 
 def read_verdict(reply: str, material: dict[str, Any]) -> Verdict | None:
-    """None unless the whole reply is one verdict, and the judge's own."""
+    """None unless the whole reply, after any thinking, is one verdict, and the judge's own."""
+    ends = [found.end() for found in _END_OF_THINKING.finditer(reply)][-_ENDS_TRIED:]
+    verdicts = (_only_verdict(reply[start:], material) for start in (0, *reversed(ends)))
+    return next(filter(None, verdicts), None)
+
+
+def _only_verdict(reply: str, material: dict[str, Any]) -> Verdict | None:
     body = reply.strip()
     if fence := re.fullmatch(r"```(?:json)?(.*)```", body, re.DOTALL):
         body = fence[1]

@@ -9,6 +9,7 @@ from goldtrace.client.discovery import server_url
 from goldtrace_replay.progress import Progress
 from goldtrace_replay.shadow.state import State
 from goldtrace_schemas.errors import UnavailableError
+from goldtrace_schemas.retrying import Backoff
 
 POLL_SECONDS = 1.0
 
@@ -28,6 +29,7 @@ class TraceFeed:
 
     def wait_for(self, action: Callable[[], T]) -> T:
         began, failures = time.monotonic(), 0
+        pauses = Backoff(POLL_SECONDS, _LONGEST_PAUSE_SECONDS)
         while True:
             try:
                 if self.needs_server and server_url() is None:
@@ -38,7 +40,7 @@ class TraceFeed:
                     raise
                 if not failures:
                     self._progress.say(f"Waiting for the collector; nothing is lost. {error}")
-                time.sleep(min(POLL_SECONDS * 2 ** min(failures, 10), _LONGEST_PAUSE_SECONDS))
+                time.sleep(pauses.next())
                 failures += 1
             else:
                 if failures:
