@@ -50,8 +50,8 @@ def resolved(document: Any, values: Sequence[Any]) -> Any:
 
 
 def payloads(parts: Iterable[dict[str, Any]]) -> list[Any]:
-    """What each of the conventions' message parts carries. A vendor's own part is kept whole."""
-    return [
-        part.get(key) if (key := _PAYLOAD_KEYS.get(part.get("type", ""))) else part
-        for part in parts
-    ]
+    """What each of the conventions' message parts carries.
+
+    A vendor's own block carries itself. One that has no `type` of its own is wrapped, as `part`.
+    """
+    return [part.get(_PAYLOAD_KEYS.get(part.get("type", ""), "part"), part) for part in parts]

@@ -115,7 +115,7 @@ def _chosen(suite: Suite, names: Sequence[str]) -> list[str]:
     if not judges:
         raise GoldtraceError(
             "The suite has no judge to calibrate. Add an evaluator such as "
-            "`{type: judge, criterion: hallucination, model: MODEL}`."
+            "`{type: judge, criterion: hallucination, model: YOUR_MODEL}`."
         )
     if unknown := [name for name in names if name not in judges]:
         raise GoldtraceError(

@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+from collections import Counter
 from importlib.resources import files
 from pathlib import Path
 
@@ -68,7 +70,7 @@ def _plan(
         planned[folder / _STARTER_APP] = (_STARTER / _STARTER_APP).read_bytes()
     if proposal.schema:
         planned[folder / "output.schema.json"] = _json(proposal.schema)
-    planned[folder / DEFAULT_SUITE] = _suite(candidate, cases_file, proposal)
+    planned[folder / DEFAULT_SUITE] = _suite(candidate, cases_file, proposal, _usual_model(cases))
     planned[folder / "goldtrace.schema.json"] = _json(Suite.model_json_schema())
     root = _repository_root(folder)
     inside = Path(os.path.relpath(folder, root)).as_posix()
@@ -76,8 +78,18 @@ def _plan(
     return planned
 
 
-def _suite(candidate: str, dataset: str, proposal: Proposal) -> bytes:
-    return _render("suite.yaml.jinja", candidate=candidate, dataset=dataset, proposal=proposal)
+def _suite(candidate: str, dataset: str, proposal: Proposal, model: str) -> bytes:
+    return _render(
+        "suite.yaml.jinja", candidate=candidate, dataset=dataset, proposal=proposal, model=model
+    )
+
+
+def _usual_model(cases: list[Case]) -> str:
+    """Name the chat model that the recordings use most, since any that we chose would retire."""
+    calls = (call for case in cases if case.recorded for call in case.recorded.llm_calls)
+    used = Counter(call.model or "" for call in calls if call.output)
+    plain = (model for model, _ in used.most_common() if re.fullmatch(r"\w[\w./:@-]*", model))
+    return next(plain, "YOUR_MODEL")
 
 
 def _repository_root(folder: Path) -> Path:

@@ -1,181 +1,171 @@
-"""Let model clients through at a shared pace, and notice when their endpoint does not answer."""
+"""Let model clients through at a shared pace, and notice when their endpoint does not answer.
 
-import functools
+The SDK's `_providers` package catches each request, and this module supervises it.
+"""
+
 import itertools
-import json
 from concurrent.futures import Future
-from contextlib import suppress
-from types import ModuleType
+from contextlib import ExitStack, suppress
+from http import HTTPStatus
 from typing import Any
 
-from goldtrace_replay.worker import cases, channel, imports, network
-from goldtrace_replay.worker.hosts import endpoint_of
-from goldtrace_replay.worker.http_clients import HTTPX_PACKAGES
-from goldtrace_replay.worker.messages import Accepted, AskTurn, ModelReply, Turn
+from goldtrace._providers import registry, sending
+from goldtrace._providers.call import ModelCall
+from goldtrace._providers.provider import Api, Reply, Request
+from goldtrace._providers.transports import follow_model_clients
+from goldtrace_replay.sandbox.hosts import endpoint_of
+from goldtrace_replay.worker import cases, channel, network, provider_state
+from goldtrace_replay.worker.messages import Accepted, AskTurn, Turn
 
-# All made by one generator, so they share their inner workings.
-_CLIENT_PACKAGES = ("openai", "anthropic", "groq")
-_MARK = "goldtrace_model_request"
-_BILLED_PATHS = ("/completions", "/responses", "/messages")
 # These say nothing about the workflow, and neither does any status from 500 up.
 _ENDPOINT_FAULTS = (401, 402, 403, 404, 407, 408, 429)
+# A failure inside a stream is the provider's, unless it has one of these names.
+_REQUESTS_OWN_FAULTS = (
+    *("invalid_request", "invalid_prompt", "context_length_exceeded", "tool_use_failed"),
+    *("INVALID_ARGUMENT", "validationException"),
+)
 
 _tickets = itertools.count()
 _turns: dict[int, Future[bool]] = {}
+_client_addresses: set[str] = set()
 
 
-def manage() -> None:
-    for package in _CLIENT_PACKAGES:
-        imports.after_import(f"{package}._base_client", _mark_requests)
-    for package in HTTPX_PACKAGES:
-        imports.after_import(package, _pace_requests)
-        imports.after_import(package, _pace_async_requests)
+def manage(allow_hosts: list[str]) -> None:
+    provider_state.allowed_hosts = [
+        endpoint_of(entry) for entry in allow_hosts if not entry.startswith(("/", "@"))
+    ]
+    sending.supervise = _supervision
+    follow_model_clients()
 
 
 def deliver(turn: Turn) -> None:
     _turns.pop(turn.ticket).set_result(turn.granted)
 
 
-def read_reply(response: Any) -> ModelReply:
-    """The usage of a streamed reply is unknown: the app has consumed it."""
-    model = usage = None
-    with suppress(ValueError, LookupError, TypeError, AttributeError, RuntimeError):
-        model = str(json.loads(response.request.content)["model"])
-        given = response.json()["usage"]
-        if "prompt_tokens" in given:
-            usage = _usage(given["prompt_tokens"], given["completion_tokens"])
-        else:  # Anthropic counts cached tokens apart
-            read = given.get("cache_read_input_tokens") or 0
-            written = given.get("cache_creation_input_tokens") or 0
-            usage = _usage(given["input_tokens"] + read + written, given["output_tokens"], read)
-    return ModelReply(model, usage)
+def end_open_calls(run: cases.CaseRun) -> None:
+    """Count the streams that the app has neither finished nor closed. Their cost is unknown."""
+    for call in list(run.model_calls):
+        call.finish()
 
 
-def _usage(sent: int, received: int, cached: int = 0) -> dict[str, int]:
-    return {"input_tokens": sent, "output_tokens": received, "cached_input_tokens": cached}
+def _supervision(request: Request, api: Api | None) -> "_Exchange | None":
+    if request.client:
+        _client_addresses.add(request.address)
+    elif not ((api or provider_state.is_at_store(request)) and _is_at_provider(request)):
+        return None
+    return _Exchange(request, api)
 
 
-def _mark_requests(module: ModuleType) -> None:
-    build = module.BaseClient._build_request
-
-    @functools.wraps(build)
-    def build_marked(*args: Any, **kwargs: Any) -> Any:
-        request = build(*args, **kwargs)
-        request.extensions[_MARK] = True
-        return request
-
-    module.BaseClient._build_request = build_marked
-
-
-def _is_for_model(request: Any) -> bool:
-    return _MARK in request.extensions or (
-        request.url.path.endswith(_BILLED_PATHS)
-        and network.is_model_endpoint(*endpoint_of(str(request.url)))
-    )
-
-
-def _pace_requests(httpx: ModuleType) -> None:
-    send = httpx.Client._send_single_request
-
-    def send_paced(client: Any, request: Any) -> Any:
-        if not _is_for_model(request):
-            return send(client, request)
-        with _Exchange(request, httpx) as exchange, network.sending():
-            while True:
-                with cases.not_counted():
-                    granted = exchange.turn().result()
-                if not granted:
-                    return exchange.give_up()
-                response = send(client, request)
-                if response.status_code == 429:
-                    response.read()
-                if exchange.ends_with(response):
-                    return response
-
-    httpx.Client._send_single_request = send_paced
-
-
-def _pace_async_requests(httpx: ModuleType) -> None:
-    send_async = httpx.AsyncClient._send_single_request
-
-    async def send_paced_async(client: Any, request: Any) -> Any:
-        import asyncio
-
-        if not _is_for_model(request):
-            return await send_async(client, request)
-        with _Exchange(request, httpx) as exchange, network.sending():
-            while True:
-                with cases.not_counted():
-                    granted = await asyncio.wrap_future(exchange.turn())
-                if not granted:
-                    return exchange.give_up()
-                response = await send_async(client, request)
-                if response.status_code == 429:
-                    await response.aread()
-                if exchange.ends_with(response):
-                    return response
-
-    httpx.AsyncClient._send_single_request = send_paced_async
+def _is_at_provider(request: Request) -> bool:
+    with suppress(ValueError):
+        known = request.address in _client_addresses
+        return known or network.is_model_endpoint(*endpoint_of(request.url))
+    return False
 
 
 class _Exchange:
-    """One request, through as many 429s as it takes."""
+    """One request, through as many 429s as it takes. It is a `sending.Supervision`."""
 
-    def __init__(self, request: Any, httpx: ModuleType) -> None:
+    def __init__(self, request: Request, api: Api | None) -> None:
         self._request = request
-        self._httpx = httpx
-        self._endpoint: str = request.url.netloc.decode()
+        self._api = api
         self._ticket = next(_tickets)
         self._refusal: dict[str, str] | None = None
         self._run = cases.find()
-        # The same for each of the client's own retries.
-        self._identity = (str(request.url), hash(getattr(request, "_content", None)))
+        self._scope = ExitStack()
+        # This is the same for each of the client's own retries.
+        self._identity = (request.url, hash(request.content))
 
-    def __enter__(self) -> "_Exchange":
+    def __enter__(self) -> None:
         if (owner := cases.current.get()) and owner.overran:
             raise network.RefusedError("The case has timed out, so it makes no more model calls.")
-        return self
+        if reason := provider_state.objection(self._request, self._api):
+            network.refuse(reason)
+        self._scope.enter_context(network.sending_to_model(self._request.url))
 
-    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
-        if isinstance(error, self._httpx.TransportError):
+    def __exit__(self, _kind: Any, error: BaseException | None, _traceback: Any) -> None:
+        self._scope.close()
+        if isinstance(error, Exception) and not isinstance(error, network.RefusedError):
             self._failed(f"could not be reached ({type(error).__name__}: {error})")
 
-    def turn(self) -> Future[bool]:
+    def wait(self) -> None:
+        with cases.not_counted():
+            self._proceed_if(self._turn().result())
+
+    async def wait_async(self) -> None:
+        import asyncio
+
+        with cases.not_counted():
+            self._proceed_if(await asyncio.wrap_future(self._turn()))
+
+    def _turn(self) -> Future[bool]:
         turn: Future[bool] = Future()
         turn.set_running_or_notify_cancel()
         if channel.connected():
             _turns[self._ticket] = turn
-            channel.send(AskTurn(self._ticket, self._endpoint, self._refusal))
+            channel.send(AskTurn(self._ticket, self._request.address, self._refusal))
         else:
             turn.set_result(self._refusal is None)
         return turn
 
-    def ends_with(self, response: Any) -> bool:
-        status = response.status_code
-        if status == 429 and b"insufficient_quota" not in response.content:
-            self._refusal = dict(response.headers)
+    def _proceed_if(self, granted: bool) -> None:
+        if not granted:
+            self._failed("kept answering 429 Too Many Requests; set `rate_limit` in the suite")
+            raise network.RefusedError("The model endpoint kept refusing, so replay gave up.")
+
+    def needs(self, reply: Reply) -> bool:
+        return reply.status >= 400
+
+    def settles(self, reply: Reply) -> bool:
+        account_fault = _account_fault(reply) if reply.status >= 400 else None
+        if reply.status == 429 and not account_fault:
+            self._refusal = dict(reply.headers) | _retry_hint(reply)
             return False
-        if status in _ENDPOINT_FAULTS or status >= 500:
-            self._failed(f"answered {status} {response.reason_phrase}")
-            return True
-        channel.send(Accepted(self._endpoint))
-        if self._run:
-            self._run.reached_out = True
-            self._run.model_failures.pop(self._identity, None)
-            if response.is_success and self._request.url.path.endswith(_BILLED_PATHS):
-                self._run.model_responses.append(response)
+        if account_fault:
+            self._failed(f"answered {reply.status}: {account_fault}")
+        elif reply.status in _ENDPOINT_FAULTS or reply.status >= 500:
+            self._failed(f"answered {reply.status} {_phrase(reply.status)}")
+        else:
+            channel.send(Accepted(self._request.address))
+            provider_state.note_reply(self._request, reply)
+            if self._run:
+                self._run.reached_out = True
+                self._run.model_failures.pop(self._identity, None)
         return True
 
-    def give_up(self) -> Any:
-        self._failed("kept answering 429 Too Many Requests; set `rate_limit` in the suite")
-        return self._httpx.Response(
-            429,
-            headers={"x-should-retry": "false"},
-            json={"error": {"message": "The endpoint kept refusing, so replay gave up."}},
-            request=self._request,
-        )
+    def follow(self, call: ModelCall) -> None:
+        def ended(reply: dict[str, Any], failure: BaseException | None) -> None:
+            provider_state.note_generated(call.api, reply)
+            if failure and not any(name in str(failure) for name in _REQUESTS_OWN_FAULTS):
+                self._failed(f"broke off its reply ({str(failure)[:300] or repr(failure)})")
+
+        call.on_end = ended
+        if self._run:
+            self._run.model_calls.append(call)
 
     def _failed(self, how: str) -> None:
         if self._run:
-            reason = f"The model endpoint at {self._endpoint} {how}."
+            reason = f"The model endpoint at {self._request.address} {how}."
             self._run.model_failures[self._identity] = reason
+
+
+def _phrase(status: int) -> str:
+    return {known.value: known.phrase for known in HTTPStatus}.get(status, "Overloaded")
+
+
+def _account_fault(reply: Reply) -> str | None:
+    """Look for every vendor's words, since a gateway passes on another vendor's refusal."""
+    said = f"{dict(reply.headers)} {reply.content!r}"
+    for provider in registry.providers():
+        for words, meaning in provider.account_faults.items():
+            if words in said:
+                return f'{meaning} ("{words}")'
+    return None
+
+
+def _retry_hint(reply: Reply) -> dict[str, str]:
+    said = (reply.content or b"").decode(errors="replace")
+    for provider in registry.providers():
+        if provider.retry_delay and (found := provider.retry_delay.search(said)):
+            return {"retry-after": found[1]}
+    return {}

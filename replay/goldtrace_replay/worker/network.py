@@ -7,7 +7,7 @@ name, and it is all that there is under `sandbox: off`.
 import os
 import socket
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from ipaddress import ip_address
@@ -19,9 +19,13 @@ from goldtrace_replay.sandbox.policy import connection_refusal
 from goldtrace_replay.worker import audit, cases, trial
 
 _MODEL_URL_VARIABLES = ("OPENAI_BASE_URL", "ANTHROPIC_BASE_URL", "AZURE_OPENAI_ENDPOINT")
+_PROXY_VARIABLES = ("HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY", "https_proxy", "http_proxy")
 
 # This is set while a request that was allowed by its URL is sent, which may take a proxy.
 cleared: ContextVar[bool] = ContextVar("goldtrace_cleared", default=False)
+
+# Where the model request that is being sent may connect to. A client's own hooks run meanwhile.
+_model_route: ContextVar[Sequence[Endpoint]] = ContextVar("goldtrace_model_route", default=())
 
 # Once code has a connection that we do not read, any later case may use it again, unseen.
 opened_own_socket = False
@@ -60,7 +64,7 @@ def is_model_endpoint(host: Any, port: int | None) -> bool:
 
 
 def allow_model_endpoint(url: str) -> None:
-    """Call this before a model client sends to `url`, and send it inside `sending`."""
+    """Prepare for a request to `url` that has been read and allowed."""
     # The sockets of uvloop are made in C, where no hook can vouch for them one by one.
     if "uvloop" in sys.modules and (endpoint := endpoint_of(url)) not in _model_endpoints:
         _model_endpoints.add(endpoint)
@@ -75,6 +79,25 @@ def sending() -> Iterator[None]:
         yield
     finally:
         cleared.reset(token)
+
+
+@contextmanager
+def sending_to_model(url: str) -> Iterator[None]:
+    """Let the block connect to this model's endpoint, directly or through the usual proxy."""
+    allow_model_endpoint(url)
+    route = [endpoint_of(url)]
+    for variable in _PROXY_VARIABLES:
+        with suppress(KeyError, ValueError):
+            route.append(endpoint_of(os.environ[variable]))
+    token = _model_route.set(route)
+    try:
+        yield
+    finally:
+        _model_route.reset(token)
+
+
+def _is_vouched_for(host: str, port: int | None) -> bool:
+    return cleared.get() or is_among(list(_model_route.get()), _names_of(host), port)
 
 
 def check_url(url: str) -> None:
@@ -108,9 +131,10 @@ def _check(host: str, port: int | None, inode: int | None = None) -> None:
     if effects := trial.current.get():
         effects.connected = effects.connected or address
         raise RefusedError(f"This call is being tried offline, so it cannot reach {address}.")
-    if not client.check(names, port, cleared.get() or is_model_endpoint(host, port), inode):
+    is_vouched_for = _is_vouched_for(host, port)
+    if not client.check(names, port, is_vouched_for or is_model_endpoint(host, port), inode):
         refuse(connection_refusal(address))
-    if not cleared.get() and (run := cases.find()):
+    if not is_vouched_for and (run := cases.find()):
         run.reached_out = True
 
 
@@ -126,7 +150,7 @@ def _check_address(sender: socket.socket, address: Any) -> None:
     else:
         return
     _check(host, port, os.fstat(sender.fileno()).st_ino)
-    opened_own_socket = opened_own_socket or not cleared.get()
+    opened_own_socket = opened_own_socket or not _is_vouched_for(host, port)
 
 
 def _check_lookup(host: Any, port: Any = None, *_: object) -> None:

@@ -10,6 +10,12 @@ import functools
 import json
 import os
 
+# The packages of an environment in which the tests of these clients run with LiteLLM too.
+WITH_LITELLM = (
+    *("litellm==1.115.1", "anthropic==2.25.0", "boto3==1.45.9", "google-genai==3.12.0"),
+    *("openai==2.54.0", "pytest", "pytest-timeout", "pytest-xdist", "hypothesis"),
+)
+
 SYSTEM = "You answer questions about orders."
 ABOUT = "Look up an order."
 SCHEMA = {"type": "object", "properties": {"order": {"type": "integer"}}, "required": ["order"]}

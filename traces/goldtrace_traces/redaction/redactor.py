@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from fnmatch import translate
 from typing import Any
 
-from goldtrace_schemas.attributes import REDACTED_PATTERNS, SOURCE_HASH
+from goldtrace_schemas.attributes import REDACTED_PATTERNS, REPLY_WIRE, REQUEST_WIRE, SOURCE_HASH
 from goldtrace_schemas.canonical import canonical_json, fingerprint
 from goldtrace_schemas.span import Span
 from goldtrace_traces.redaction import detectors
@@ -22,6 +22,9 @@ from goldtrace_traces.redaction.escapes import Edit, Unescaped, well_formed
 from goldtrace_traces.redaction.hints import Hints
 from goldtrace_traces.redaction.rules import RedactionRules, compile_pattern
 from goldtrace_traces.redaction.stand_ins import SECRET, StandIns
+
+# Each of these holds the rest of another attribute's messages, and is removed along with it.
+_SHAPE_OF = {REQUEST_WIRE: "gen_ai.input.messages", REPLY_WIRE: "gen_ai.output.messages"}
 
 
 class Redactor:
@@ -124,7 +127,10 @@ class _Pass:
         return value
 
     def _attribute(self, name: str, value: Any) -> Any:
-        if not self.whole_names.match(name) or value is None:
+        is_named = self.whole_names.match(name) or (
+            name in _SHAPE_OF and self.whole_names.match(_SHAPE_OF[name])
+        )
+        if not is_named or value is None:
             patternless = name in (REDACTED_PATTERNS, SOURCE_HASH)  # our own hashes
             return (replace(self, patterns={}) if patternless else self).value(value, name)
         if not isinstance(value, str):
