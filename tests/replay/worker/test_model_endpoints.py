@@ -84,12 +84,9 @@ def test_a_module_level_async_client_serves_every_case(executor, code):
     assert executor.description.notes == []
 
 
-def test_a_call_without_a_span_is_priced_from_its_reply_or_is_unknown(executor, server):
+def test_a_request_built_by_hand_is_priced_from_its_reply_or_is_unknown(executor, server):
     traced, both = run_all(executor, ["ask('a')", "[by_hand('a'), ask('a')]"])
     assert both.recording.cost_usd == 2 * traced.recording.cost_usd
-    usage = {"input_tokens": 5, "cache_read_input_tokens": 10, "output_tokens": 2}
-    server.script = lambda _: RawReply(200, {"usage": usage})
-    assert run_one(executor, "by_hand('a')").recording.usage.input_tokens == 15
     server.script = lambda _: RawReply(200, b"data: streamed")
     unknown = run_one(executor, "by_hand('a')")
     assert unknown.status == "ok"

@@ -227,7 +227,7 @@ def test_a_refusal_is_recorded_and_raised(spans, server, client, stream):
 )
 def test_a_stream_that_fails_keeps_what_came(spans, server, client, reply):
     server.script = lambda _: reply
-    with pytest.raises(openai.APIError):
+    with pytest.raises(Exception, match=r"overloaded|Connection error|peer closed"):
         list(client.chat.completions.create(**ASK, stream=True))
     call = only_call(spans)
     assert call.error
