@@ -93,7 +93,9 @@ class JudgeClient:
             path, body = self._vendor.request(str(self.endpoint.model), system, user, options)
             try:
                 with untraced():
-                    answered = client.post(path, cast_to=str, body=body, options={"headers": headers})
+                    answered = client.post(
+                        path, cast_to=str, body=body, options={"headers": headers}
+                    )
                 break
             except openai.APIStatusError as error:
                 plainer = self._without_rejected(options, error)

@@ -1,6 +1,5 @@
 """A case as a worker needs it, and a worker's report as an outcome."""
 
-from collections import Counter
 from concurrent.futures import Future
 from typing import Any
 
@@ -86,7 +85,7 @@ def outcome_of(finished: Finished, case: Case) -> Outcome:
         latency_ms=finished.latency_ms + tool_time(finished.answered_ms, case.recorded),
         cost_usd=0.0,
     )
-    if finished.spans or finished.foreign_spans or finished.model_replies:
+    if finished.spans or finished.foreign_spans:
         ours = _read(finished.spans)
         recording.tool_calls, recording.retrievals = ours.tool_calls, ours.retrievals
         if finished.status == "diverged":
@@ -107,16 +106,12 @@ def _end_at_first_miss(recording: Recording, spans: list[Span]) -> None:
 
 
 def set_model_calls(recording: Recording, calls: list[LlmCall]) -> None:
-    """Also sets the totals. A failed call that reports no usage costs nothing."""
-    billed = [call for call in calls if call.usage or not call.error]
+    """Also sets the totals. A call that was refused, with no usage and no output, is free."""
+    billed = [call for call in calls if call.usage or call.output or not call.error]
     used = [call.usage for call in billed if call.usage]
     costs = [call.cost_usd for call in billed if call.cost_usd is not None]
     recording.llm_calls = calls
-    recording.usage = Usage(
-        input_tokens=sum(usage.input_tokens for usage in used),
-        output_tokens=sum(usage.output_tokens for usage in used),
-        cached_input_tokens=sum(usage.cached_input_tokens for usage in used),
-    )
+    recording.usage = Usage.total(used)
     recording.cost_usd = sum(costs) if len(costs) == len(billed) else None
 
 
@@ -132,21 +127,12 @@ def tool_time(answered_ms: list[float], recorded: Recording | None) -> float:
 
 
 def _model_calls(ours: list[LlmCall], finished: Finished) -> list[LlmCall]:
-    """Each request once: from our spans, else from the app's own, else from its reply."""
+    """Each request once: from our spans, else from the app's own."""
     seen = {name for call in ours for name in (call.model, call.response_model)}
     theirs = _read(finished.foreign_spans).llm_calls
-    calls = ours + [
+    return ours + [
         call for call in theirs if not ours or not {call.model, call.response_model} - {None} & seen
     ]
-    traced = Counter(call.model for call in calls if not call.error)
-    untraced = len(finished.model_replies) - traced.total()
-    for reply in finished.model_replies:
-        if traced[reply.model]:
-            traced[reply.model] -= 1
-        elif untraced > 0:
-            untraced -= 1
-            calls.append(priced_call(reply.model, Usage(**reply.usage) if reply.usage else None))
-    return calls
 
 
 def priced_call(model: str | None, usage: Usage | None) -> LlmCall:

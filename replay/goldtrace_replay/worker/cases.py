@@ -27,7 +27,7 @@ class CaseRun:
         self.foreign_spans: dict[str, Span] = {}
         self.answers: dict[str, Any] = {}  # what is left of each tool's recording
         self.answered_ms: list[float] = []
-        self.model_responses: list[Any] = []
+        self.model_calls: list[Any] = []
         self.model_failures: dict[object, str] = {}  # requests that no retry has made good
         self.background: list[Callable[[float], object]] = []  # each waits up to so many seconds
         self.tasks: list[Any] = []

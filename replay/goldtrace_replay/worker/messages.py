@@ -127,13 +127,6 @@ class CannotLoad(NamedTuple):
     reason: str
 
 
-class ModelReply(NamedTuple):
-    """A request that a model answered, as seen on the wire."""
-
-    model: str | None
-    usage: dict[str, int] | None
-
-
 class Finished(NamedTuple):
     number: int
     status: Status
@@ -146,7 +139,6 @@ class Finished(NamedTuple):
     answered_ms: list[float]  # the recorded time of each call answered from the recording
     spans: list[Span]
     foreign_spans: list[Span]  # of the app's own instrumentation
-    model_replies: list[ModelReply]
     reached_out: bool
     new_steps: dict[str, dict[str, Any]]
     new_files: FileDigests

@@ -33,7 +33,7 @@ def protect(plan: WorkerPlan) -> None:
     binding.intercept_on_import(plan)
     network.guard()
     http_clients.guard()
-    model_calls.manage()
+    model_calls.manage(plan.sandbox.allow_hosts)
     children.follow()
     if not plan.sandbox.enforced:
         audit.listen({"open": trial.refuse_write})

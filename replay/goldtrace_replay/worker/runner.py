@@ -88,6 +88,7 @@ class Runner:
             self._time_out(run)
         else:
             self._let_background_finish(run)
+            model_calls.end_open_calls(run)
             self._report(run, status, output, error)
 
     def _attempt(self, run: CaseRun) -> tuple[Status, Any, str | None]:
@@ -174,7 +175,6 @@ class Runner:
             run.answered_ms,
             run.spans,
             list(run.foreign_spans.values()),
-            [model_calls.read_reply(response) for response in run.model_responses],
             run.reached_out or network.opened_own_socket,
             new_steps,
             new_files,
