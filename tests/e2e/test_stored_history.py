@@ -88,7 +88,7 @@ def shop(asked):
     """Every answer depends on the whole history, and on this turn's tool result."""
     said = [text for role, text in asked.turns if role == "user"]
     if asked.turns[-1][0] != "tool":
-        return Says(calls=[Call("in_stock", {"item": said[0]})])
+        return Says(calls=[Call("in_stock", {"item": "stock"})])
     return f"{asked.last} left, after {' / '.join(said)}"
 
 
@@ -121,7 +121,8 @@ def test_an_app_that_keeps_its_history_passes_until_it_forgets(app, tmp_path, ho
         unchanged = run(*replay)
         assert unchanged.returncode == 0, unchanged.stdout + unchanged.stderr
         assert {case["status"] for case in json.loads(unchanged.stdout)["cases"]} == {"pass"}
-        assert len(provider.asked) == 2 * 9 * 2  # repeats, turns, and model calls in a turn
+        if not histories:  # Once an app changes a file, the attempts in flight start again.
+            assert len(provider.asked) == 2 * 9 * 2  # repeats, turns, and model calls in a turn
 
-        assert run(*replay, FORGETFUL="1").returncode != 0
+        assert json.loads(run(*replay, FORGETFUL="1").stdout)["verdict"] == "block"
         assert {path: path.read_bytes() for path in histories} == histories

@@ -374,3 +374,24 @@ def test_without_since_it_leaves_earlier_traffic_alone(site):
 def test_a_bad_sample_rate_is_refused(rate):
     result = invoke("shadow", "--sample-rate", rate)
     assert (result.exit_code, "--sample-rate" in result.stderr) == (2, True)
+
+
+def test_a_turn_is_shadowed_after_its_earlier_turns_and_under_a_fresh_id(site):
+    (site.folder / "app.py").write_text(
+        "said = {}\n"
+        "def run(thread, text):\n"
+        "    assert thread != 'real'\n"
+        "    said.setdefault(thread, []).append(text)\n"
+        "    return {'label': ''.join(said[thread]), 'score': 1}\n"
+    )
+    extra = {attributes.CONVERSATION: "real"}
+    site.send(
+        *(
+            site.spans(
+                {"thread": "real", "text": so_far[-1]}, USUAL | {"label": so_far}, extra=extra
+            )
+            for so_far in ("a", "ab", "abc")
+        )
+    )
+    agreement = site.shadow()["agreement"]["golden"]
+    assert (agreement["passed"], agreement["failed"]) == (3, 0)

@@ -11,7 +11,7 @@ from goldtrace_replay.baselines.tools import BaselineTools
 from goldtrace_replay.files import read_versioned, write_json
 from goldtrace_schemas.attempt import Attempt, AttemptStatus
 from goldtrace_schemas.canonical import fingerprint
-from goldtrace_schemas.case import Case
+from goldtrace_schemas.case import Case, Turn
 from goldtrace_schemas.model import Model
 from goldtrace_schemas.run import VersionInfo
 from goldtrace_schemas.score import CallPair, EvaluatorInfo, Score, ScoreStatus
@@ -68,12 +68,15 @@ def scored_content(case: Case) -> str:
 
 
 def with_recordings(cases: Sequence[Case], recordings: dict[str, Recording]) -> list[Case]:
-    return [
-        case.model_copy(update={"recorded": recordings.get(fingerprint(case.input))})
-        if recordings and case.recorded is None
-        else case
-        for case in cases
-    ]
+    def filled(case: Case) -> Case:
+        turns: list[Turn] = []
+        for turn in case.earlier_turns:
+            key = Case(input=turn.input, earlier_turns=turns).input_hash()
+            turns.append(Turn.of(turn.input, turn.recorded or recordings.get(key)))
+        recorded = case.recorded or recordings.get(case.input_hash())
+        return case.model_copy(update={"recorded": recorded, "earlier_turns": turns})
+
+    return [filled(case) if recordings else case for case in cases]
 
 
 def learnt_for(cases: Sequence[Case], frozen: FrozenBaseline) -> dict[str, Recording]:

@@ -35,6 +35,7 @@ class Baseline:
     cautions: list[RuleResult] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     tools: BaselineTools | None = None  # None where its own tools have not been tried
+    may_hold_chunks: bool = False  # Release 0.1 scored a streamed answer as a list.
 
 
 def recorded_outcomes(cases: Sequence[Case]) -> list[tuple[AttemptRequest, Outcome]]:

@@ -81,6 +81,7 @@ def outcome_of(finished: Finished, case: Case) -> Outcome:
         workflow=finished.workflow,
         version=finished.version,
         output=finished.output,
+        streamed=finished.streamed or (False if isinstance(finished.output, list) else None),
         error=finished.error,
         latency_ms=finished.latency_ms + tool_time(finished.answered_ms, case.recorded),
         cost_usd=0.0,

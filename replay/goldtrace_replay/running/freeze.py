@@ -36,7 +36,6 @@ from goldtrace_replay.running.sampler import LiveSampler
 from goldtrace_replay.running.trials import try_tools
 from goldtrace_replay.suite import FROZEN_SUFFIX, Suite
 from goldtrace_schemas.attempt import Attempt
-from goldtrace_schemas.canonical import fingerprint
 from goldtrace_schemas.case import Case
 from goldtrace_schemas.errors import GoldtraceError
 from goldtrace_schemas.run import Rate, VersionInfo
@@ -187,7 +186,7 @@ def _recordings_so_far(context: RunContext, earlier: FrozenBaseline | None) -> d
         earlier = read_frozen(suite.base_dir / suite.frozen_file)
     if not earlier or not earlier.recordings:
         return {}
-    inputs = {fingerprint(case.input) for case in context.dataset.cases if case.recorded is None}
+    inputs = {case.input_hash() for case in context.dataset.cases if case.recorded is None}
     return {key: recording for key, recording in earlier.recordings.items() if key in inputs}
 
 
@@ -202,7 +201,7 @@ def _record(context: RunContext) -> dict[str, Recording]:
         attempts = sampler(main_pass(bare, 1, ["candidate"]))
         _require_usable(context, sampler.described("candidate"), attempts)
     return {
-        fingerprint(cases[attempt.case_id].input): _tool_results(attempt.recording)
+        cases[attempt.case_id].input_hash(): _tool_results(attempt.recording)
         for attempt in attempts
         if attempt.recording.tool_calls or attempt.recording.retrievals
     }

@@ -20,6 +20,7 @@ from goldtrace_replay.gate.verdicts import is_undecided, worst
 from goldtrace_replay.progress import Progress
 from goldtrace_replay.running.actions import action_notes, results_of
 from goldtrace_replay.running.budget import unpriced_judge_notes
+from goldtrace_replay.running.chunks import scored_as_text
 from goldtrace_replay.running.context import RunContext, Workload
 from goldtrace_replay.running.coverage_rules import (
     candidate_rules,
@@ -49,6 +50,8 @@ def replay(suite: Suite, *, resume: bool = False, progress: Progress | None = No
         context.scorer.learn(baseline.attempts)
         reruns = ", and reruns of any that fail" if suite.statistics else ""
         context.announce(_workload(context, plan), reruns)
+        if baseline.may_hold_chunks:
+            baseline.attempts = scored_as_text(baseline.attempts, plan.cases, sampler.score)
         decision = decide(plan, sampler, baseline.attempts + sampler.score(recorded))
         described = {arm: sampler.described(arm) for arm in sampler.executors}
     if plan.baseline == "live":
@@ -99,6 +102,7 @@ def _choose_baseline(context: RunContext) -> tuple[BaselineKind, Baseline, Seque
     if reference := suite.frozen_file:
         frozen = read_frozen(suite.base_dir / reference)
         baseline = kinds.frozen_baseline(frozen, reference, dataset, evaluators)
+        baseline.may_hold_chunks = frozen.format == 1
         return "frozen", baseline, with_recordings(dataset.cases, frozen.recordings)
     has_outputs = any(case.recorded and case.recorded.has_outcome for case in dataset.cases)
     if suite.baseline == "recorded" and has_outputs:

@@ -18,6 +18,7 @@ from goldtrace_replay.gate.evidence import UNKNOWN_STATUSES
 from goldtrace_replay.gate.procedure import AttemptRequest
 from goldtrace_replay.progress import Progress
 from goldtrace_replay.running.budget import Budget
+from goldtrace_replay.running.chunks import with_text_expected, with_text_output
 from goldtrace_replay.running.conversations import Plays
 from goldtrace_replay.running.journal import AttemptKey, Journal
 from goldtrace_schemas.attempt import Arm, Attempt, Outcome
@@ -52,6 +53,7 @@ class _Batch:
 
 def score_outcome(scorer: Scorer, request: AttemptRequest, outcome: Outcome) -> Attempt:
     scores: dict[str, Score] = {}
+    outcome = Outcome(status=outcome.status, recording=with_text_output(outcome.recording))
     if outcome.status == "diverged":
         # A wrong write often leads to a miss, which must not hide it.
         if scores := scorer.score_wrong_writes(request.case, outcome.recording):
@@ -59,7 +61,7 @@ def score_outcome(scorer: Scorer, request: AttemptRequest, outcome: Outcome) -> 
             outcome = Outcome(status="ok", recording=recording)
     elif outcome.status not in UNKNOWN_STATUSES:
         trace = Trace(input=request.case.input, **vars(outcome.recording))
-        scores = scorer.score(request.case, trace)
+        scores = scorer.score(with_text_expected(request.case, trace), trace)
     return Attempt(
         status=outcome.status,
         recording=outcome.recording,

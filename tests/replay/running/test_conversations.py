@@ -7,8 +7,10 @@ from uuid import UUID
 import pytest
 
 from goldtrace_replay.candidates.play import fresh_id, id_paths
+from goldtrace_replay.running.freeze import freeze
 from goldtrace_replay.runs.erasure import with_erased
 from goldtrace_replay.runs.run_store import read_run, run_path
+from goldtrace_replay.suite import load_suite
 from goldtrace_schemas.case import Case
 from goldtrace_schemas.errors import GoldtraceError
 from tests.replay.project import Project
@@ -108,6 +110,29 @@ def test_the_suite_may_name_the_id_of_cases_that_list_no_turns(tmp_path):
     assert project.replay(repeats=2).verdict == "pass"
     with pytest.raises(GoldtraceError, match="no case's input has `thread`"):
         project.replay(conversation_argument="thread")
+
+
+def test_tool_results_are_frozen_for_each_hand_written_turn(tmp_path, monkeypatch):
+    app = """
+        import itertools, os, goldtrace
+
+        numbers, totals = itertools.count(1), {}
+
+        @goldtrace.tool
+        def ticket():
+            return int(os.environ["UNIT"]) * next(numbers)
+
+        def run(thread_id, message):
+            totals[thread_id] = totals.get(thread_id, 0) + ticket()
+            return totals[thread_id]
+    """
+    turn = {"input": {"thread_id": "t", "message": "yes"}, "conversation": "t"}
+    cases = [turn | {"id": f"c{total}", "expected": total} for total in (1, 3, 6)]
+    project = Project(tmp_path, app, cases, baseline="base.json", repeats=2)
+    monkeypatch.setenv("UNIT", "1")
+    freeze(load_suite(project.suite), record=True)
+    monkeypatch.delenv("UNIT")
+    assert [case.status for case in project.replay().cases] == ["pass"] * 3
 
 
 def test_a_run_says_when_it_could_not_play_the_earlier_turns(tmp_path):
