@@ -1,6 +1,6 @@
 """Scoring a run with a suite's evaluators, cheapest layer first."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -27,13 +27,17 @@ class Scorer:
         cache_dir: Path | None = None,
         cases: Sequence[Case] = (),
         writers: Collection[str] = (),
+        build: Callable[[Settings, Context], Check[Any]] = build_check,
     ) -> None:
-        """`cases` is the dataset that will be scored, and `writers` the tools known to write."""
-        context = Context(base_dir.resolve(), Judges(cache_dir), build_check)
+        """`cases` is the dataset that will be scored, and `writers` the tools known to write.
+
+        Replay gives a `build` that keeps the checks which run the user's code in a sandbox.
+        """
+        context = Context(base_dir.resolve(), Judges(cache_dir), build)
         self._checks: dict[str, Check[Any]] = {}
         for name, settings in chosen.items():
             try:
-                self._checks[name] = build_check(settings, context)
+                self._checks[name] = build(settings, context)
             except GoldtraceError as error:
                 raise GoldtraceError(f"evaluator `{name}`: {error}") from error
         self._writers: set[str] = set()

@@ -1,6 +1,5 @@
 """A rule that holds whenever another does."""
 
-from collections.abc import Iterable, Sequence
 from typing import Annotated, Any, Literal, cast
 
 from pydantic import Field
@@ -55,9 +54,6 @@ class Condition(Check[ConditionSettings]):
 
     def identity(self) -> dict[str, Any]:
         return {"if": self._premise.identity(), "then": self._then.identity()}
-
-    def unchecked(self, cases: Sequence[Case]) -> Iterable[str]:
-        return [*self._premise.unchecked(cases), *self._then.unchecked(cases)]
 
     def skip_reason(self, case: Case) -> str | None:
         if reason := self._premise.skip_reason(case) or self._then.skip_reason(case):

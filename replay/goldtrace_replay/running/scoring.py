@@ -14,6 +14,7 @@ from goldtrace_replay.gate.procedure import AttemptRequest
 from goldtrace_replay.progress import Progress
 from goldtrace_replay.running.budget import Budget
 from goldtrace_replay.running.sampler import score_outcome
+from goldtrace_replay.running.user_checks import UserChecks
 from goldtrace_replay.suite import Suite
 from goldtrace_schemas.attempt import Attempt, Outcome
 from goldtrace_schemas.case import Case
@@ -30,7 +31,8 @@ def scorer_of(
     evaluators = suite.evaluators | _default_actions(suite, cases)
     chosen = {name: each for name, each in evaluators.items() if only is None or name in only}
     writers = [name for name, tool in suite.tools.items() if tool.writes]
-    scorer = Scorer(chosen, suite.base_dir, home_path() / "judge-cache", cases, writers)
+    build = UserChecks(suite, chosen.values()).build
+    scorer = Scorer(chosen, suite.base_dir, home_path() / "judge-cache", cases, writers, build)
     for name, info in scorer.info.items():
         info.by_default = name not in suite.evaluators
     return scorer

@@ -1,19 +1,14 @@
-"""Evaluators that run the user's code. They run in a worker, and these stand in for them here."""
+"""Evaluators that run the user's code. They run in a worker, and are called from here."""
 
 import json
 import weakref
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from typing import Any
-
-from pydantic import BaseModel
 
 from goldtrace_evaluators.check import (
     Check,
     Context,
-    Finding,
-    NoValueError,
-    Rule,
     Subject,
     UndecidedError,
 )
@@ -40,7 +35,9 @@ class UserChecks:
 
     def __init__(self, suite: Suite, chosen: Iterable[Settings]) -> None:
         self._suite = suite
-        self._settings = [found for each in chosen for found in _with_user_code(each)]
+        self._settings: list[Settings] = [
+            e for e in chosen if isinstance(e, PythonSettings | PydanticSettings)
+        ]
         self._executor: Executor | None = None
 
     def build(self, settings: Settings, context: Context) -> Check[Any]:
@@ -48,7 +45,7 @@ class UserChecks:
         if settings not in self._settings:
             return build_check(settings, context)
         self._executor = self._executor or self._open()
-        return _StandIn(settings, context, self, self._settings.index(settings))
+        return _RemoteCheck(settings, context, self, self._settings.index(settings))
 
     def _open(self) -> Executor:
         suite, stack = self._suite, ExitStack()
@@ -73,11 +70,12 @@ class UserChecks:
         except GoldtraceError as error:
             raise GoldtraceError(str(error).replace("the workflow", "its module", 1)) from None
 
-    def ask(self, number: int, question: str, subject: Subject | None = None) -> Any:
+    def ask(self, number: int, subject: Subject | None = None) -> Any:
+        """Ask for a score, or with no subject, for what the check is like."""
         assert self._executor
         sent = encode([subject.case.model_dump(), subject.trace.model_dump()] if subject else None)
-        asked = {"number": number, "question": question, "subject": sent.decode()}
-        outcome = self._executor.submit(Case(id=question, input=asked)).result()
+        asked = {"number": number, "subject": sent.decode()}
+        outcome = self._executor.submit(Case(id="evaluator", input=asked)).result()
         if outcome.status != "ok":
             return {"problem": outcome.recording.error}
         return outcome.recording.output
@@ -86,11 +84,11 @@ class UserChecks:
         return self._executor.description.refused if self._executor else []
 
 
-class _StandIn(Rule[Any]):
+class _RemoteCheck(Check[Any]):
     def __init__(self, settings: Settings, context: Context, host: UserChecks, number: int) -> None:
         super().__init__(settings, context)
         self._host, self._number = host, number
-        described = host.ask(number, "describe")
+        described = host.ask(number)
         if "problem" in described:
             raise GoldtraceError(described["problem"])
         self._identity: dict[str, Any] = described["identity"]
@@ -107,23 +105,7 @@ class _StandIn(Rule[Any]):
         return [f"An evaluator was refused something. {each}" for each in self._host.refusals()[:1]]
 
     def score(self, subject: Subject) -> Score:
-        return Score.model_validate(self._ask("score", subject))
-
-    def find(self, subject: Subject) -> Finding:
-        return Finding(**self._ask("find", subject))
-
-    def _ask(self, question: str, subject: Subject) -> Any:
-        reply = self._host.ask(self._number, question, subject)
-        if "absent" in reply:
-            raise NoValueError(reply["absent"])
+        reply = self._host.ask(self._number, subject)
         if "problem" in reply:
             raise UndecidedError(reply["problem"])
-        return reply
-
-
-def _with_user_code(settings: object) -> Iterator[Settings]:
-    if isinstance(settings, PythonSettings | PydanticSettings):
-        yield settings
-    elif isinstance(settings, BaseModel):
-        for _, held in settings:
-            yield from _with_user_code(held)
+        return Score.model_validate(reply)

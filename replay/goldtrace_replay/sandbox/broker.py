@@ -38,12 +38,12 @@ class Broker:
 
     def _answer(self, call: Call) -> int | None:
         with self._lock:
-            self.account.first_process = self.account.first_process or call.caller.process
             if call.name in PATHS and self.writes:
                 try:
                     return self.writes.answer(call)
                 except (OSError, ValueError, OverflowError):
                     return None  # The arguments are bad, and the kernel says how.
+            self.account.first_process = self.account.first_process or call.caller.process
             try:
                 return self.connections.answer(call)
             except Exception as error:  # A connection that cannot be judged does not happen.

@@ -10,7 +10,7 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from goldtrace_evaluators.check import Check, Context, NoValueError, Rule, Subject, UndecidedError
+from goldtrace_evaluators.check import Check, Context, Subject, UndecidedError
 from goldtrace_evaluators.judging.judges import Judges
 from goldtrace_evaluators.registry import EvaluatorSettings, build_check
 from goldtrace_replay.worker.encoding import decode
@@ -30,21 +30,16 @@ def _build(written: Any) -> Check[Any] | str:
 _checks = [_build(each) for each in json.loads(os.environ["GOLDTRACE_EVALUATORS"])]
 
 
-def run(number: int, question: str, subject: str) -> dict[str, Any]:
-    """Answer `describe`, `score` or `find` for one check. `running/user_checks.py` asks."""
-    check = _checks[number]
+def run(number: int, subject: str) -> dict[str, Any]:
+    """Score with one check, or with no subject, describe it. `running/user_checks.py` asks."""
+    check, given = _checks[number], decode(subject.encode())
     if isinstance(check, str):
         return {"problem": check}
-    if question == "describe":
+    if given is None:
         traits = ("layer", "needs_expected", "may_read_expected")
         return {"identity": check.identity(), "traits": {k: getattr(check, k) for k in traits}}
-    case, trace = decode(subject.encode())
-    read = Subject(Case.model_validate(case), Trace.model_validate(trace))
     try:
-        if question == "find" and isinstance(check, Rule):
-            return check.find(read)._asdict()
-        return check.score(read).model_dump(mode="json")
-    except NoValueError as error:
-        return {"absent": str(error)}
+        score = check.score(Subject(Case.model_validate(given[0]), Trace.model_validate(given[1])))
     except UndecidedError as error:
         return {"problem": str(error)}
+    return score.model_dump(mode="json")

@@ -1,0 +1,175 @@
+"""Hosts, names, proxies and model endpoints, for code that no Python hook can see."""
+
+import socket
+import threading
+from contextlib import contextmanager, suppress
+
+import pytest
+
+from goldtrace_replay.sandbox.names import Names
+from goldtrace_schemas.errors import GoldtraceError
+from tests.replay.harness import listening, opened, output, run_all, statuses, write
+from tests.replay.project import Project, numbered
+from tests.replay.sandbox.routes import APP, attempt
+from tests.support.providers import Says, StandIn
+
+CURL = "result = subprocess.run(['curl', '-sf', *words], stdout=subprocess.DEVNULL).returncode"
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    for name in ("http_proxy", "https_proxy", "all_proxy", "no_proxy"):
+        monkeypatch.delenv(name, raising=False)
+        monkeypatch.delenv(name.upper(), raising=False)
+    return write(tmp_path, {"app.py": APP})
+
+
+@contextmanager
+def tunnelling_proxy(server):
+    """A stand-in for a company's proxy. It takes every tunnel to `server`, and lists the hosts."""
+    asked = []
+
+    def serve():
+        with suppress(OSError):
+            while True:
+                with listener.accept()[0] as client, socket.create_connection(server) as upstream:
+                    asked.append(client.recv(9999).split()[1].decode())
+                    client.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
+                    upstream.sendall(client.recv(9999))
+                    while data := upstream.recv(9999):
+                        client.sendall(data)
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=serve, daemon=True).start()
+        yield f"http://127.0.0.1:{listener.getsockname()[1]}", asked
+        listener.shutdown(socket.SHUT_RDWR)
+
+
+def test_an_allowed_port_is_open_on_its_own_host_only(folder, web):
+    port = web.names["port"]
+    with (
+        socket.create_server(("127.0.0.2", port)) as other,
+        opened(folder, allow_hosts=[web.names["address"]]) as executor,
+    ):
+        assert output(attempt(executor, CURL, words=[web.names["url"]])) == 0
+        outcome = attempt(executor, CURL, words=["-m", "5", f"127.0.0.2:{port}"])
+        assert f"127.0.0.2:{port}" in outcome.recording.error
+        other.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            other.accept()
+
+
+def test_a_refusal_names_the_host_as_the_program_did(folder):
+    with opened(folder) as executor:
+        outcome = attempt(executor, CURL, words=["crm.invalid:8080"])
+    assert '`allow_hosts: ["crm.invalid:8080"]`' in outcome.recording.error
+
+
+def test_the_name_server_asks_the_real_one_only_about_allowed_names(monkeypatch):
+    asked = []
+    found = [(0, 0, 0, "", ("192.0.2.7", 0))]
+    monkeypatch.setattr(socket, "getaddrinfo", lambda name, *_: asked.append(name) or found)
+    names = Names(lambda name: name == "db.invalid")
+    header, tail = bytes([0, 9, 1, 0, 0, 1, 0, 0, 0, 0, 0, 0]), b"\7invalid\0\0\1\0\1"
+    allowed, other = (names._answer(header + b"\2" + name + tail) for name in (b"DB", b"hr"))
+    assert asked == ["db.invalid"]
+    assert names.of(socket.inet_ntoa(allowed[-4:])) == ["db.invalid", "192.0.2.7"]
+    assert names.of(socket.inet_ntoa(other[-4:]))[0] == "hr.invalid"
+
+
+def test_a_model_is_open_to_its_client_and_not_to_a_child(folder):
+    code = """
+import openai
+reply = openai.OpenAI(base_url=url, api_key='k').chat.completions.create(
+    model='m', messages=[{'role': 'user', 'content': 'Hi'}])
+result = reply.choices[0].message.content
+"""
+    with StandIn(lambda asked: Says("hello")) as provider, opened(folder) as executor:
+        url = provider.environment()["OPENAI_BASE_URL"]
+        assert output(attempt(executor, code, url=url)) == "hello"
+        assert attempt(executor, CURL, words=[f"{url}/models"]).status == "fault"
+
+
+def test_the_companys_proxy_carries_a_child_only_to_allowed_hosts(folder, web):
+    with tunnelling_proxy(("127.0.0.1", web.names["port"])) as (proxy, asked):
+        settings = {"env": {"ALL_PROXY": proxy}, "allow_hosts": ["*.search.invalid:443"]}
+        with opened(folder, **settings) as executor:
+            assert output(attempt(executor, CURL, words=["-p", "eu.search.invalid:443"])) == 0
+            outcome = attempt(executor, CURL, words=["-p", "payments.invalid:443"])
+    assert '`allow_hosts: ["payments.invalid:443"]`' in outcome.recording.error
+    assert (asked, web.state()) == (["eu.search.invalid:443"], 1)
+
+
+def test_a_model_is_reached_through_the_companys_proxy(folder):
+    code = "import openai; openai.OpenAI(base_url='http://llm.invalid', api_key='k').models.list()"
+    with listening() as proxy, opened(folder, env={"HTTP_PROXY": proxy.url}) as executor:
+        assert output(attempt(executor, code)) == "done"
+    assert proxy.hits == ["http://llm.invalid/models"]
+
+
+def test_an_app_may_talk_to_itself(folder):
+    code = """
+import multiprocessing
+server = socket.create_server(('127.0.0.1', 0))
+socket.create_connection(server.getsockname())
+in_c('connect', socket.SOCK_STREAM, server.getsockname()[1])
+with multiprocessing.Manager() as manager, multiprocessing.Pool(1) as pool:
+    result = pool.map(abs, manager.list([-1]))
+libc.getaddrinfo(b'localhost', b'80', None, ctypes.byref(ctypes.c_void_p()))
+"""
+    with opened(folder) as executor:
+        assert output(attempt(executor, code)) == [1]
+
+
+def test_a_refusal_in_c_spoils_only_its_own_case(folder, web):
+    codes = ["import time; time.sleep(0.2)", "in_c('connect', 1, port)"] * 2
+    with opened(folder) as executor:
+        outcomes = run_all(executor, [{"code": code, "names": web.names} for code in codes])
+    assert statuses(outcomes) == ["ok", "fault"] * 2
+
+
+def test_a_trial_sees_c_code_and_children_and_is_no_fault(folder, web):
+    code = """
+from goldtrace_replay.worker.trial import offline
+result = []
+for step in steps:
+    with offline() as effects:
+        exec(step)
+    result.append([effects.wrote and os.path.basename(effects.wrote), effects.connected])
+"""
+    steps = [
+        "tempfile.NamedTemporaryFile().close()",
+        "in_c('connect', 1, port)",
+        "subprocess.run(['curl', '-s', url])",
+        "sqlite3.connect('a.db').execute('create table t(a)')",
+    ]
+    address = web.names["address"]
+    with opened(folder, allow_hosts=[address], allow_paths=[]) as executor:
+        *found, wrote = output(attempt(executor, code, steps=steps, **web.names))
+    assert found == [[None, None], [None, address], [None, address]]
+    assert wrote[0].startswith("a.db")
+    assert web.state() == 0
+
+
+def test_a_database_on_import_stops_the_run_until_env_points_at_a_scratch_one(
+    tmp_path, postgres, monkeypatch
+):
+    app = """
+        import os, psycopg
+        db = psycopg.connect(os.environ["DB"], autocommit=True)
+
+        def run(number):
+            db.execute("insert into said values('x')")
+            return number
+    """
+    monkeypatch.setenv("DB", postgres.names["dsn"])
+    before = postgres.state()
+    with pytest.raises(GoldtraceError, match=rf"{postgres.names['address']}.*`env: {{DB: "):
+        Project(tmp_path, app, numbered(2), repeats=1).replay()
+    assert postgres.state() == before
+
+    monkeypatch.setenv("SCRATCH", postgres.names["folder"])
+    env = {"DB": f"host=$SCRATCH port={postgres.names['port']} user=postgres"}
+    settings = {"env": env, "allow_hosts": [f"{postgres.names['folder']}/*"], "repeats": 1}
+    Project(tmp_path, app, numbered(2), **settings).replay()
+    assert postgres.state() != before
