@@ -11,11 +11,14 @@ from rich.text import Text
 from goldtrace_cli.options import together
 from goldtrace_cli.output import console, plain, print_block
 from goldtrace_replay.reports import wording
+from goldtrace_replay.reports.calls import CallRow, Segment, agreement_rows, as_line
 from goldtrace_replay.reports.comparison import worst_cases
 from goldtrace_schemas.run import Run
 from goldtrace_schemas.wording import one_line
 
 MAX_CASES_SHOWN = 5
+_MAX_CALLS_SHOWN = 4
+_CALL_WIDTH = 160
 
 _REPORT = click.Path(dir_okay=False, path_type=Path)
 _STYLES = {"PASS": "bold green", "BLOCK": "bold red"}
@@ -36,6 +39,7 @@ def styled_verdict(word: str) -> Text:
 def print_run(run: Run, max_cases: int = MAX_CASES_SHOWN) -> None:
     out = console()
     print_rules(run)
+    _print_agreement(out, run)
     _print_cases(out, run, max_cases)
     out.print()
     for fact in wording.facts(run):
@@ -64,6 +68,34 @@ def print_rules(run: Run) -> None:
     print_block(table)
 
 
+def _print_agreement(out: Console, run: Run) -> None:
+    if rows := agreement_rows(run, only_misses=True):
+        table = _headed("Actions as approved", "Candidate", "Baseline")
+        for row in rows:
+            table.add_row(*map(plain, (row.name, row.candidate, row.baseline)))
+        out.print()
+        print_block(table)
+
+
+def _print_calls(rows: list[CallRow]) -> None:
+    table = _headed("Approved", "New", "")
+    for row in rows:
+        table.add_row(_marked(row.approved), _marked(row.new), plain(row.status, "red"))
+    print_block(Padding.indent(table, 2))
+
+
+def _headed(*headings: str) -> Table:
+    table = Table.grid(padding=(0, 2))
+    for heading in headings:
+        table.add_column(overflow="fold", no_wrap=not heading)
+    table.add_row(*(plain(heading, "dim") for heading in headings))
+    return table
+
+
+def _marked(segments: list[Segment]) -> Text:
+    return Text.assemble(*(plain(as_line([each]), "bold" if each[1] else "") for each in segments))
+
+
 def _print_cases(out: Console, run: Run, max_cases: int) -> None:
     cases = wording.needing_attention(run)
     if cases:
@@ -77,6 +109,8 @@ def _print_cases(out: Console, run: Run, max_cases: int) -> None:
             print_block(Padding.indent(plain(f"output: {one_line(shown.output_line, 300)}"), 2))
         if case.reason:
             print_block(Padding.indent(plain(one_line(case.reason, 600), "dim"), 2))
+        if case.calls:
+            _print_calls(shown.calls(_CALL_WIDTH, _MAX_CALLS_SHOWN))
     if len(cases) > max_cases:
         more = f"… and {len(cases) - max_cases} more: goldtrace runs show {run.id}"
         out.print(plain(more), soft_wrap=True)

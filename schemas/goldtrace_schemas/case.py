@@ -15,6 +15,8 @@ CASE_FORMAT = 2
 
 ReviewVerdict = Literal["approved", "rejected", "corrected"]
 
+_ACTION_KEYS = {"tool": "name", "args": "arguments", "input": "arguments"}
+
 
 class CaseReview(Model):
     verdict: ReviewVerdict
@@ -26,7 +28,22 @@ class Action(Model):
     """A tool call that a workflow should make."""
 
     name: str
-    arguments: Any = None
+    arguments: Any = None  # None fits any
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_other_shapes(cls, given: Any) -> Any:
+        """Take a bare name, or a call as it is copied from OpenAI, Anthropic or LangChain."""
+        if isinstance(given, str):
+            return {"name": given}
+        if not isinstance(given, dict):
+            return given
+        call = given["function"] if isinstance(given.get("function"), dict) else given
+        fields = {
+            _ACTION_KEYS.get(key, key): call[key] for key in call if key not in ("id", "type")
+        }
+        # Two spellings of one key are refused as they stand.
+        return fields if len(fields) == len(call.keys() - {"id", "type"}) else given
 
 
 class Turn(Model):

@@ -13,7 +13,9 @@ _CASE_CONTENT = {"input", "expected", "expected_any", "expected_behavior", "chec
 
 def case_fingerprint(case: Case) -> str:
     """Of what a case asks and expects. Tags, notes and the recording may change freely."""
-    return fingerprint(case.model_dump(include=_CASE_CONTENT))
+    # Leaving out actions that are not given keeps the sign-offs of release 0.1 valid.
+    actions = set() if case.expected_actions is None else {"expected_actions"}
+    return fingerprint(case.model_dump(include=_CASE_CONTENT | actions))
 
 
 class SignOff(Model):

@@ -15,7 +15,9 @@ from goldtrace_replay.suite import DEFAULT_SUITE, load_suite
 
 @click.command()
 @click.argument("folder", type=click.Path(file_okay=False, path_type=Path), default=".")
-@click.option("--candidate", metavar="MODULE:FUNCTION", help="Your workflow.  [default: a starter]")
+@click.option(
+    "--candidate", metavar="MODULE:FUNCTION|URL", help="Your workflow.  [default: a starter]"
+)
 @click.option("--dataset", metavar="FILE|NAME[@N]", help="Your cases.  [default: starter cases]")
 @json_option
 def init(folder: Path, candidate: str | None, dataset: str | None, as_json: bool) -> None:

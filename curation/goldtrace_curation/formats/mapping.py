@@ -1,6 +1,7 @@
 """Which key or column of a row holds each field of a case."""
 
 import difflib
+import re
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
@@ -154,4 +155,16 @@ def _from_cell(field: str, value: Any) -> Any:
         return [tag.strip() for tag in value.replace(";", ",").split(",") if tag.strip()]
     if field == "critical" and isinstance(value, str):
         return value.strip() or False
-    return value
+    return _actions(value) if field == "expected_actions" else value
+
+
+def _actions(value: Any) -> Any:
+    """A cell may hold one call, the names of tools, or `none`. Other text is refused later."""
+    if isinstance(value, dict):
+        return [value]
+    if not isinstance(value, str):
+        return value
+    if value.strip().casefold() == "none":
+        return []
+    names = [name.strip() for name in re.split(r"[,;\n]", value) if name.strip()]
+    return names if names and all(re.fullmatch(r"\w[\w.-]*", name) for name in names) else value

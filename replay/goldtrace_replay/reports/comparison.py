@@ -2,25 +2,31 @@
 
 import difflib
 import json
+import operator
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice, zip_longest
+from itertools import islice, takewhile, zip_longest
 
 from goldtrace_evaluators.conversation import conversation_of
+from goldtrace_evaluators.text import UNSPACED
+from goldtrace_replay.reports.calls import CallRow, Segment, call_rows
 from goldtrace_replay.reports.wording import needing_attention
 from goldtrace_schemas.attempt import Arm, Attempt
 from goldtrace_schemas.case import Case
 from goldtrace_schemas.run import CaseResult, Run
+from goldtrace_schemas.score import Score
 from goldtrace_schemas.trace import Message
 from goldtrace_schemas.wording import as_text
 
-# difflib is quadratic, so longer texts are set side by side without marks.
-MAX_DIFFED_ITEMS = 400
+# difflib is quadratic. Between the first difference and the last, it passes over the commonest
+# words of a long stretch, and a still longer one is marked whole.
+_MAX_EXACT_ITEMS = 300
+MAX_DIFFED_ITEMS = 2_000
 MAX_SHOWN_CHARS = 20_000
 
-Segment = tuple[str, bool]  # text, and whether it differs from the other side
+_WORD = re.compile(rf"(?:[^\W{UNSPACED}]+|\S)\s*|\s+")  # with the space that follows it
 
 
 @dataclass(frozen=True)
@@ -53,6 +59,15 @@ class Comparison:
 
     def earlier_turns(self) -> list[Message]:
         return conversation_of(self.case) if self.case else []
+
+    def calls(self, width: int = 2_000, most: int = 100) -> list[CallRow]:
+        """Set the shown attempt's calls beside the approved ones, unless another's were wrong."""
+        scores = self.candidate.scores.values() if self.candidate else ()
+        own = max((each for each in scores if each.calls), key=_is_wrong, default=None)
+        pairs = (
+            own.calls if own and (_is_wrong(own) or not self.result.calls) else self.result.calls
+        )
+        return call_rows(pairs, width, most)
 
     def rows(self) -> list[DiffRow]:
         return side_by_side(output_text(self.baseline), output_text(self.candidate))
@@ -108,23 +123,43 @@ def side_by_side(before: str, after: str) -> list[DiffRow]:
 
 
 def _marked_words(old: str, new: str) -> DiffRow:
-    runs = list(_matched(re.findall(r"\w+|\W", old), re.findall(r"\w+|\W", new)))
+    runs = list(_matched(_WORD.findall(old), _WORD.findall(new)))
     return DiffRow(
-        left=[("".join(left), not same) for same, left, _ in runs if left],
-        right=[("".join(right), not same) for same, _, right in runs if right],
+        left=[each for same, left, _ in runs for each in _segments("".join(left), same)],
+        right=[each for same, _, right in runs for each in _segments("".join(right), same)],
         changed=True,
     )
+
+
+def _segments(text: str, same: bool) -> list[Segment]:
+    """The space after a changed word is not marked with it."""
+    word = text if same or text.isspace() else text.rstrip()
+    return [each for each in [(word, not same), (text[len(word) :], False)] if each[0]]
 
 
 def _matched(
     left: Sequence[str], right: Sequence[str]
 ) -> Iterator[tuple[bool, Sequence[str], Sequence[str]]]:
-    if max(len(left), len(right)) > MAX_DIFFED_ITEMS:
-        yield False, left, right
-        return
-    matcher = difflib.SequenceMatcher(None, left, right)
-    for tag, left_from, left_to, right_from, right_to in matcher.get_opcodes():
-        yield tag == "equal", left[left_from:left_to], right[right_from:right_to]
+    """Yield each stretch of both sides, and whether it is the same on both."""
+    head = _shared_length(left, right)
+    tail = _shared_length(left[head:][::-1], right[head:][::-1])
+    old, new = left[head : len(left) - tail], right[head : len(right) - tail]
+    yield True, left[:head], right[:head]
+    if max(len(old), len(new)) > MAX_DIFFED_ITEMS:
+        yield False, old, new
+    else:
+        matcher = difflib.SequenceMatcher(None, old, new, autojunk=len(new) > _MAX_EXACT_ITEMS)
+        for tag, old_from, old_to, new_from, new_to in matcher.get_opcodes():
+            yield tag == "equal", old[old_from:old_to], new[new_from:new_to]
+    yield True, left[len(left) - tail :], right[len(right) - tail :]
+
+
+def _shared_length(left: Sequence[str], right: Sequence[str]) -> int:
+    return sum(1 for _ in takewhile(bool, map(operator.eq, left, right)))
+
+
+def _is_wrong(score: Score) -> bool:
+    return score.status == "fail"
 
 
 def _badness(attempt: Attempt) -> tuple[int, int]:

@@ -4,7 +4,7 @@ from itertools import islice
 
 import jinja2
 
-from goldtrace_replay.reports import plots, wording
+from goldtrace_replay.reports import calls, plots, wording
 from goldtrace_replay.reports.comparison import comparisons
 from goldtrace_schemas.run import Run
 from goldtrace_schemas.wording import amount, as_text, one_line
@@ -22,7 +22,7 @@ def template_environment(*loaders: jinja2.BaseLoader) -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.globals.update(
-        wording=wording, plots=plots, amount=amount, as_text=as_text, one_line=one_line
+        calls=calls, wording=wording, plots=plots, amount=amount, as_text=as_text, one_line=one_line
     )
     return environment
 

@@ -3,6 +3,7 @@
 import re
 
 from goldtrace_replay.reports import wording
+from goldtrace_replay.reports.calls import Segment, agreement_rows
 from goldtrace_replay.reports.comparison import worst_cases
 from goldtrace_schemas.run import Run
 from goldtrace_schemas.wording import one_line
@@ -10,6 +11,9 @@ from goldtrace_schemas.wording import one_line
 # With these, a comment stays far below GitHub's 65,536 characters.
 MAX_CASES_SHOWN = 20
 _MAX_CELL_CHARS = 160
+_MAX_CASES_WITH_CALLS = 5
+_MAX_CALLS_SHOWN = 4
+_MAX_AGREEMENT_ROWS = 20
 
 _ICONS = {"PASS": "✅", "BLOCK": "⛔"}
 
@@ -28,7 +32,8 @@ def render_markdown(run: Run) -> str:
         cells = (row.name, row.limit, row.candidate, row.baseline, row.explanation)
         verdict = f"{_ICONS.get(row.verdict, '⚠️')} {row.verdict}"
         lines.append(f"| {verdict} | {' | '.join(map(_prose, cells))} |")
-    lines += ["", *(f"- {_prose(fact)}" for fact in wording.facts(run)), *_cases(run)]
+    lines += ["", *(f"- {_prose(fact)}" for fact in wording.facts(run))]
+    lines += [*_agreement(run), *_cases(run), *_calls(run)]
     return "\n".join([*lines, "", f"Run {_code(run.id)}", ""])
 
 
@@ -44,6 +49,29 @@ def _cases(run: Run) -> list[str]:
     if len(cases) > MAX_CASES_SHOWN:
         lines += ["", f"And {len(cases) - MAX_CASES_SHOWN} more."]
     return lines
+
+
+def _agreement(run: Run) -> list[str]:
+    rows = agreement_rows(run, only_misses=True)[:_MAX_AGREEMENT_ROWS]
+    lines = [f"| {_code(row.name)} | {row.candidate} | {row.baseline} |" for row in rows]
+    return lines and ["", "| Actions as approved | Candidate | Baseline |", "|---|---|---|", *lines]
+
+
+def _calls(run: Run) -> list[str]:
+    cases = [shown for shown in worst_cases(run, MAX_CASES_SHOWN) if shown.result.calls]
+    lines = [
+        f"| {_code(shown.result.id)} | {_marked(row.approved)} | {_marked(row.new)} "
+        f"| {row.status} |"
+        for shown in cases[:_MAX_CASES_WITH_CALLS]
+        for row in shown.calls(_MAX_CELL_CHARS, _MAX_CALLS_SHOWN)
+    ]
+    return lines and ["", "| Case | Approved call | New call | |", "|---|---|---|---|", *lines]
+
+
+def _marked(segments: list[Segment]) -> str:
+    return " ".join(
+        f"**{_code(text)}**" if marked else _code(text) for text, marked in segments if text.strip()
+    )
 
 
 def _prose(text: str) -> str:

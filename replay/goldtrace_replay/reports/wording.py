@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from goldtrace_replay.gate.latency import times
+from goldtrace_replay.reports.calls import call_facts
 from goldtrace_schemas.run import CaseResult, Rate, RuleResult, Run, RunListing
 from goldtrace_schemas.wording import amount, counted
 
@@ -56,6 +57,7 @@ def facts(run: Run) -> list[str]:
     if run.not_exercised:
         names = ", ".join(run.not_exercised)
         lines.append(f"Not exercised (answered from the recording or a stub): {names}.")
+    lines.extend(call_facts(run))
     lines.extend(run.notes)
     spent = {"workflow": run.workflow_cost_usd, "judge": run.judge_cost_usd}
     if costs := [f"{amount(cost, 'usd')} ({name})" for name, cost in spent.items() if cost]:

@@ -1,22 +1,23 @@
 """The files that `goldtrace init` writes."""
 
 import json
+import math
 import os
-import re
-from collections import Counter
 from importlib.resources import files
 from pathlib import Path
 
 import jinja2
+import yaml
+from pydantic import ValidationError
 
 from goldtrace_curation.formats import write_cases
 from goldtrace_curation.source import load_dataset
-from goldtrace_replay.candidates.settings import IMPORT_PATH
+from goldtrace_replay.candidates.settings import IMPORT_PATH, HttpCandidate
 from goldtrace_replay.progress import Progress
-from goldtrace_replay.scaffold.proposal import Proposal, propose
+from goldtrace_replay.scaffold.proposal import SCHEMA_FILE, Proposal, propose
 from goldtrace_replay.suite import DEFAULT_SUITE, Suite
 from goldtrace_schemas.case import Case
-from goldtrace_schemas.errors import GoldtraceError
+from goldtrace_schemas.errors import GoldtraceError, describe_invalid
 
 _STARTER = files("goldtrace_replay.scaffold") / "starter"
 _STARTER_APP = "starter_app.py"
@@ -30,8 +31,8 @@ def write_project(
     """Writes all of the files or none, and never over one of the user's."""
     if dataset and not candidate:
         raise GoldtraceError("--dataset needs --candidate: the function to run on those cases.")
-    if candidate is not None and not IMPORT_PATH.fullmatch(candidate):
-        raise GoldtraceError(f"--candidate {candidate} must name a function, as in app:qualify.")
+    if candidate is not None:
+        _written_candidate(candidate)
     cases = load_dataset(dataset or str(_STARTER / "cases.jsonl"), Path.cwd()).cases
     proposal = propose(cases)
     planned = _plan(folder, candidate, dataset, cases, proposal)
@@ -46,12 +47,13 @@ def write_project(
             path.write_bytes(content)
     except OSError as error:
         raise GoldtraceError(f"Cannot write {error.filename}: {error.strerror}.") from error
-    if progress and not (proposal.label_paths or proposal.has_checks):
-        progress.say(
-            "These cases have no label to compare, so the suite cannot yet tell a wrong answer "
-            f"from a right one. Switch on the judge `correct` in {folder / DEFAULT_SUITE}, "
-            "or add rules."
-        )
+    if progress:
+        for field, reason in proposal.unchecked.items():
+            progress.say(f"Nothing checks {field}: {reason}.")
+        if proposal.judge and any("model" in each for each in proposal.evaluators.values()):
+            progress.say(
+                f"A judge is switched on, so each run also calls {proposal.judge['model']}."
+            )
     return list(planned)
 
 
@@ -69,8 +71,8 @@ def _plan(
         candidate = "starter_app:classify"
         planned[folder / _STARTER_APP] = (_STARTER / _STARTER_APP).read_bytes()
     if proposal.schema:
-        planned[folder / "output.schema.json"] = _json(proposal.schema)
-    planned[folder / DEFAULT_SUITE] = _suite(candidate, cases_file, proposal, _usual_model(cases))
+        planned[folder / SCHEMA_FILE] = _json(proposal.schema)
+    planned[folder / DEFAULT_SUITE] = _suite(candidate, cases_file, proposal)
     planned[folder / "goldtrace.schema.json"] = _json(Suite.model_json_schema())
     root = _repository_root(folder)
     inside = Path(os.path.relpath(folder, root)).as_posix()
@@ -78,18 +80,29 @@ def _plan(
     return planned
 
 
-def _suite(candidate: str, dataset: str, proposal: Proposal, model: str) -> bytes:
-    return _render(
-        "suite.yaml.jinja", candidate=candidate, dataset=dataset, proposal=proposal, model=model
-    )
+def _suite(candidate: str, dataset: str, proposal: Proposal) -> bytes:
+    written = _written_candidate(candidate)
+    return _render("suite.yaml.jinja", candidate=written, dataset=dataset, proposal=proposal)
 
 
-def _usual_model(cases: list[Case]) -> str:
-    """Name the chat model that the recordings use most, since any that we chose would retire."""
-    calls = (call for case in cases if case.recorded for call in case.recorded.llm_calls)
-    used = Counter(call.model or "" for call in calls if call.output)
-    plain = (model for model, _ in used.most_common() if re.fullmatch(r"\w[\w./:@-]*", model))
-    return next(plain, "YOUR_MODEL")
+def _written_candidate(candidate: str) -> str | dict[str, str]:
+    if "://" in candidate:
+        try:
+            return {"url": HttpCandidate(url=candidate).url}
+        except ValidationError as error:
+            raise GoldtraceError(f"--candidate: {describe_invalid(error)}.") from error
+    if not IMPORT_PATH.fullmatch(candidate):
+        raise GoldtraceError(
+            f"--candidate {candidate} must name a function or an endpoint, "
+            "as in app:qualify or http://127.0.0.1:8787/qualify."
+        )
+    return candidate
+
+
+def _flow(settings: object) -> str:
+    """Spell settings as YAML on one line, which also keeps them inside a comment."""
+    text = yaml.safe_dump(settings, default_flow_style=True, sort_keys=False, width=math.inf)
+    return text.strip() if text.count("\n") == 1 else json.dumps(settings)
 
 
 def _repository_root(folder: Path) -> Path:
@@ -106,6 +119,7 @@ def _render(template: str, **values: object) -> bytes:
         trim_blocks=True,
         keep_trailing_newline=True,
     )
+    environment.filters["flow"] = _flow
     source = (_STARTER / template).read_text(encoding="utf-8")
     return environment.from_string(source).render(values).encode()
 
