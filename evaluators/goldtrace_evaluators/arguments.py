@@ -13,6 +13,7 @@ from goldtrace_evaluators.prose import changed_facts, is_code, is_prose
 from goldtrace_evaluators.stand_ins import STAND_IN
 from goldtrace_evaluators.text import folded, plain, words
 from goldtrace_evaluators.values import MISSING, as_json, is_number, parsed, same, structured
+from goldtrace_schemas.wording import as_text
 
 # How one tool's arguments are compared, as plain JSON. A key is an argument's name, or a dotted
 # path into it without list positions (`flights.date`), and covers all that lies below it. A value
@@ -59,7 +60,7 @@ def same_write(recorded: Any, new: Any, sources: Any, rules: ArgumentRules | Non
             unsettled.append(str(each.approved))
         if not unsettled or each.approved is MISSING:
             return False
-        known = known or as_json(sources)
+        known = known or as_text(sources)
         if all(value in known for value in unsettled):
             return False
     return True

@@ -98,6 +98,13 @@ def test_a_refused_write_is_neither_expected_nor_extra(refusal):
     assert compare([REFUND], [refused | {"answered_from": "stub"}, REFUND]).failures == ["extra"]
 
 
+def test_a_namesake_is_another_tool_unless_replay_found_that_it_moved():
+    approved = write("delete", id=1) | {"function": "app:Drafts.delete"}
+    other = approved | {"function": "app:Tickets.delete", "answered_from": "stub"}
+    assert "app:Tickets.delete" in compare([approved], [other]).reason
+    assert compare([approved], [other | {"answered_from": "recording"}]).status == "pass"
+
+
 def test_a_result_that_only_mentions_an_error_is_no_refusal():
     filed = write("file", "Error report 7 was filed", text="x")
     assert compare([filed], []).failures == ["missing"]

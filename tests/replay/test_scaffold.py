@@ -123,9 +123,7 @@ def test_a_plain_answer_is_compared_or_judged(answers, evaluator):
     assert proposal.evaluators.keys() & {"golden", "correct"} == {evaluator}
 
 
-@pytest.mark.parametrize(
-    ("provider", "judge"), [("anthropic", ("claude-x", "anthropic")), ("aws.bedrock", None)]
-)
+@pytest.mark.parametrize(("provider", "judge"), [("anthropic", "claude-x"), ("aws.bedrock", None)])
 def test_the_judge_is_the_recorded_model_if_it_can_be_reached(tmp_path, provider, judge):
     calls = [{"model": "text-embedding-3"}] * 2 + [{"model": "claude-x", "provider": provider}]
     recorded = {"llm_calls": calls, "tool_calls": [{"name": "refund", "writes": True}]}
@@ -134,7 +132,7 @@ def test_the_judge_is_the_recorded_model_if_it_can_be_reached(tmp_path, provider
     write_project(tmp_path, "app:chat", str(tmp_path / "in.jsonl"))
     evaluators = load_suite(tmp_path / "goldtrace.yaml").evaluators
     correct = evaluators.get("correct")
-    assert (correct and (correct.model, correct.provider)) == judge
+    assert (correct and correct.model) == judge
     assert evaluators["actions"].type == "actions"
     assert ("YOUR_MODEL" in (tmp_path / "goldtrace.yaml").read_text()) is (judge is None)
 

@@ -79,7 +79,11 @@ class CallComparison:
         """Yield each difference, and whether it is in a generated value."""
         rules = self.rules.get(approved.name, {})
         before, now = self._sources
-        has_time = getattr(self.case.recorded, "started_at", None) is not None
+        # Replay withholds a recorded result from a namesake, and not from a tool that only moved.
+        functions = approved.function, actual.function
+        if all(functions) and len(set(functions)) > 1 and actual.answered_from == "stub":
+            yield Difference(("function",), *functions), False
+        has_time = bool(self.case.recorded and self.case.recorded.started_at)
         for each in differences(self._whole(approved), self._whole(actual), rules):
             is_generated = (
                 each.argument not in rules

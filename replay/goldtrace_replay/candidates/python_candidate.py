@@ -59,10 +59,7 @@ def open_python(
             concurrency=settings.concurrency,
             timeout=settings.timeout,
             sandbox=policy_of(settings, base_dir),
-            tools={
-                name: ToolPlan(**tool.model_dump(exclude={"accept"}))
-                for name, tool in settings.tools.items()
-            },
+            tools=_tool_plans(settings, {call.name for call in calls}),
             record=record,
             recorded_kinds={
                 call.name: "retriever" if isinstance(call, Retrieval) else "tool" for call in calls
@@ -76,6 +73,17 @@ def open_python(
         with closing(Supervisor(plan, Pacers(settings.rate_limit), reference)) as supervisor:
             supervisor.open()
             yield supervisor
+
+
+def _tool_plans(settings: ExecutionSettings, recorded: set[str]) -> dict[str, ToolPlan]:
+    rules = settings.argument_rules()
+    plans = {name: ToolPlan() for name in rules if name in recorded}
+    for name, tool in settings.tools.items():
+        plans[name] = ToolPlan(**tool.model_dump(exclude={"accept"}))
+    for name, plan in plans.items():
+        bare = name.replace(":", ".").rpartition(".")[2]
+        plan.argument_rules = rules.get(name) or rules.get(bare, {})
+    return plans
 
 
 def _ladder_plan(ladder: Ladder, cases: Sequence[Case], writes: set[str]) -> LadderPlan:

@@ -162,3 +162,7 @@ class ExecutionSettings(Model):
     sandbox: Annotated[Literal["on", "off"], BeforeValidator(_switch)] = Field(
         "on", description="With off, nothing keeps C code and other programs from production."
     )
+
+    def argument_rules(self) -> dict[str, dict[str, Any]]:
+        """Say by tool how a write's arguments are matched. A suite takes this from `actions`."""
+        return {}

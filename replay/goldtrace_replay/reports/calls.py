@@ -2,8 +2,9 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any, get_args
 
 from goldtrace_replay.gate.evidence import is_known
@@ -48,6 +49,12 @@ def as_line(segments: Sequence[Segment]) -> str:
     return "".join(f"»{text}«" if marked else text for text, marked in segments)
 
 
+def merged(segments: Iterable[Segment]) -> list[Segment]:
+    """Join neighbours that are marked alike."""
+    runs = groupby(segments, key=lambda segment: segment[1])
+    return [("".join(text for text, _ in run), marked) for marked, run in runs]
+
+
 def _row(pair: CallPair, width: int) -> CallRow:
     path = pair.first_difference if pair.status == "differs" else None
     approved, new = (
@@ -66,12 +73,7 @@ def _row(pair: CallPair, width: int) -> CallRow:
 def _call(tool: str, arguments: Any, path: Sequence[str | int] | None) -> list[Segment]:
     if arguments is None and path is None:
         return [(tool, False)]
-    merged: list[Segment] = [(f"{tool} ", False)]
-    for text, marked in _spelt(arguments, path):
-        if merged[-1][1] == marked:
-            text = merged.pop()[0] + text
-        merged.append((text, marked))
-    return merged
+    return merged([(f"{tool} ", False), *_spelt(arguments, path)])
 
 
 def _spelt(value: Any, path: Sequence[str | int] | None) -> Iterator[Segment]:

@@ -11,7 +11,7 @@ from itertools import islice, takewhile, zip_longest
 
 from goldtrace_evaluators.conversation import conversation_of
 from goldtrace_evaluators.text import UNSPACED
-from goldtrace_replay.reports.calls import CallRow, Segment, call_rows
+from goldtrace_replay.reports.calls import CallRow, Segment, call_rows, merged
 from goldtrace_replay.reports.wording import needing_attention
 from goldtrace_schemas.attempt import Arm, Attempt
 from goldtrace_schemas.case import Case
@@ -125,8 +125,8 @@ def side_by_side(before: str, after: str) -> list[DiffRow]:
 def _marked_words(old: str, new: str) -> DiffRow:
     runs = list(_matched(_WORD.findall(old), _WORD.findall(new)))
     return DiffRow(
-        left=[each for same, left, _ in runs for each in _segments("".join(left), same)],
-        right=[each for same, _, right in runs for each in _segments("".join(right), same)],
+        left=merged(each for same, left, _ in runs for each in _segments("".join(left), same)),
+        right=merged(each for same, _, right in runs for each in _segments("".join(right), same)),
         changed=True,
     )
 

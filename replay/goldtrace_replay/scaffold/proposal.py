@@ -22,6 +22,7 @@ ANY_MODEL = "YOUR_MODEL"
 # The judge's `provider` for each one that a recording can name. Any other is left to the user,
 # since a guess could send the cases to a vendor that has never seen them.
 _JUDGE_PROVIDERS = {"openai": "openai", "anthropic": "anthropic", "gcp.gemini": "google"}
+_MAKERS = {"claude": "anthropic", "gemini": "google"}  # by the start of a model's name
 _GROUNDED_SHARE = 0.9
 _ESTIMATE_TOLERANCE = 0.2  # of the largest approved value
 _JSON_TYPES = {
@@ -116,7 +117,9 @@ def _judge(cases: list[Case]) -> dict[str, Any] | None:
         return {"model": model}
     if provider not in _JUDGE_PROVIDERS:
         return None
-    return {"model": model, "provider": _JUDGE_PROVIDERS[provider]}
+    implied = next((each for start, each in _MAKERS.items() if model.startswith(start)), "openai")
+    wanted = _JUDGE_PROVIDERS[provider]
+    return {"model": model} | ({} if wanted == implied else {"provider": wanted})
 
 
 def _schema(answers: list[Any]) -> dict[str, Any] | None:

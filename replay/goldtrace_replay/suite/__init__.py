@@ -15,6 +15,7 @@ from pydantic import (
     model_validator,
 )
 
+from goldtrace_evaluators.checks.actions import ActionsSettings
 from goldtrace_evaluators.judging.endpoint import Endpoint
 from goldtrace_evaluators.registry import EvaluatorSettings
 from goldtrace_replay.candidates.settings import CandidateSpec, ExecutionSettings, is_git
@@ -112,6 +113,14 @@ class Suite(GateSettings, ExecutionSettings):
             for name, settings in self.evaluators.items()
             if isinstance(settings, Endpoint) and settings.model
         }
+
+    def argument_rules(self) -> dict[str, dict[str, Any]]:
+        rules: dict[str, dict[str, Any]] = {}
+        for settings in self.evaluators.values():
+            if isinstance(settings, ActionsSettings):
+                for tool, own in settings.argument_rules().items():
+                    rules.setdefault(tool, {}).update(own)
+        return rules
 
     @property
     def frozen_file(self) -> str | None:

@@ -33,6 +33,7 @@ APP = """
     def made_up():
         return {"request": str(uuid.uuid4()), "ticket": f"T-{random.randrange(10**8):08}"}
 
+    def told(order_id): return refund(order_id, 41.504)
     def x100(order_id): return run(order_id, factor=100)
     def never(order_id): return run(order_id, times=0)
     def twice(order_id): return run(order_id, times=2)
@@ -121,6 +122,15 @@ def test_values_that_the_baseline_never_repeats_are_left_out_and_listed(tmp_path
     assert (rule(run, "actions").candidate, rule(run, "actions").baseline) == (1, 1)
     assert [row.argument for row in run.agreement if row.left_out] == ["request", "ticket"]
     assert project.replay(candidate="app:with_ids_x100").verdict == "block"
+
+
+def test_a_write_that_a_rule_lets_pass_gets_its_recorded_result(tmp_path):
+    case = approved(0)
+    case["recorded"]["tool_calls"][-1]["result"] = "Done."
+    rules = {"refund": {"amount": {"tolerance": 0.01}}}
+    evaluators = GOLDEN | {"actions": {"type": "actions", "arguments": rules}}
+    project = project_of(tmp_path, [case], baseline="none", evaluators=evaluators)
+    assert project.replay(candidate="app:told").cases[0].status == "pass"
 
 
 def test_writes_that_nobody_approved_are_named(tmp_path):
