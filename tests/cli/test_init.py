@@ -74,16 +74,17 @@ def test_a_suite_for_free_text_cases_runs_without_equals(project):
     ("answers", "paths"),
     [
         (["spam", "ham", "spam", "ham"], ["@"]),
-        (["Paris", "Rome", "Oslo", "Bern"], []),
+        (["Paris", "Rome", "Oslo", "Bern"], ["@"]),
         (["Sure.", "Sure."], []),
-        ([{"ok": True, "why": "It is quite clearly so", "n": 1}] * 2, ["ok"]),
+        ([{"ok": True, "why": "It is quite clearly so", "n": 1}] * 2, ["ok", "n"]),
         ([{"next action": "call"}] * 2, ['"next action"']),
         ([None], []),
     ],
 )
-def test_equals_is_proposed_for_labels_only(answers, paths):
+def test_equals_is_proposed_for_all_but_free_text(answers, paths):
     cases = [Case(input=n, expected=answer) for n, answer in enumerate(answers)]
-    assert propose(cases).label_paths == paths
+    golden = propose(cases).evaluators.get("golden", {"path": []})
+    assert golden.get("path", ["@"]) == paths
 
 
 def test_a_candidate_that_names_no_function_writes_nothing(project):
