@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 
 from goldtrace_replay.baselines.commit import commit_of
@@ -201,15 +202,16 @@ def _record(context: RunContext) -> dict[str, Recording]:
         attempts = sampler(main_pass(bare, 1, ["candidate"]))
         _require_usable(context, sampler.described("candidate"), attempts)
     return {
-        cases[attempt.case_id].input_hash(): _tool_results(attempt.recording)
+        cases[attempt.case_id].input_hash(): _tool_results(attempt.recording, context.started_at)
         for attempt in attempts
         if attempt.recording.tool_calls or attempt.recording.retrievals
     }
 
 
-def _tool_results(recording: Recording) -> Recording:
+def _tool_results(recording: Recording, started_at: datetime) -> Recording:
     volatile = {"span_id": None}
     return Recording(
+        started_at=started_at,
         tool_calls=[
             call.model_copy(update=volatile)
             for call in recording.tool_calls

@@ -53,6 +53,10 @@ def policy_of(step: MarkedFunction, plan: WorkerPlan) -> str:
 class Answerer:
     def __init__(self, plan: WorkerPlan) -> None:
         self._plan = plan
+        self._paths = {
+            name: {call.function for case in by_case for call in case.calls if call.function}
+            for name, by_case in plan.ladder.reads.items()
+        }
         self._datasets: dict[tuple[str, str], DatasetReads] = {}
 
     def answer(self, step: MarkedFunction, arguments: Arguments) -> Answer | RunWithin:
@@ -127,7 +131,7 @@ class Answerer:
         if key not in run.answers:
             learnt = self._plan.ladder.learnt.get(run.request.case_id, {})
             calls = [*run.request.calls.get(step.name, []), *learnt.get(step.name, [])]
-            own = identity.own_calls(step, calls)
+            own = identity.own_calls(step, calls, self._paths.get(step.name, ()))
             run.answers[key] = CaseCalls(own, shape_of(step.function), tool.match_on)
         case: CaseCalls = run.answers[key]
         return case

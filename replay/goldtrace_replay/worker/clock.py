@@ -63,10 +63,15 @@ def set_to(seconds: float | None) -> Iterator[None]:
 
 def _time_ns() -> int:
     now, shift = _real_time_ns(), _shift.get()
-    if shift is None and (run := cases.find()) and run.request.started_at is not None:
+    if shift is None and (run := _running_case()) and run.request.started_at is not None:
         # The first reading of an attempt, or of a turn, is the recorded time exactly.
         shift = run.answers.setdefault("clock", round(run.request.started_at * 1e9) - now)
     return now + shift if shift and not _needs_real_time(sys._getframe(1)) else now
+
+
+def _running_case() -> cases.CaseRun | None:
+    """Unlike `cases.find`, this never sends the cases apart: any idle thread may read the clock."""
+    return cases.find() if cases.one_at_a_time else cases.current.get()
 
 
 def _needs_real_time(caller: FrameType) -> bool:

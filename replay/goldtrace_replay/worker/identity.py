@@ -1,5 +1,12 @@
 """Which recordings and settings are a tool's own, when others have the same name."""
 
+import functools
+import re
+import sys
+from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path
+
 from goldtrace import _interception
 from goldtrace._interception import MarkedFunction
 from goldtrace_replay.worker.messages import RecordedCall, ToolPlan, WorkerPlan
@@ -33,12 +40,15 @@ def settings_of(step: MarkedFunction, plan: WorkerPlan) -> ToolPlan:
     return next((plan.tools[name] for name in names_of(step) if name in plan.tools), _DEFAULT)
 
 
-def own_calls(step: MarkedFunction, calls: list[RecordedCall]) -> list[RecordedCall]:
+def own_calls(
+    step: MarkedFunction, calls: list[RecordedCall], in_dataset: Collection[str] = ()
+) -> list[RecordedCall]:
     """Pick this tool's calls out of those that were recorded under its name.
 
     A recording gives the function's path. One made by release 0.1 gives only a hash of its source,
-    and one made by another library gives neither. A tool that has moved or been edited keeps its
-    calls, unless another tool has a better claim to them.
+    and one made by another library gives neither. A tool that has moved or been renamed keeps its
+    calls, unless another has a better claim to them. `in_dataset` are the paths that the whole
+    dataset has under this name.
     """
     makers = {(call.function, call.source_hash) for call in calls}
     others = [
@@ -51,13 +61,14 @@ def own_calls(step: MarkedFunction, calls: list[RecordedCall]) -> list[RecordedC
         for maker in makers
         if (claim := _claim(step, *maker)) and all(_claim(each, *maker) <= claim for each in others)
     }
-    # Beside calls that are surely its own, one that is told by a weaker sign is another tool's.
-    if _SAME_PATH in claims.values():
-        claims = {maker: c for maker, c in claims.items() if c == _SAME_PATH or not maker[0]}
+    # A tool that was recorded beside the other one, or now runs beside a third, is no successor.
+    recorded = [*in_dataset, *(path for path, _ in makers if path)]
+    if others or any(_same_path(path, step.path) for path in recorded):
+        claims = {maker: claim for maker, claim in claims.items() if claim != _SUCCESSOR}
     return [call for call in calls if (call.function, call.source_hash) in claims]
 
 
-_NONE, _SAME_NAME, _SAME_SOURCE, _SAME_PATH = range(4)
+_NONE, _SUCCESSOR, _SAME_NAME, _SAME_SOURCE, _SAME_PATH = range(5)
 
 
 def _claim(step: MarkedFunction, path: str | None, source_hash: str | None) -> int:
@@ -65,9 +76,24 @@ def _claim(step: MarkedFunction, path: str | None, source_hash: str | None) -> i
         return _SAME_PATH
     if source_hash and source_hash == step.source_hash:
         return _SAME_SOURCE
-    # `name=` on the decorator is how a renamed function says that it is still the same tool.
-    named_by_hand = not step.path.endswith((f":{step.name}", f".{step.name}"))
-    return _SAME_NAME if not path or named_by_hand else _NONE
+    if not path:
+        return _SAME_NAME
+    if _is_still_defined(path):
+        return _NONE
+    return _SAME_NAME if qualified_name(path) == qualified_name(step.path) else _SUCCESSOR
+
+
+@functools.cache
+def _is_still_defined(path: str) -> bool:
+    """Look in the source, since the candidate may no longer import that module."""
+    module, _, qualified = path.partition(":")
+    stems = [Path(folder, *module.split(".")) for folder in sys.path]
+    names = [re.escape(name) for name in qualified.split(".") if name.isidentifier()]
+    for file in (file for stem in stems for file in (f"{stem}.py", stem / "__init__.py")):
+        with suppress(OSError, ValueError):
+            source = Path(file).read_text(errors="replace")
+            return all(re.search(rf"\b(?:def|class)\s+{name}\b", source) for name in names)
+    return False
 
 
 def _same_path(one: str, other: str) -> bool:

@@ -12,6 +12,7 @@ import json
 import sys
 import threading
 import time
+from ast import literal_eval
 from collections.abc import AsyncIterable, Iterator
 from contextlib import suppress
 from typing import Any
@@ -35,6 +36,8 @@ _MOST_INSTANCES = 8
 # A second try is made at another year, day, hour and second, to expose a tool that tells the time.
 _LATER_SECONDS = 400 * 86_400 + 3_661
 _SHOWN_CHARACTERS = 120
+# LangChain passes these for tracing alone, so most tools run without them.
+_FRAMEWORK_HANDLES = ("run_manager", "callbacks")
 
 _Result = tuple[Any, Exception | None]  # as JSON, or what was raised
 
@@ -88,6 +91,7 @@ def _try(step: MarkedFunction, by_case: list[CaseReads], plan: WorkerPlan) -> Tr
     shape, receivers = shape_of(step.function), _receivers(step)
     deadline, stale = time.monotonic() + _SECONDS_A_TOOL, False
     tried: set[str] = set()
+    agreed = []
     for position, call in own_reads(step, by_case):
         case = by_case[position]
         text = canonical_json([call.arguments, call.result, call.error])
@@ -100,6 +104,7 @@ def _try(step: MarkedFunction, by_case: list[CaseReads], plan: WorkerPlan) -> Tr
         at = case.started_at if plan.recorded_clock else None
         results = [_call(step, each, arguments, call, at) for each in receivers]
         if any(_agrees(result, call) for result in results):
+            agreed.append((arguments, call, at))
             continue
         stale = True
         # A replayed write changes nothing, so a read beside one may rightly give the older state.
@@ -112,7 +117,9 @@ def _try(step: MarkedFunction, by_case: list[CaseReads], plan: WorkerPlan) -> Tr
         recorded = call.result if call.error is None else f"the error {call.error}"
         example = f"{_shown(value)} for {_shown(arguments)}, not {_shown(recorded)}"
         return Trial(False, (case.case_id, example))
-    return Trial(bool(tried) and not stale, None)
+    # A tool that counts its calls agrees once, but would not in every attempt.
+    again = (_agrees(_call(step, r, *each), each[1]) for each in agreed[:1] for r in receivers)
+    return Trial(not stale and any(again), None)
 
 
 def _receivers(step: MarkedFunction) -> list[tuple[Any, ...]]:
@@ -168,10 +175,6 @@ def _call(
     return result
 
 
-# LangChain passes these for tracing alone, so most tools run without them.
-_FRAMEWORK_HANDLES = ("run_manager", "callbacks")
-
-
 def _completed(result: Any) -> Any:
     async def finish() -> Any:
         if isinstance(result, AsyncIterable):
@@ -201,8 +204,6 @@ def _same(one: Any, other: Any) -> bool:
 
 def _as_told(value: Any) -> Any:
     if isinstance(value, str):
-        from ast import literal_eval
-
         for parse in (json.loads, literal_eval):
             with suppress(Exception):
                 return to_json_value(parse(value))

@@ -78,6 +78,8 @@ TRIED = """
     @goldtrace.tool
     def random_id(): return uuid.uuid4().hex
     @goldtrace.tool
+    def ticket(): return next(counter)
+    @goldtrace.tool
     def logs(x): return print(x, file=open("tool.log", "a"))
     @goldtrace.tool(writes=True)
     def save(x): ...
@@ -111,6 +113,7 @@ def test_only_a_tool_that_gives_its_recordings_offline_is_local(tmp_path):
         call("year", {}, 2020),
         call("now", {}, "2020-06-15T11:11"),
         call("random_id", {}, "0" * 32),
+        call("ticket", {}, 0),
         call("logs", {"x": 1}),
         call("saves", {"x": 1}),
         call("held_back", {"x": 1}, 1),
@@ -120,6 +123,7 @@ def test_only_a_tool_that_gives_its_recordings_offline_is_local(tmp_path):
     ]
     codes = {
         "add(40, 2)": 42,
+        "[ticket(), ticket()]": [0, 0],
         "[year(), *index.matching('ac')]": [2020, "ac"],
         "[now(), random_id(), logs(1), saves(1), held_back(1), remote(1)][3:]": [
             None,
@@ -138,7 +142,15 @@ def test_only_a_tool_that_gives_its_recordings_offline_is_local(tmp_path):
     assert {each.id: each.status for each in run.cases} == dict.fromkeys(codes, "pass") | {
         "cached('cold')": "unscored"
     }
-    assert run.not_exercised == ["held_back", "logs", "now", "random_id", "remote", "saves"]
+    assert run.not_exercised == [
+        "held_back",
+        "logs",
+        "now",
+        "random_id",
+        "remote",
+        "saves",
+        "ticket",
+    ]
     assert "changed results" not in [each.name for each in run.rules]
 
 
@@ -273,7 +285,9 @@ def test_secrets_types_and_namesakes_survive_a_frozen_recording(tmp_path, monkey
     expected = ["created_at", "(datetime.date(2026, 1, 5), Decimal('1.10'))", "from docs"]
     cases = [{"input": "x", "expected": expected}]
     project = frozen(tmp_path, RECORDED_BY_FREEZE, cases, record=True)
-    assert "plain_words" not in json.dumps(json.loads((tmp_path / "base.json").read_text()))
+    text = (tmp_path / "base.json").read_text()
+    assert "plain_words" not in text
+    assert all(each["started_at"] for each in json.loads(text)["recordings"].values())
     never_run = dict.fromkeys(["orders", "stock", "search"], "recorded")
     run = project.replay(tools=never_run)
     assert (run.verdict, list(run.rungs)) == ("pass", ["recording"])

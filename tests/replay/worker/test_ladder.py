@@ -6,7 +6,7 @@ from goldtrace_schemas.case import Case
 from tests.replay.harness import call, case, opened, output, run_all, run_one, write
 
 APP = """
-    import asyncio, contextvars, datetime, json, time, uuid
+    import asyncio, contextvars, datetime, threading, time, uuid
     from concurrent.futures import ThreadPoolExecutor
     from datetime import date
     from time import time as imported_early
@@ -59,6 +59,12 @@ APP = """
         await asyncio.sleep(0.01)
         return await asyncio.to_thread(lambda: date.today().year)
 
+    def tick():
+        while True:
+            time.sleep(0.005)
+            time.time()
+    threading.Thread(target=tick, daemon=True).start()
+
     def run(code):
         return eval(code)
 """
@@ -85,7 +91,10 @@ DATASET = [
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    return write(tmp_path_factory.mktemp("ladder"), {"app.py": APP})
+    return write(
+        tmp_path_factory.mktemp("ladder"),
+        {"app.py": APP, "not_imported.py": "def weather(city): ..."},
+    )
 
 
 @pytest.fixture(scope="module")
@@ -196,9 +205,13 @@ def test_recordings_of_the_first_release_are_told_apart_by_their_source(executor
     assert run_one(executor, "Tickets().find('q')", docs).status == "diverged"
 
 
-def test_a_function_that_was_renamed_keeps_its_recordings_by_name(executor):
-    recorded = call("weather", {"city": "Huế"}, "rain", function="old:weather", source_hash="old")
-    assert output(run_one(executor, "renamed('Huế')", recorded)) == "rain"
+@pytest.mark.parametrize(
+    ("path", "status"),
+    [("moved:renamed", "ok"), ("app:Old.weather", "ok"), ("not_imported:weather", "diverged")],
+)
+def test_an_edited_tool_keeps_the_recordings_of_a_function_that_is_gone(executor, path, status):
+    recorded = call("weather", {"city": "Huế"}, "rain", function=path, source_hash="old")
+    assert run_one(executor, "renamed('Huế')", recorded).status == status
 
 
 def at(year, code):
@@ -214,6 +227,7 @@ def test_each_attempt_sees_its_own_recorded_time(executor):
     years = range(2001, 2017)
     outcomes = run_all(executor, [at(year, code) for year in years])
     assert [set(output(each)) for each in outcomes] == [{year} for year in years]
+    assert not executor.description.notes  # the app's idle thread did not send the cases apart
     assert all(20 < each.recording.latency_ms < 60_000 for each in outcomes)
 
 
