@@ -4,6 +4,8 @@ import errno
 import json
 import mmap
 import socket
+import subprocess
+import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -18,6 +20,15 @@ from goldtrace_replay.sandbox.writes import State, Writes
 
 def in_background(function: Callable[..., object], *arguments: Any) -> None:
     threading.Thread(target=function, args=arguments, daemon=True).start()
+
+
+def _compile(sources: set[str]) -> None:
+    """Cache the bytecode of installed modules, or every worker would compile them again.
+
+    It is made from the real sources, so nothing that was written inside gets out.
+    """
+    command = [sys.executable, "-I", "-S", "-m", "compileall", "-qq", "-i", "-"]
+    subprocess.run(command, input="\n".join(sources), text=True)
 
 
 class Broker:
@@ -78,6 +89,9 @@ class Broker:
     def on_settle(self) -> None:
         if self.writes:
             self.writes.settle()
+            if self.writes.uncompiled:
+                in_background(_compile, self.writes.uncompiled)
+                self.writes.uncompiled = set()
 
     def on_begin_trial(self, name: str, thread: int, alone: bool) -> None:
         self.account.trials[name] = Trial(thread, alone)

@@ -5,6 +5,7 @@ The mounts alone keep the real files safe. The broker looks at a write only to r
 
 import errno
 import os
+import re
 import shutil
 import stat
 import struct
@@ -22,6 +23,7 @@ State = tuple[int, int, int] | None  # a file's mode, size and time, if it exist
 _FOLLOW_LINKS = ("open", "creat", "truncate", "chmod", "fchmodat", "utime", "setxattr")
 _MAKE_NAMES = ("mkdir", "mknod", "link", "symlink")
 _MOST_LINKS = 40
+_INSTALLED_BYTECODE = re.compile(r"(/.*/(?:site|dist)-packages(?:/.*)?)/__pycache__/(\w+)\..*")
 _ON_READ, _OVERFLOW = 0x1, 0x4000  # inotify's events
 
 
@@ -42,11 +44,14 @@ class Writes:
         self._reads: int | None = None
         self._log_folders: dict[int, str] = {}
         self._changed: str | None = None
+        self.uncompiled: set[str] = set()  # installed modules whose bytecode went to a copy
 
     def answer(self, call: Call) -> int | None:
         follow = call.name.startswith(_FOLLOW_LINKS)
         paths = [self._resolve(path, follow) for path in call.paths()]
         flags = call.arguments[OPEN_FLAGS[call.name]] if call.name in OPEN_FLAGS else None
+        if flags is not None and (compiled := _INSTALLED_BYTECODE.fullmatch(paths[0])):
+            self.uncompiled.add(f"{compiled[1]}/{compiled[2]}.py")
         paths = [path for path in paths if self._matters(call, path, flags)]
         if not paths:
             return None

@@ -31,7 +31,7 @@ def intercept_on_import(plan: WorkerPlan) -> None:
             target = Target(tool.function, plan.base_dir)
             hook = functools.partial(_intercept_if_there, name, target, plan)
             imports.after_definition(target.matches, target.attribute.partition(".")[0], hook)
-            imports.after_each_import(target.matches, hook)
+            imports.after_import(target.where, hook)  # for an installed module
 
 
 def _intercept_if_there(name: str, target: Target, plan: WorkerPlan, module: ModuleType) -> None:

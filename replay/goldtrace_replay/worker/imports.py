@@ -1,10 +1,8 @@
 """Watch what the worker imports: to patch libraries as they load, and to see project code."""
 
 import ast
-import functools
 import importlib
 import os
-import sys
 import sysconfig
 import threading
 import time
@@ -15,18 +13,17 @@ from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
 
+import wrapt  # type: ignore[import-untyped]
+
 from goldtrace_replay.worker import cases
 
 Hook = Callable[[ModuleType], None]
 
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib") + os.sep
 _OUR_PACKAGES = {"goldtrace", "goldtrace_schemas", "goldtrace_evaluators", "goldtrace_replay"}
-_AFTER_DEFINITION = "__goldtrace_after_definition__"
 
 project_files: dict[str, str] = {}  # path: module name
 
-_hooks: list[tuple[Callable[[str, str], bool], Hook]] = []
-_named_hooks: dict[str, list[Hook]] = {}
 _definition_hooks: list[tuple[Callable[[str, str], bool], str, Hook]] = []
 
 
@@ -41,57 +38,42 @@ def is_ours(module_name: str) -> bool:
 
 
 def after_import(name: str, hook: Hook) -> None:
-    if name in sys.modules:
-        hook(sys.modules[name])
-    else:
-        _named_hooks.setdefault(name, []).append(hook)
-
-
-def after_each_import(matches: Callable[[str, str], bool], hook: Hook) -> None:
-    """`matches` takes a module's name and path."""
-    _hooks.append((matches, hook))
+    """Run the hook once this module is imported, or at once if it has been."""
+    wrapt.register_post_import_hook(hook, name)
 
 
 def after_definition(matches: Callable[[str, str], bool], name: str, hook: Hook) -> None:
-    """Runs right after a top-level `def` or `class`, before the module can call it."""
+    """Run the hook in each project module that `matches`, which takes its name and path.
+
+    It runs right after the top-level `def` or `class` of this name, before the module can call it,
+    and again at the module's end.
+    """
     _definition_hooks.append((matches, name, hook))
 
 
 def watch() -> None:
-    get_code, exec_module = SourceFileLoader.get_code, SourceFileLoader.exec_module
+    """Note each of the project's files as it loads, and compile its hooks into it."""
+    get_code = SourceFileLoader.get_code
 
     def get_current_code(loader: SourceFileLoader, name: str) -> CodeType | None:
         path = loader.path
         if is_installed(path) or is_ours(name):
             return get_code(loader, name)
         project_files[path] = name
-        watched = {defined for matches, defined, _ in _definition_hooks if matches(name, path)}
-        if watched:
-            return _compile_with_hooks(path, watched)
+        if hooks := {i: each[1] for i, each in enumerate(_definition_hooks) if each[0](name, path)}:
+            return _compile_with_hooks(path, hooks)
         if _cached_since_last_edit(path):
             return get_code(loader, name)
         return compile(loader.get_data(path), path, "exec", dont_inherit=True)
 
-    def exec_and_patch(loader: SourceFileLoader, module: ModuleType) -> None:
-        name, path = module.__name__, loader.path
-        early = [(key, hook) for matches, key, hook in _definition_hooks if matches(name, path)]
-        if early:
-            vars(module)[_AFTER_DEFINITION] = functools.partial(_run_hooks, early, module)
-        exec_module(loader, module)
-        for hook in _named_hooks.get(name, []):
-            hook(module)
-        for matches, hook in _hooks:
-            if matches(name, path):
-                hook(module)
-
     SourceFileLoader.get_code = get_current_code  # type: ignore[method-assign,assignment]
-    SourceFileLoader.exec_module = exec_and_patch  # type: ignore[method-assign,assignment]
 
 
-def _run_hooks(hooks: list[tuple[str, Hook]], module: ModuleType, defined: str) -> None:
-    for name, hook in hooks:
-        if name == defined:
-            hook(module)
+def run_definition_hook(number: int, names: dict[str, Any]) -> None:
+    """A module loaded from its path need not be in `sys.modules`, so it gives its names."""
+    module = ModuleType(names["__name__"])
+    vars(module).update(names)
+    _definition_hooks[number][2](module)
 
 
 def _cached_since_last_edit(path: str) -> bool:
@@ -102,21 +84,29 @@ def _cached_since_last_edit(path: str) -> bool:
         return False
 
 
-def _compile_with_hooks(path: str, watched: set[str]) -> CodeType:
+def _compile_with_hooks(path: str, hooks: dict[int, str]) -> CodeType:
+    def call_of(number: int) -> ast.stmt:
+        this = f"__import__('sys').modules[{__name__!r}]"
+        return ast.parse(f"{this}.run_definition_hook({number}, globals())").body[0]
+
     tree = ast.parse(Path(path).read_bytes(), path)
     statements, tree.body = tree.body, []
     for statement in statements:
-        tree.body.append(statement)
-        if (name := getattr(statement, "name", None)) in watched:
-            tree.body += ast.parse(f"{_AFTER_DEFINITION}({name!r})").body
+        defined = getattr(statement, "name", None)
+        tree.body += [statement, *(call_of(each) for each in hooks if hooks[each] == defined)]
+    tree.body += map(call_of, hooks)
     return compile(tree, path, "exec", dont_inherit=True)
 
 
 def leave_out_of_latency() -> None:
-    """An import on first use is warm-up, as is waiting for another thread's."""
+    """An import on first use is warm-up, as is waiting for another thread's.
+
+    Python has no public hook for this. On a version that lacks these two, imports count as latency.
+    """
     machinery = importlib._bootstrap
     for name in ("_find_and_load", "_lock_unlock_module"):
-        setattr(machinery, name, _as_warm_up(getattr(machinery, name)))
+        if hasattr(machinery, name):
+            setattr(machinery, name, _as_warm_up(getattr(machinery, name)))
 
 
 def _as_warm_up(step: Callable[..., Any]) -> Callable[..., Any]:

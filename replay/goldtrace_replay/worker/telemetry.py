@@ -25,9 +25,10 @@ def keep_span(span: Span) -> None:
 
 def silence_exporters() -> None:
     imports.after_import("opentelemetry.sdk.trace.export", _divert_spans)
-    imports.after_each_import(
-        lambda name, _: name.startswith("opentelemetry.exporter."), _disable_exporters
-    )
+    for protocol in ("http", "grpc"):
+        for signal in ("trace", "metric", "_log"):
+            module = f"opentelemetry.exporter.otlp.proto.{protocol}.{signal}_exporter"
+            imports.after_import(module, _disable_exporters)
 
 
 def _divert_spans(module: ModuleType) -> None:
@@ -42,7 +43,7 @@ def _divert_spans(module: ModuleType) -> None:
 
 
 def _disable_exporters(module: ModuleType) -> None:
-    """Those of logs and metrics too, and any behind a span processor of the app's own."""
+    """This covers logs and metrics, and spans behind a processor of the app's own."""
     for name, exporter in vars(module).items():
         if name.endswith("Exporter") and getattr(exporter, "__module__", "") == module.__name__:
             exporter.export = lambda *_args, **_kwargs: None
