@@ -1,12 +1,14 @@
 """Datasets as the terminal shows them."""
 
-from goldtrace_cli.output import local_time, note, plain, print_table, say
+from goldtrace_cli.output import local_time, note, plain, print_table, say, short_id
+from goldtrace_curation.selection import name_selection
 from goldtrace_schemas.api.datasets import (
     Coverage,
     DatasetChange,
     DatasetDetail,
     DatasetDiff,
     DatasetVersion,
+    PromotionPreview,
     StoredCase,
     Tally,
 )
@@ -37,10 +39,29 @@ def print_versions(versions: list[DatasetVersion]) -> None:
     )
 
 
+def print_preview(preview: PromotionPreview) -> None:
+    rows = [
+        [
+            plain(step.kind.replace("_", " "), _SIGNS.get(step.kind, ("", "dim"))[1]),
+            short_id(step.trace_id),
+            one_line(step.input_preview or "", 50),
+            "\n".join([step.reason, *step.cautions]),
+        ]
+        for step in preview.steps
+    ]
+    if rows:
+        print_table(["Would be", "Trace", "Input", "Why"], rows)
+    counts = [preview.added, preview.changed, preview.removed, preview.left_out]
+    if unlisted := sum(counts) - len(rows):
+        say(f"… and {unlisted} more, which --dry-run --json lists.", "dim")
+    say(f"{preview.name} takes reviewed traces of {name_selection(preview.selection)}.")
+    say("{} to add, {} to change, {} to remove, {} left out.".format(*counts))
+
+
 def print_change(change: DatasetChange) -> None:
     cases = counted(change.cases, "case")
     if change.created:
-        say(f"{_label(change)}: {cases} ({_tally(change)})")
+        say(f"{_label(change)}: {cases} ({_tally(change) or 'only its filters changed'})")
     else:
         say(f"Nothing changed: {_label(change)} is still the newest, with {cases}")
 

@@ -2,6 +2,7 @@
 
 import getpass
 import json
+import re
 import subprocess
 from collections.abc import Callable
 from contextlib import suppress
@@ -62,11 +63,32 @@ def read_expected(text: str) -> Any:
     try:
         return json.loads(text, parse_constant=str)
     except (ValueError, RecursionError) as error:
-        if text.lstrip().startswith(("{", "[")):
+        if text.lstrip().startswith(("{", "[")) or looks_like_broken_json(text):
             raise click.BadParameter(
                 f"this is not valid JSON ({error}). To mean it as text, put it in double quotes."
             ) from error
         return text
+
+
+def looks_like_broken_json(text: str) -> bool:
+    """True for text that opens or closes like JSON, and is not."""
+    if not re.match(r"""\s*(\{\s*["']|\[\s*["{\[]|"[^"\n]*"\s*:.*[}\]]\s*$)""", text, re.DOTALL):
+        return False
+    try:
+        json.loads(text)
+    except (ValueError, RecursionError):
+        return True
+    return False
+
+
+def read_actions(text: str) -> list[Any]:
+    """Takes one action, or a list of them. The server checks their fields."""
+    actions = read_expected(text)
+    if not isinstance(actions, dict | list):
+        raise click.BadParameter(
+            """write [{"name": "refund", "arguments": {"amount": 41.5}}], or [] for no writes."""
+        )
+    return actions if isinstance(actions, list) else [actions]
 
 
 output_option = click.option(
@@ -89,6 +111,12 @@ expected_option = click.option(
     type=read_expected,
     metavar="JSON|TEXT",
     help="The output that would have been right.",
+)
+actions_option = click.option(
+    "--expected-actions",
+    type=read_actions,
+    metavar="JSON",
+    help="""The right writes: [{"name": …, "arguments": …}], or [] for none.""",
 )
 behavior_option = click.option(
     "--expected-behavior",

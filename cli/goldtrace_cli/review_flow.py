@@ -7,14 +7,13 @@ import click
 
 from goldtrace.client import connect
 from goldtrace.client.reviews import RemarkFields
-from goldtrace_cli.options import read_expected
 from goldtrace_cli.output import console, note, plain
+from goldtrace_cli.review_editing import ask, ask_for_actions, ask_for_output, edit_output
 from goldtrace_cli.review_screen import print_disagreement, print_keys, print_offer
 from goldtrace_schemas.api.reviews import Offer
 from goldtrace_schemas.case import ReviewVerdict
 from goldtrace_schemas.errors import ConflictError, GoldtraceError
 from goldtrace_schemas.trace import Trace
-from goldtrace_schemas.wording import as_text, one_line
 
 _VERDICTS: dict[str, ReviewVerdict] = {"a": "approved", "r": "rejected"}
 
@@ -66,28 +65,32 @@ class ReviewFlow:
             case "a" | "r":
                 self._review(trace, _VERDICTS[key], self._remarks)
             case "c":
-                self._correct(trace, _ask_for_output(trace.output))
+                self._correct(trace, ask_for_output(trace.output))
             case "e":
-                self._correct(trace, _edit_output(trace.output))
+                self._correct(trace, edit_output(trace.output))
             case "s":
                 self._skip(trace)
+            case "w":
+                self._remarks["expected_actions"] = [dict(a) for a in ask_for_actions(trace)]
             case "b":
-                self._remarks["expected_behavior"] = _ask("A good answer") or None
+                self._remarks["expected_behavior"] = ask("A good answer") or None
             case "n":
-                self._remarks["note"] = _ask("Note") or None
+                self._remarks["note"] = ask("Note") or None
             case "t":
-                tags = _ask("Tags, with commas between").split(",")
-                self._remarks["tags"] = [tag.strip() for tag in tags if tag.strip()]
+                tags = ask("Tags, with commas between").split(",")
+                self._remarks["add_tags"] = [tag.strip() for tag in tags if tag.strip()]
             case "!":
                 self._remarks["critical"] = not self._remarks.get("critical")
             case "v":
                 print_offer(offer, whole=True)
 
     def _correct(self, trace: Trace, expected: Any) -> None:
-        if expected in (None, trace.output):
-            note("The output is unchanged, so nothing was saved.")
-        else:
+        if expected not in (None, trace.output):
             self._review(trace, "corrected", {**self._remarks, "expected": expected})
+        elif "expected_actions" in self._remarks:
+            self._review(trace, "corrected", self._remarks)
+        else:
+            note("The output is unchanged, so nothing was saved.")
 
     def _review(self, trace: Trace, verdict: ReviewVerdict, remarks: RemarkFields) -> None:
         with connect() as client:
@@ -137,31 +140,3 @@ class ReviewFlow:
             note("Nothing is left to review.")
         else:
             note("Nothing new is left to review. --near-duplicates offers the rest.")
-
-
-def _ask(question: str) -> str:
-    answer: str = click.prompt(plain(question).plain, default="", show_default=False)
-    return answer.strip()
-
-
-def _ask_for_output(output: Any) -> Any:
-    if not isinstance(output, dict) or not output:
-        return _typed_like(output, _ask("Expected output"))
-    note("Type the right value of each field; Enter keeps it.")
-    return {
-        name: _typed_like(value, _ask(f"  {one_line(name, 40)} [{one_line(value, 60)}]"))
-        for name, value in output.items()
-    }
-
-
-def _edit_output(output: Any) -> Any:
-    text = "" if output is None else as_text(output, indent=2)
-    edited = click.edit(text, extension=".txt" if isinstance(output, str) else ".json")
-    return output if (edited or "").strip() == text.strip() else _typed_like(output, edited or "")
-
-
-def _typed_like(value: Any, typed: str) -> Any:
-    """Text stays text, even if it looks like a number."""
-    if not typed.strip():
-        return value
-    return typed.strip() if isinstance(value, str) else read_expected(typed.strip())

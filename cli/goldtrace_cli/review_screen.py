@@ -23,6 +23,7 @@ _KEYS = {
     "s": "skip",
     "u": "undo",
     "q": "quit",
+    "w": "actions",
     "b": "behaviour",
     "n": "note",
     "t": "tags",
@@ -65,7 +66,11 @@ def print_offer(offer: Offer, *, whole: bool = False) -> None:
 
 
 def print_keys(remarks: Mapping[str, object], *, has_trace: bool) -> None:
-    if pending := [f"{name}: {one_line(value, 60)}" for name, value in remarks.items() if value]:
+    # An empty list of actions says something: that nothing may be written.
+    given = {name: it for name, it in remarks.items() if it or name == "expected_actions"}
+    if pending := [
+        f"{name.removeprefix('add_')}: {one_line(it, 60)}" for name, it in given.items()
+    ]:
         console().print(plain(f"With the next verdict: {'; '.join(pending)}", "cyan"))
     keys = [
         Text.assemble((key, "bold cyan"), f" {action}")
@@ -79,6 +84,11 @@ def remarks_line(review: ShownReview) -> str:
     parts = [f"{review.reviewer} {review.verdict}"]
     if review.expected is not None:
         parts.append(f"expects {one_line(review.expected, 120)}")
+    if review.expected_actions is not None:
+        actions = [
+            f"{each.name} {one_line(each.arguments, 120)}" for each in review.expected_actions
+        ]
+        parts.append(f"expects {' and '.join(actions) or 'no writes'}")
     parts += [one_line(text, 120) for text in (review.expected_behavior, review.note) if text]
     return "; ".join(parts)
 

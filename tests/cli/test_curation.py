@@ -12,6 +12,7 @@ from goldtrace_schemas.api.reviews import Offer
 from tests.curation.spans import workflow_spans
 from tests.support.cli import invoke, invoke_json
 from tests.support.server import local
+from tests.web.chats import assistant, called, turn_spans, user
 
 
 @pytest.fixture
@@ -55,6 +56,50 @@ def test_from_review_to_export_and_back(trace_ids, tmp_path):
     assert [each["version"] for each in invoke_json("dataset", "list", "leads")] == [4, 3, 2, 1]
 
 
+@pytest.fixture
+def turn_ids(home, monkeypatch):
+    monkeypatch.setenv("GOLDTRACE_REVIEWER", "first")
+    said = [user("Refund me"), *called("send_refund", {"amount": 4150}, "ok"), assistant("Done")]
+    traces = turn_spans([*said, user("Thanks"), assistant("Bye")], "chat")
+    with local(home) as collector:
+        collector.add([span for spans in traces for span in spans])
+        monkeypatch.setattr("goldtrace.client._open_home", lambda: nullcontext(collector.http))
+        yield [spans[0].trace_id for spans in traces]
+
+
+def test_a_conversation_is_corrected_approved_previewed_and_promoted(turn_ids):
+    right = [{"name": "send_refund", "arguments": {"amount": 41.5}}]
+    invoke("review", "correct", turn_ids[0], "--expected-actions", json.dumps(right), "--tag", "a")
+    assert (
+        invoke("review", "approve", "--conversation", "chat").stdout == "1 corrected, 1 approved\n"
+    )
+    [marked] = invoke_json("review", "mark", turn_ids[0], "--tag", "b", "--critical")
+    assert (marked["status"], marked["tags"], marked["critical"]) == ("corrected", ["a", "b"], True)
+    [marked] = invoke_json("review", "mark", turn_ids[0], "--untag", "a", "--not-critical")
+    assert (marked["tags"], marked["critical"]) == (["b"], False)
+
+    shown = invoke("dataset", "promote", "d", "--conversation", "chat", "--dry-run").stdout
+    assert "2 to add, 0 to change" in shown and "Refund me" in shown
+    assert invoke_json("dataset", "list") == []
+    invoke("dataset", "promote", "d")
+    cases = [item["case"] for item in invoke_json("dataset", "show", "d")["items"]]
+    [case] = [each for each in cases if each["expected_actions"] == right]
+    invoke("dataset", "edit", "d@1", case["id"], "--expected-actions", "[]")
+    late = invoke("dataset", "edit", "d@1", case["id"], "--expected-actions", json.dumps(right))
+    assert "has changed this case (expected_actions)" in late.stderr
+
+
+def test_actions_are_corrected_key_by_key(turn_ids, monkeypatch):
+    invoke("review", "approve", turn_ids[1])
+    keys, answers = iter("wcq"), iter(["c", "41.5", "", ""])
+    monkeypatch.setattr("click.getchar", lambda: next(keys))
+    monkeypatch.setattr("click.prompt", lambda *_, **__: next(answers))
+    ReviewFlow("first", workflow=None, repeats=True).run()
+    [corrected] = invoke_json("review", "list", "--status", "corrected")
+    [action] = corrected["reviews"][0]["expected_actions"]
+    assert action == {"name": "send_refund", "arguments": {"amount": 41.5}}
+
+
 def test_import_maps_columns_and_says_what_it_could_not_place(tmp_path):
     (tmp_path / "qa.jsonl").write_text('{"q": "Hi", "a": "Hello", "source": "mail"}')
     columns = ["--column", "input=q", "--column", "expected=a"]
@@ -66,6 +111,9 @@ def test_import_maps_columns_and_says_what_it_could_not_place(tmp_path):
     ("arguments", "message"),
     [
         (["review", "correct", "abc", "--expected", "{label: x}"], "not valid JSON"),
+        (["review", "correct", "abc", "--expected", '"label": "x"}'], "not valid JSON"),
+        (["review", "correct", "abc", "--expected-actions", "refund"], "[] for no writes"),
+        (["review", "mark", "abc"], "Give --tag"),
         (["dataset", "promote", "a/b"], "does not name a dataset"),
         (["dataset", "import", "a", "missing.jsonl"], "No such file"),
         (["dataset", "import", "a", "b.jsonl", "--column", "input"], "FIELD=HEADER"),

@@ -64,6 +64,17 @@ def edit_as_json(page):
     return page.get_by_label("Expected output")
 
 
+def review(server, trace_id, verdict, reviewer="A", **remarks):
+    body = {"trace_ids": [trace_id], "verdict": verdict, "reviewer": reviewer, **remarks}
+    server.api.post("/reviews", body)
+
+
+def push(page, name):
+    """Clicks the button with this name, and waits until its work is done."""
+    page.get_by_role("button", name=name).click()
+    page.locator("body:not([aria-busy])").wait_for()
+
+
 def press(page, key):
     """Keys are ignored while the last one is at work, so this waits for it."""
     page.keyboard.press(key)

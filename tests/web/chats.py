@@ -8,6 +8,10 @@ from goldtrace_schemas import attributes as names
 from goldtrace_schemas.span import Span
 
 STEP_NS = 400_000_000
+PIXEL = (
+    "data:image/png;base64,iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk"
+    "+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
+)
 WRITING = ("book_", "cancel_", "update_", "send_")
 
 

@@ -219,6 +219,8 @@ def test_a_canary_is_promoted_and_rolled_back_by_hand(page, server):
 def test_with_keys_on_the_app_signs_in_keeps_to_the_key_s_scope_and_signs_out(browser, home):
     with Server(home) as server, watched_page(browser, server.url) as page:
         ingest(server, workflow_spans("Only for the team"))
+        server.http.post("/api/v1/datasets/kept/import", content='{"id": "c", "input": "Hi"}')
+        server.api.post("/canaries/live/start", {"force": True, "version": "v2"})
         secret = invoke_json("keys", "create", "--scope", "read")["key"]
         known_as(page, "viewer")
         page.goto("/traces?workflow=support")
@@ -230,9 +232,13 @@ def test_with_keys_on_the_app_signs_in_keeps_to_the_key_s_scope_and_signs_out(br
         page.get_by_role("link", name="Only for the team").click()
         page.wait_for_url("/traces/*")
         expect(page.locator(".read-only")).to_contain_text("the write scope")
+        address = page.url
+        for elsewhere in ("/datasets/kept/case?id=c", "/canaries/live", "/review", address):
+            page.goto(elsewhere)
+            assert page.locator("main button").count() == 0, elsewhere
+            assert "has stopped" not in page.content()
 
         # The cookie is not sent along with a link from elsewhere.
-        address = page.url
         page.goto(f"data:text/html,<a href={address}>A link in a chat</a>")
         page.get_by_role("link").click()
         page.get_by_role("button", name="default · viewer read only").click()
@@ -246,4 +252,4 @@ def test_without_keys_the_project_is_chosen_in_the_app(page):
     page.get_by_label("Project").fill("untouched")
     page.keyboard.press("Enter")
     expect(page.get_by_role("button", name="untouched")).to_be_visible()
-    expect(page.get_by_text("No traces yet")).to_be_visible()
+    expect(page.locator(".empty pre")).to_contain_text('project="untouched"')

@@ -93,7 +93,7 @@ def plant(server, folder):
 
 def test_markup_is_text_on_every_page_and_none_outgrows_a_phone(page, server, tmp_path):
     known_as(page, TAG)
-    page.set_viewport_size({"width": 380, "height": 700})
+    page.set_viewport_size({"width": 375, "height": 700})
     for address in plant(server, tmp_path):
         page.goto(address)
         if address.startswith("/review?"):

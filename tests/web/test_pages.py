@@ -12,6 +12,7 @@ from tests.curation.spans import workflow_spans
 from tests.support.server import local
 from tests.support.spans import trace_id, trace_spans
 from tests.traces.captures import CAPTURES
+from tests.web.chats import assistant, called, turn_spans, user
 
 
 @pytest.fixture
@@ -38,6 +39,8 @@ def test_empty_pages_say_what_to_do_next(collector):
         "/traces?search=x": "clear the filters",
         "/review": "goldtrace.init(",
         "/reviews": "The queue",
+        "/reviews/skipped": "Nothing is skipped",
+        "/conversations": "goldtrace.annotate(",
         "/datasets": "goldtrace dataset import",
         "/runs": "goldtrace replay",
         "/canaries": "goldtrace canary start",
@@ -55,6 +58,8 @@ def test_a_bad_address_gets_a_page_that_names_the_problem(collector):
         ("/runs?offset=-1", 400, "offset:"),
         ("/datasets/a.b", 400, "does not name a dataset"),
         ("/datasets/absent/diff", 404, "absent"),
+        ("/conversation?id=absent", 404, "No stored trace has the conversation absent"),
+        ("/promotion?request=1", 400, "request:"),
         ("/runs/absent", 404, "absent"),
         ("/canaries/absent", 404, "absent"),
         ("/nowhere", 404, "Nothing is here"),
@@ -112,6 +117,44 @@ def test_odd_and_huge_values_are_shown_within_bounds(collector):
     ):
         assert text in words(page)
     assert "Too long to edit here" in page
+    assert "more spans" not in read(collector, f"/traces/{whole_id}?whole=spans")
+
+
+def test_each_model_call_shows_only_what_is_new(collector):
+    [spans] = turn_spans([user("Find it"), *called("find", {}, "Here"), assistant("Found")], "c")
+    collector.add(spans)
+    page = read(collector, f"/traces/{spans[0].trace_id}/spans/{spans[-1].span_id}")
+    repeated, _, new = page.partition("Attributes")[0].rpartition("</details>\n<div")
+    assert "2 messages that an earlier step had too" in repeated and "Find it" in repeated
+    assert "Find it" not in new and "Here" in new and "Found" in new
+
+
+def test_search_forgives_spacing_and_quotes_and_reads_only_what_was_recorded(collector):
+    texts = ["I can't reset my password", "It won\u2019t\u00a0start", 'Say "hi"\nnow', "Order 4521"]
+    spans = [span for text in texts for span in workflow_spans(text)]
+    usage = {"gen_ai.usage.input_tokens": 4521}
+    times = {"start_ns": 1_764_521_000_000_000_000, "end_ns": 1_764_521_000_000_000_001}
+    elsewhere = {"attributes": usage, "resource": {"process.pid": 4521, "host": "a}4521"}}
+    collector.add([*spans, Span("4521" * 8, "4521" * 4, name="chat", **times, **elsewhere)])
+    for search, found in {
+        "reset my password ": texts[:1],
+        " reset  my": texts[:1],
+        "CAN\u2019T": texts[:1],
+        "won't start": texts[1:2],
+        "\u201chi\u201d now": texts[2:3],
+        "4521": texts[3:],
+        "4521" * 8: [""],
+    }.items():
+        listed = collector.api.get("/traces", search=search)["traces"]
+        assert [each["input_preview"].split() for each in listed] == [t.split() for t in found], (
+            search
+        )
+
+
+def test_with_keys_on_the_empty_page_says_which_key_to_make(collector):
+    secret = collector.api.post("/keys", {"project": "shop", "scopes": ["read"]})["key"]
+    page = collector.http.get("/", headers={"Authorization": f"Bearer {secret}"}).text
+    assert "keys create --project shop --scope ingest" in page and "GOLDTRACE_API_KEY" in page
 
 
 def test_clocks_far_from_now_leave_the_overview_on_real_traffic(collector):

@@ -1,5 +1,6 @@
 """`goldtrace dataset`"""
 
+import sys
 from pathlib import Path
 from typing import IO, Any
 
@@ -9,6 +10,7 @@ from goldtrace.client import connect
 from goldtrace_cli import dataset_tables
 from goldtrace_cli.options import (
     LISTED,
+    actions_option,
     behavior_option,
     expected_option,
     limit_option,
@@ -16,10 +18,13 @@ from goldtrace_cli.options import (
     reviewer_option,
 )
 from goldtrace_cli.output import json_option, note, print_json
+from goldtrace_cli.turns import conversation_turns
 from goldtrace_curation.formats import WRITERS, read_cases, write_cases
 from goldtrace_curation.reference import Reference, parse_name, parse_reference
 from goldtrace_curation.source import load_stored
 from goldtrace_schemas.api.datasets import DatasetChange
+
+_MOST_STEPS = 10_000
 
 _name = click.argument("name", type=parse_name)
 _reference = click.argument("reference", metavar="NAME[@N]", type=parse_reference)
@@ -41,12 +46,39 @@ def dataset() -> None:
     help="Take this workflow's traces; '*' takes all. Repeatable, and remembered.",
 )
 @click.option("--tag", help="Take only traces or reviews with this tag. Remembered; '' forgets it.")
+@click.option("--conversation", metavar="ID", help="Consider only its turns, this once.")
+@click.option("--dry-run", is_flag=True, help="Show what would happen and why, and stop.")
+@click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
 @reviewer_option
 @json_option
-def promote(name: str, reviewer: str, as_json: bool, **selection: Any) -> None:
-    """Put approved and corrected traces in the next version."""
+def promote(
+    name: str,
+    conversation: str | None,
+    dry_run: bool,
+    yes: bool,
+    reviewer: str,
+    as_json: bool,
+    **filters: Any,
+) -> None:
+    """Put approved and corrected traces in the next version.
+
+    In a terminal it first shows what will be added, changed, removed and left out, and asks.
+    """
+    if conversation is not None:
+        filters["trace_ids"] = conversation_turns(conversation)
+    asks = sys.stdin.isatty() and sys.stdout.isatty() and not (yes or as_json)
+    if dry_run or asks:
+        with connect() as client:
+            limit = _MOST_STEPS if as_json else LISTED
+            preview = client.datasets.preview_promotion(name, limit=limit, **filters)
+        (print_json if as_json else dataset_tables.print_preview)(preview)
+        if dry_run:
+            return
+        if preview.makes_version:
+            click.confirm(f"Make {name}@{preview.version + 1}?", default=True, abort=True)
+        filters["plan"] = preview.plan
     with connect() as client:
-        change = client.datasets.promote(name, author=reviewer, **selection)
+        change = client.datasets.promote(name, author=reviewer, **filters)
     _announce(change, as_json)
 
 
@@ -149,21 +181,29 @@ def diff(reference: Reference, later: Reference | None, limit: int | None, as_js
 
 
 @dataset.command()
-@_name
+@_reference
 @click.argument("case_id", metavar="CASE")
 @expected_option
+@actions_option
 @behavior_option
 @click.option("--tag", "tags", multiple=True, help="Replaces the case's tags. Repeatable.")
 @click.option("--critical/--not-critical", default=None, help="Whether the case is critical.")
 @reviewer_option
 @json_option
-def edit(name: str, case_id: str, reviewer: str, as_json: bool, **given: Any) -> None:
-    """Change one case, in a new version."""
+def edit(reference: Reference, case_id: str, reviewer: str, as_json: bool, **given: Any) -> None:
+    """Change one case, in a new version.
+
+    With NAME@N, it refuses to overwrite a change that was made after version N.
+    """
     changes = {field: value for field, value in given.items() if value not in (None, ())}
     if not changes:
-        raise click.UsageError("Give --expected, --expected-behavior, --tag or --critical.")
+        raise click.UsageError(
+            "Give --expected, --expected-actions, --expected-behavior, --tag or --critical."
+        )
     with connect() as client:
-        change = client.datasets.edit(name, case_id, changes, author=reviewer)
+        change = client.datasets.edit(
+            reference.name, case_id, changes, version=reference.version, author=reviewer
+        )
     _announce(change, as_json)
 
 

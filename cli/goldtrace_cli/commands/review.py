@@ -10,6 +10,7 @@ import click
 from goldtrace.client import connect
 from goldtrace_cli.options import (
     LISTED,
+    actions_option,
     behavior_option,
     expected_option,
     limit_option,
@@ -20,18 +21,23 @@ from goldtrace_cli.options import (
 from goldtrace_cli.output import json_option, note, print_json, print_table, short_id
 from goldtrace_cli.review_flow import ReviewFlow
 from goldtrace_cli.review_screen import print_disagreement, print_offer, remarks_line
+from goldtrace_cli.turns import conversation_turns
 from goldtrace_schemas.api.reviews import ReviewStatus, TraceReviews
 from goldtrace_schemas.wording import one_line
 
 _trace_ids = click.argument("trace_ids", metavar="ID...", nargs=-1, required=True)
-_verdict_options = together(
-    behavior_option,
+_mark_options = together(
     note_option,
-    click.option("--tag", "tags", multiple=True, help="A tag for the case. Repeatable."),
-    click.option("--critical", is_flag=True, help="Mark the case as critical."),
-    click.option("--resolve", is_flag=True, help="Overrule reviewers who disagree."),
+    click.option("--tag", "add_tags", multiple=True, help="Add a tag for the case. Repeatable."),
+    click.option("--untag", "remove_tags", multiple=True, help="Take a tag off. Repeatable."),
+    click.option("--critical/--not-critical", default=None, help="Whether the case is critical."),
     reviewer_option,
     json_option,
+)
+_verdict_options = together(
+    behavior_option,
+    click.option("--resolve", is_flag=True, help="Overrule reviewers who disagree."),
+    _mark_options,
 )
 
 
@@ -70,19 +76,27 @@ def next_trace(as_json: bool, **request: Any) -> None:
 
 
 @review.command()
-@_trace_ids
+@click.argument("trace_ids", metavar="[ID]...", nargs=-1)
+@click.option(
+    "--conversation", metavar="ID", help="Approve each of its turns that has no verdict yet."
+)
 @_verdict_options
-def approve(as_json: bool, **given: Any) -> None:
-    """Accept each trace's output as the expected one."""
-    _give({"verdict": "approved", **given}, as_json)
+def approve(trace_ids: list[str], conversation: str | None, as_json: bool, **given: Any) -> None:
+    """Accept what each trace said and did as what is expected."""
+    if bool(trace_ids) == (conversation is not None):
+        raise click.UsageError("Give trace ids, or --conversation.")
+    if conversation is not None:
+        trace_ids, given["only_unreviewed"] = conversation_turns(conversation), True
+    _give({"verdict": "approved", "trace_ids": trace_ids, **given}, as_json)
 
 
 @review.command()
 @click.argument("trace_id", metavar="ID")
 @expected_option
+@actions_option
 @_verdict_options
 def correct(trace_id: str, as_json: bool, **given: Any) -> None:
-    """Say what the output should have been, which makes a regression case."""
+    """Say what the output or the actions should have been, which makes a regression case."""
     _give({"verdict": "corrected", "trace_ids": [trace_id], **given}, as_json)
 
 
@@ -93,6 +107,16 @@ def correct(trace_id: str, as_json: bool, **given: Any) -> None:
 def reject(as_json: bool, **given: Any) -> None:
     """Keep traces out of datasets. With a better answer, this is a correction."""
     _give({"verdict": "rejected", **given}, as_json)
+
+
+@review.command()
+@_trace_ids
+@_mark_options
+def mark(as_json: bool, **given: Any) -> None:
+    """Change tags, the note or the critical mark, and leave the verdict as it is."""
+    if all(given[name] in (None, ()) for name in ("note", "add_tags", "remove_tags", "critical")):
+        raise click.UsageError("Give --tag, --untag, --note, --critical or --not-critical.")
+    _give(given, as_json)
 
 
 @review.command()
@@ -137,7 +161,11 @@ def list_reviews(as_json: bool, **wanted: Any) -> None:
     note(_tally(page.counts) or "Nothing is reviewed yet. Start with `goldtrace review next`.")
 
 
-def _give(request: dict[str, Any], as_json: bool) -> None:
+def _give(options: dict[str, Any], as_json: bool) -> None:
+    """Sends only the options that were given, so that the rest of an earlier review stays."""
+    request = {name: value for name, value in options.items() if value not in (None, ())}
+    if request.get("critical") is False:
+        request["remove_critical"] = True
     with connect() as client:
         traces = client.reviews.give(**request)
     _print_outcome(traces, as_json)

@@ -44,7 +44,8 @@ class TurnReader:
         self._items = []
         messages, rest = split_chat(trace.input)
         thread = _thread_within(trace)
-        if (rest := _without_labels(rest, trace)) is not None and (messages or thread):
+        rest = _without_labels(rest, trace)
+        if rest is not None and (messages or thread) and all(m.content != rest for m in thread):
             self._add_unseen([Speech("input", rest)])
         if not messages and not thread and trace.llm_calls:
             prompt = Transcript().read(trace.llm_calls[0].messages[:2])

@@ -13,6 +13,7 @@ from goldtrace_schemas.api.datasets import (
     DatasetDiff,
     DatasetList,
     DatasetVersion,
+    PromotionPreview,
     StoredCase,
     VersionList,
 )
@@ -67,28 +68,68 @@ class Datasets(Section):
         )
         return parse(DatasetChange, reply.json())
 
+    def preview_promotion(
+        self,
+        name: str,
+        *,
+        workflows: Sequence[str] = (),
+        tag: str | None = None,
+        trace_ids: Sequence[str] | None = None,
+        limit: int = 50,
+    ) -> PromotionPreview:
+        """Say what `promote` would do and why, with up to `limit` steps of each kind."""
+        reply = self._api.request(
+            "POST",
+            f"/api/v1{_path(name, '/promote/preview')}",
+            params={"limit": limit},
+            json={"workflows": workflows, "tag": tag, "trace_ids": trace_ids},
+        )
+        return parse(PromotionPreview, reply.json())
+
     def promote(
         self,
         name: str,
         *,
         workflows: Sequence[str] = (),
         tag: str | None = None,
+        trace_ids: Sequence[str] | None = None,
+        plan: str | None = None,
         author: str | None = None,
     ) -> DatasetChange:
-        """Take in reviewed traces. The filters are remembered, and an empty tag drops that one."""
-        return self._change(name, "/promote", workflows=workflows, tag=tag, author=author)
+        """Take in reviewed traces. The filters are remembered, and an empty tag drops that one.
+
+        `trace_ids` narrows this one promotion. With the `plan` of a preview, it does exactly what
+        that showed, or raises `ConflictError`.
+        """
+        filters = {"workflows": workflows, "tag": tag, "trace_ids": trace_ids}
+        return self._change(name, "/promote", **filters, plan=plan, author=author)
 
     def edit(
-        self, name: str, case_id: str, changes: Mapping[str, Any], *, author: str | None = None
+        self,
+        name: str,
+        case_id: str,
+        changes: Mapping[str, Any],
+        *,
+        version: int | None = None,
+        author: str | None = None,
     ) -> DatasetChange:
-        """Set the fields of a case that `changes` names."""
-        return self._change(name, "/edit", id=case_id, changes=dict(changes), author=author)
+        """Set the fields of a case that `changes` names.
+
+        Raises `ConflictError` if someone has changed one of them since `version`.
+        """
+        edit = {"id": case_id, "changes": dict(changes)}
+        return self._change(name, "/edit", **edit, version=version, author=author)
 
     def remove(
-        self, name: str, case_ids: Sequence[str], *, author: str | None = None
+        self,
+        name: str,
+        case_ids: Sequence[str],
+        *,
+        version: int | None = None,
+        author: str | None = None,
     ) -> DatasetChange:
-        """Leave cases out. Promotion does not bring them back."""
-        return self._change(name, "/remove", ids=case_ids, author=author)
+        """Leave cases out, unless one has changed since `version`. Promotion keeps them out."""
+        return self._change(name, "/remove", ids=case_ids, version=version, author=author)
 
     def _change(self, name: str, action: str, **request: Any) -> DatasetChange:
         return parse(DatasetChange, self._api.post(_path(name, action), request))

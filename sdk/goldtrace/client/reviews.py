@@ -13,32 +13,45 @@ from goldtrace_schemas.api.reviews import (
     ReviewStatus,
     TraceReviews,
 )
-from goldtrace_schemas.case import ReviewVerdict
+from goldtrace_schemas.case import Action, ReviewVerdict
 
 
 class RemarkFields(TypedDict, total=False):
-    """What a reviewer may add to a verdict."""
+    """What a reviewer may add to a verdict. What is left out stays as in their last review."""
 
     note: str | None
     expected: Any
     expected_behavior: str | None
+    expected_actions: Sequence[Action | Mapping[str, Any]] | None
     tags: Sequence[str]
+    add_tags: Sequence[str]
+    remove_tags: Sequence[str]
     critical: bool
+    remove_critical: bool
 
 
 class Reviews(Section):
     def give(
         self,
         trace_ids: Sequence[str],
-        verdict: ReviewVerdict,
+        verdict: ReviewVerdict | None = None,
         *,
         reviewer: str,
         resolve: bool = False,
+        only_unreviewed: bool = False,
         **remarks: Unpack[RemarkFields],
     ) -> list[TraceReviews]:
-        """Give traces a verdict, in place of this reviewer's last. `resolve` overrules others."""
-        request = {"trace_ids": trace_ids, "verdict": verdict, "reviewer": reviewer}
-        reply = self._api.post("/reviews", {**request, "resolve": resolve, **remarks})
+        """Revise this reviewer's review of traces. Without a verdict, the verdict stays.
+
+        `resolve` overrules other reviewers. With `only_unreviewed`, a trace that has a verdict
+        keeps it.
+        """
+        request = {"trace_ids": trace_ids, "verdict": verdict, "reviewer": reviewer, **remarks}
+        if actions := remarks.get("expected_actions"):
+            request["expected_actions"] = [dict(action) for action in actions]
+        reply = self._api.post(
+            "/reviews", {**request, "resolve": resolve, "only_unreviewed": only_unreviewed}
+        )
         return parse(Reviewed, reply).traces
 
     def undo(self, trace_id: str | None = None, *, reviewer: str) -> list[TraceReviews]:
@@ -73,6 +86,10 @@ class Queue(Section):
     def skip(self, reviewer: str, trace_id: str) -> None:
         """Stop handing this trace to this reviewer. Others still get it."""
         self._api.post("/queue/skip", {"reviewer": reviewer, "trace_id": trace_id})
+
+    def unskip(self, trace_ids: Sequence[str]) -> None:
+        """Put traces back in the queue of whoever skipped them."""
+        self._api.post("/queue/unskip", {"trace_ids": trace_ids})
 
     def release(self, reviewer: str) -> None:
         """Put the reviewer's leased trace back in the queue."""
