@@ -1,6 +1,8 @@
 """The ladder from freeze to verdict. No rung may turn a broken candidate into a PASS."""
 
 import json
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -302,3 +304,38 @@ def test_a_stored_case_that_was_not_captured_whole_is_unscored(tmp_path):
     statuses = {each.id: each.status for each in run.cases}
     assert statuses == {"whole": "pass", "large": "unscored", "object": "unscored"}
     assert code(run) == 3
+
+
+SQLITE = """
+    import sqlite3, goldtrace
+
+    @goldtrace.tool
+    def tier(id):
+        with sqlite3.connect("shop.db") as db:
+            return db.execute("SELECT tier FROM customers WHERE id = ?", [id]).fetchone()
+
+    @goldtrace.tool
+    def visit(id):
+        with sqlite3.connect("shop.db") as db:
+            db.execute("UPDATE customers SET visits = visits + 1 WHERE id = ?", [id])
+
+    def run(id):
+        visit(id)
+        return tier(id)[0]
+"""
+
+
+def test_a_changed_statement_on_a_local_database_blocks(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "shop.db")) as db, db:
+        db.execute("CREATE TABLE customers (id, tier, visits)")
+        db.executemany("INSERT INTO customers VALUES (?, ?, 0)", [(n, f"t{n}") for n in range(10)])
+    before = (tmp_path / "shop.db").read_bytes()
+    cases = [
+        recorded(n, f"t{n}", call("visit", {"id": n}), call("tier", {"id": n}, [f"t{n}"]))
+        for n in range(10)
+    ]
+    project = frozen(tmp_path, SQLITE, cases, allow_paths=[])
+    project.edit("app.py", "FROM customers WHERE id = ?", "FROM customers WHERE id <= ?")
+    run = project.replay()
+    assert (run.verdict, run.rungs) == ("block", {"local": 10, "recording": 10})
+    assert (tmp_path / "shop.db").read_bytes() == before
