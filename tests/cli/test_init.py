@@ -26,7 +26,7 @@ def test_the_starter_passes_against_its_frozen_baseline_and_blocks_once_broken(p
     assert invoke("replay", "--dry-run").exit_code == 0
     passed = invoke_json("replay")
     assert (passed["verdict"], passed["baseline_kind"]) == ("pass", "frozen")
-    assert [rule["checked"] for rule in passed["rules"] if rule["kind"] == "cost"] == [True]
+    assert {"schema", "golden"} <= {rule["name"] for rule in passed["rules"] if rule["blocking"]}
 
     app = project / "starter_app.py"
     app.write_text(app.read_text().replace('"password", ', ""))

@@ -1,7 +1,7 @@
 """Which calls count as actions, and which of them a case approves."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from goldtrace_evaluators.values import structured
@@ -35,23 +35,28 @@ def took_effect(call: ToolCall) -> bool:
     return not (isinstance(result, str) and _REFUSAL.match(result))
 
 
-def is_corrected(case: Case) -> bool:
-    return case.review is not None and case.review.verdict != "approved"
+def approves_actions(case: Case) -> bool:
+    """Say whether the case tells what should be done, even if that is nothing."""
+    if case.expected_actions is not None:
+        return True
+    recorded, review = case.recorded, case.review
+    if recorded is None or (review is not None and review.verdict != "approved"):
+        return False
+    # A hand-written case may bring the results of reads, and mean nothing by the lack of a write.
+    return bool(recorded.has_outcome or review or any(c.writes for c in recorded.tool_calls))
 
 
-def approved_calls(case: Case) -> list[ToolCall] | None:
-    """Return all the calls that the case vouches for, or None if it says nothing of actions."""
+def approved_calls(
+    case: Case, counts: Callable[[ToolCall], bool] = lambda call: call.writes
+) -> list[ToolCall]:
+    """Give the case's `expected_actions`, or else those of its approved calls that count."""
     if case.expected_actions is not None:
         return [
             ToolCall(name=each.name, arguments=each.arguments) for each in case.expected_actions
         ]
-    recorded = case.recorded
-    if recorded is None or is_corrected(case):
-        return None
-    # A hand-written case may bring the results of reads, and mean nothing by the lack of a write.
-    if not (recorded.has_outcome or case.review or any(c.writes for c in recorded.tool_calls)):
-        return None
-    return list(filter(took_effect, calls_of(recorded)))
+    if case.recorded is None or not approves_actions(case):
+        return []
+    return [call for call in calls_of(case.recorded) if counts(call) and took_effect(call)]
 
 
 def recorded_calls(cases: Sequence[Case]) -> Iterator[ToolCall]:

@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field, FiniteFloat, model_validator
 
 from goldtrace_evaluators.actions.approved import (
     approved_calls,
+    approves_actions,
     calls_of,
     declared_parameters,
     recorded_calls,
@@ -141,14 +142,14 @@ class Actions(Check[ActionsSettings]):
         return self._variation.learn((case_id, score.calls) for case_id, score in baseline)
 
     def skip_reason(self, case: Case) -> str | None:
-        if self._chains or approved_calls(case) is not None:
+        if self._chains or approves_actions(case):
             return None
         return "the case has neither an approved trace nor `expected_actions`"
 
     def judge_calls(self, case: Case) -> int:
         if not self.settings.model:
             return 0
-        rules = (self._rules.get(call.name, {}) for call in approved_calls(case) or [])
+        rules = (self._rules.get(call.name, {}) for call in self._approved(case, self._writers))
         return sum(list(each.values()).count("judge") for each in rules)
 
     def unchecked(self, cases: Sequence[Case]) -> Iterator[str]:
@@ -163,7 +164,7 @@ class Actions(Check[ActionsSettings]):
 
     def score(self, subject: Subject) -> Score:
         calls = calls_of(subject.trace)
-        has_approval = approved_calls(subject.case) is not None
+        has_approval = approves_actions(subject.case)
         compared = self._compare(subject, calls) if has_approval else []
         for chain in self._chains:
             if early := too_early(calls, chain):
@@ -230,10 +231,8 @@ class Actions(Check[ActionsSettings]):
         )
 
     def _approved(self, case: Case, writers: set[str]) -> list[ToolCall]:
-        calls = approved_calls(case) or []
-        if case.expected_actions is not None:
-            return [call for call in calls if call.name not in self.settings.ignore]
-        return [call for call in calls if self._counts(call, writers)]
+        calls = approved_calls(case, lambda call: self._counts(call, writers))
+        return [call for call in calls if call.name not in self.settings.ignore]
 
     def _counts(self, call: ToolCall, writers: set[str]) -> bool:
         tools = self.settings.tools

@@ -56,9 +56,7 @@ class GateRule:
 
 
 def _expects_a_write(case: Case) -> bool:
-    if case.expected_actions is not None:
-        return bool(case.expected_actions)
-    return any(call.writes for call in approved_calls(case) or [])
+    return bool(approved_calls(case))
 
 
 @dataclass(frozen=True)

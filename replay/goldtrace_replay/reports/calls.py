@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Any, get_args
 
+from goldtrace_evaluators.actions.approved import calls_of
 from goldtrace_replay.gate.evidence import is_known
 from goldtrace_schemas.run import Run
 from goldtrace_schemas.score import Agreement, CallPair, Share
@@ -146,9 +147,9 @@ def call_facts(run: Run) -> Iterator[str]:
     if run.rungs and attempts:
         verified = list(filter(is_known, attempts))
         lowest = Counter(
-            max((call.answered_from for call in calls), key=_RUNGS.index, default="with no call")
+            max((call.answered_from for call in calls), key=_RUNGS.index, default="with no read")
             for each in verified
-            for calls in [[*each.recording.tool_calls, *each.recording.retrievals]]
+            for calls in [[call for call in calls_of(each.recording) if not call.writes]]
         )
         share = amount(len(verified) / len(attempts), "rate")
         rungs = f", by the lowest rung that each needed: {_by_rung(lowest)}" if verified else ""

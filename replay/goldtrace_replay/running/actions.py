@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from goldtrace_evaluators.actions.approved import approved_calls, recorded_calls
+from goldtrace_evaluators.actions.approved import approves_actions, recorded_calls
 from goldtrace_replay.candidates.settings import HttpCandidate, PromptCandidate
 from goldtrace_replay.gate.cases import case_results
 from goldtrace_replay.gate.plan import GatePlan
@@ -56,7 +56,7 @@ def action_notes(suite: Suite, cases: Sequence[Case], attempts: Sequence[Attempt
     """`attempts` are the candidate's."""
     wrote = {each.case_id for each in attempts if any(c.writes for c in each.recording.tool_calls)}
     wrote |= {case.id for case in cases if any(call.writes for call in recorded_calls([case]))}
-    ids = [case.id for case in cases if case.id in wrote and approved_calls(case) is None]
+    ids = [case.id for case in cases if case.id in wrote and not approves_actions(case)]
     if ids and not isinstance(suite.entry_point, PromptCandidate):
         yield (
             f"Nothing checks the writes of {counted(len(ids), 'corrected or hand-written case')} "

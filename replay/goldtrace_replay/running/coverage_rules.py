@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from goldtrace_evaluators.checks.actions import ActionsSettings
 from goldtrace_evaluators.checks.condition import ConditionSettings
 from goldtrace_evaluators.checks.rules import ToolCalledSettings
 from goldtrace_replay.candidates.info import CandidateInfo
@@ -75,7 +76,8 @@ def _about_tool_calls(suite: Suite) -> list[str]:
         name
         for name, settings in suite.evaluators.items()
         for rule in [settings.then if isinstance(settings, ConditionSettings) else settings]
-        if isinstance(rule, ToolCalledSettings) and not rule.requested
+        if isinstance(rule, ActionsSettings)
+        or (isinstance(rule, ToolCalledSettings) and not rule.requested)
     ]
 
 

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from threading import Lock
 
-from goldtrace_evaluators.actions.approved import approved_calls
+from goldtrace_evaluators.actions.approved import approves_actions
 from goldtrace_evaluators.checks.actions import ActionsSettings
 from goldtrace_evaluators.scorer import Scorer
 from goldtrace_evaluators.settings import Settings
@@ -43,7 +43,7 @@ def _default_actions(suite: Suite, cases: Sequence[Case]) -> dict[str, Settings]
     # A prompt candidate runs no tool, so it has no actions of its own.
     if has_one or isinstance(suite.entry_point, PromptCandidate):
         return {}
-    if all(approved_calls(case) is None for case in cases):
+    if not any(map(approves_actions, cases)):
         return {}
     name = "actions"
     while name in suite.evaluators:
