@@ -5,6 +5,7 @@ A replay worker imports this module, so it uses the standard library alone.
 
 import re
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any
 
 from goldtrace_evaluators.values import is_number
@@ -74,5 +75,6 @@ def _is_off_the_minute(seconds: float | None) -> bool:
     return seconds is not None and 0 < seconds % 60 != 59  # 23:59:59 is a chosen time too
 
 
+@lru_cache(maxsize=4096)
 def _snake_case(name: str) -> str:
     return re.sub(r"(?<=[a-z])(?=[A-Z])|-", "_", name).lower()
