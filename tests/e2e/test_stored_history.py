@@ -7,6 +7,7 @@ import textwrap
 
 import pytest
 
+from tests.replay.project import Project
 from tests.support.cli import invoke, invoke_json
 from tests.support.environments import environment
 from tests.support.providers import Call, Says, StandIn
@@ -126,3 +127,35 @@ def test_an_app_that_keeps_its_history_passes_until_it_forgets(app, tmp_path, ho
 
         assert json.loads(run(*replay, FORGETFUL="1").stdout)["verdict"] == "block"
         assert {path: path.read_bytes() for path in histories} == histories
+
+
+STREAMING = """
+    from agents import Agent, Runner, set_tracing_disabled
+    from langchain_openai import ChatOpenAI
+
+    set_tracing_disabled(True)
+
+    def stream(framework):
+        return ChatOpenAI(model="gpt-4o").stream("Hi") if framework == "langchain" else events()
+
+    async def events():
+        async for event in Runner.run_streamed(Agent("a", model="gpt-4o"), "Hi").stream_events():
+            yield event
+"""
+
+
+def test_the_frameworks_streams_are_text(tmp_path):
+    text = "Your order has shipped."
+    cases = [{"input": each, "expected": text} for each in ("langchain", "agents")]
+    project = Project(tmp_path, STREAMING, cases, candidate="app:stream", repeats=1)
+    with StandIn(lambda _: text) as provider:
+        done = subprocess.run(
+            [environment(*REQUIREMENTS) / "python", "-m", "goldtrace_cli", "replay", "--json"],
+            cwd=project.folder,
+            env=os.environ | provider.environment() | {"LANGSMITH_TRACING": "false"},
+            capture_output=True,
+            text=True,
+        )
+    assert [case["status"] for case in json.loads(done.stdout)["cases"]] == ["pass"] * 2, (
+        done.stdout
+    )

@@ -196,7 +196,8 @@ def test_the_judge_sees_the_turns_that_the_input_lacks(server):
     chat = calls("Be brief.", "How long is shipping?", "4 days.", "And express?")
     forgetful = {"llm_calls": calls("Be brief.", "And express?")}
     ask = judge(server)
-    ask("1 day.", forgetful, input="And express?", recorded={"llm_calls": chat})
+    given = {"session_id": "s1", "question": "And express?"}
+    ask("1 day.", forgetful, input=given, recorded={"llm_calls": chat})
     ask("1 day.", {"llm_calls": chat}, input=chat[0]["messages"])
     ask("1 day.", {"llm_calls": calls("Be brief.", "Some notes", "And express?")})
     assert [shown(request).get("earlier_turns") for request in server.requests] == [
@@ -206,12 +207,30 @@ def test_the_judge_sees_the_turns_that_the_input_lacks(server):
     ]
 
 
+def test_a_prompts_fixed_example_is_no_earlier_turn(server):
+    said = [("user", "Example?"), ("assistant", "Sample."), ("user", "Hi"), ("assistant", "Hello")]
+    messages = [{"role": role, "content": text} for role, text in [*said, ("user", "Price?")]]
+    recorded = {"llm_calls": [{"messages": messages}]}
+    loaded = recorded | {"tool_calls": [{"name": "history", "result": ["Hi", "Hello"]}]}
+    turn = {"input": {"thread_id": "t", "message": "Hi"}, "recorded": {"output": "Hello"}}
+    ask, given = judge(server), {"thread_id": "t", "message": "Price?"}
+    ask("$1", input="Price?", recorded=recorded)
+    ask("$2", input=given, recorded=recorded, conversation="t")
+    ask("$3", input=given, recorded=recorded, conversation="t", earlier_turns=[turn])
+    ask("$4", input="Price?", recorded=loaded)
+    real = [{"user": "Hi"}, {"assistant": "Hello"}]
+    shown_turns = [shown(request).get("earlier_turns") for request in server.requests]
+    assert shown_turns == [None, None, real, real]
+
+
 def test_a_runs_own_draft_is_no_earlier_turn(server):
     said = [("user", "Hi"), ("assistant", "Hello"), ("user", "Q: Price?"), ("assistant", "$9")]
     *asked, draft = [{"role": role, "content": content} for role, content in said]
     again = [*asked, draft, {"role": "user", "content": "Check that."}]
     calls = [{"messages": asked, "output": [draft]}, {"messages": again}]
-    judge(server, criterion="hallucination")("$9", input="Price?", recorded={"llm_calls": calls})
+    judge(server, criterion="hallucination")(
+        "$9", input={"thread_id": 1, "question": "Price?"}, recorded={"llm_calls": calls}
+    )
     assert shown(server.requests[0])["earlier_turns"] == [{"user": "Hi"}, {"assistant": "Hello"}]
 
 

@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from goldtrace_evaluators.check import Check, Context, NoValueError, Subject, scored
 from goldtrace_evaluators.checks.golden import NO_EXPECTED, expected_answers
-from goldtrace_evaluators.conversation import earlier_turns
+from goldtrace_evaluators.conversation import conversation_of
 from goldtrace_evaluators.fields import (
     Criterion,
     JmesPath,
@@ -155,7 +155,8 @@ def _asked(subject: Subject) -> dict[str, Any]:
     """The recording comes first, or a version that loses the history would be judged without it."""
     case = subject.case
     recorded = case.recorded if case.recorded and case.recorded.llm_calls else subject.trace
-    turns = [{each.role: each.content} for each in earlier_turns(recorded, case.input)]
+    said = conversation_of(case.model_copy(update={"recorded": recorded}))
+    turns = [{each.role: each.content} for each in said]
     return {"input": case.input} | ({"earlier_turns": turns} if turns else {})
 
 
