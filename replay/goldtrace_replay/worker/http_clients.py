@@ -8,20 +8,22 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from goldtrace_replay.worker import imports, network
+from goldtrace_schemas.errors import GoldtraceError
 
 HTTPX_PACKAGES = ("httpx", "httpx2")
 
 
 def guard() -> None:
     for package in HTTPX_PACKAGES:
-        imports.after_import(f"{package}._transports.default", _patch_httpx)
+        imports.after_import(package, _patch_httpx)
     imports.after_import("requests.adapters", _patch_requests)
     imports.after_import("urllib.request", _patch_urllib)
 
 
 def _patch_httpx(module: ModuleType) -> None:
     def url_of(transport: Any, request: Any) -> str | None:
-        return None if getattr(transport._pool, "_uds", None) else str(request.url)
+        is_local = getattr(getattr(transport, "_pool", None), "_uds", None)  # a Unix socket
+        return None if is_local else str(request.url)
 
     sync, transport = module.HTTPTransport, module.AsyncHTTPTransport
     sync.handle_request = _checked(sync.handle_request, url_of)
@@ -35,6 +37,11 @@ def _patch_httpx(module: ModuleType) -> None:
             return await handle(self, request)
 
     transport.handle_async_request = handle_checked
+    if "_pool" not in transport.__init__.__code__.co_names:
+        raise GoldtraceError(
+            f"Replay cannot share a client of {module.__name__} {module.__version__} between "
+            "event loops. Upgrade Goldtrace, or install an earlier version of that library."
+        )
     transport._pool = property(_pool_of_this_loop, _set_pool)
 
 

@@ -12,6 +12,7 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from ipaddress import ip_address
 from typing import Any, NoReturn
+from urllib.parse import urlsplit
 
 from goldtrace_replay.sandbox import client
 from goldtrace_replay.sandbox.hosts import Endpoint, address_of, endpoint_of, is_among, plain_host
@@ -19,6 +20,8 @@ from goldtrace_replay.sandbox.policy import connection_refusal
 from goldtrace_replay.worker import audit, cases, trial
 
 _MODEL_URL_VARIABLES = ("OPENAI_BASE_URL", "ANTHROPIC_BASE_URL", "AZURE_OPENAI_ENDPOINT")
+# A request to one of these changes nothing at the provider, so even urllib may send it unread.
+_STATELESS_PATHS = ("/completions", "/embeddings", "/v1/messages")
 _PROXY_VARIABLES = ("HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY", "https_proxy", "http_proxy")
 
 # This is set while a request that was allowed by its URL is sent, which may take a proxy.
@@ -107,6 +110,11 @@ def check_url(url: str) -> None:
         refuse("Replay refused a request to a URL whose host or port it cannot read.")
     if cleared.get() and not trial.current.get():
         allow_model_endpoint(url)
+    elif is_model_endpoint(*endpoint) and urlsplit(url).path.endswith(_STATELESS_PATHS):
+        with sending():
+            _check(*endpoint)
+        if not _model_route.get() and (run := cases.find()):
+            run.reached_out = True
     else:
         _check(*endpoint)
 
@@ -132,7 +140,7 @@ def _check(host: str, port: int | None, inode: int | None = None) -> None:
         effects.connected = effects.connected or address
         raise RefusedError(f"This call is being tried offline, so it cannot reach {address}.")
     is_vouched_for = _is_vouched_for(host, port)
-    if not client.check(names, port, is_vouched_for or is_model_endpoint(host, port), inode):
+    if not client.check(names, port, is_vouched_for, inode):
         refuse(connection_refusal(address))
     if not is_vouched_for and (run := cases.find()):
         run.reached_out = True

@@ -90,6 +90,14 @@ result = reply.choices[0].message.content
         assert attempt(executor, CURL, words=[f"{url}/models"]).status == "fault"
 
 
+def test_a_client_that_is_not_read_may_only_generate(folder, web):
+    code = "import urllib.request; urllib.request.urlopen(url + path, b'{}')"
+    with opened(folder, env={"OPENAI_BASE_URL": web.names["url"]}) as executor:
+        assert output(attempt(executor, code, path="/v1/chat/completions", **web.names)) == "done"
+        assert attempt(executor, code, path="/v1/threads/t/messages", **web.names).status == "fault"
+    assert web.state() == 1
+
+
 def test_the_companys_proxy_carries_a_child_only_to_allowed_hosts(folder, web):
     with tunnelling_proxy(("127.0.0.1", web.names["port"])) as (proxy, asked):
         settings = {"env": {"ALL_PROXY": proxy}, "allow_hosts": ["*.search.invalid:443"]}
