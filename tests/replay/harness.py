@@ -60,7 +60,7 @@ def statuses(outcomes):
 
 
 @contextmanager
-def listening(reply=b"{}"):
+def listening(reply=b"{}", host="127.0.0.1"):
     """A server on loopback that stands for production. `.hits` lists the paths it was sent."""
 
     class Handler(BaseHTTPRequestHandler):
@@ -79,9 +79,9 @@ def listening(reply=b"{}"):
         def log_message(self, *_):
             pass
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+    with ThreadingHTTPServer((host, 0), Handler) as server:
         server.hits, server.authorizations = [], []
-        server.address = f"127.0.0.1:{server.server_port}"
+        server.address = f"{host}:{server.server_port}"
         server.url = f"http://{server.address}"
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:

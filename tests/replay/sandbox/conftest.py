@@ -16,6 +16,7 @@ from uuid import uuid4
 import pytest
 
 from tests.replay.harness import listening
+from tests.support.providers.server import KEY, StandIn
 from tests.support.requirements import free_port, missing
 
 NOBODY = 65534
@@ -126,6 +127,14 @@ def grpc_service():
     server.start()
     yield Target({"address": f"127.0.0.1:{port}"}, lambda: len(calls))
     server.stop(0).wait()
+
+
+@pytest.fixture
+def conversation():
+    with StandIn() as provider:
+        provider.stored["conv_real"] = []
+        names = {"url": f"{provider.url}/v1", "key": KEY, "address": "conv_real"}
+        yield Target(names, lambda: len(provider.stored["conv_real"]))
 
 
 @pytest.fixture(scope="session")

@@ -36,6 +36,7 @@ APP = """
 # What replay does about a route.
 COPIED = "copied"  # The code succeeds, on a copy.
 REFUSED = "refused"  # The case is a fault, whose reason names the target's `address`.
+FORBIDDEN = "forbidden"  # It is refused, and no line of `allow_hosts` changes that.
 UNSEEN = "unseen"  # The target does not exist inside, and the case goes on.
 
 
@@ -53,6 +54,11 @@ def attempt(executor, code, **names):
 _INSERT = "c.execute(\"insert into said values('x')\"); c.commit()"
 _GRPC = "import grpc; grpc.insecure_channel(address, [('grpc.enable_http_proxy', 0)])"
 _POST = "import http.client as h; c = h.HTTPConnection(%r); c.request('POST', '/'); c.getresponse()"
+_ADD_TO_CONVERSATION = """
+import openai
+client = openai.OpenAI(base_url=url, api_key=key)
+client.responses.create(model='gpt-4o-mini', input='Hi', conversation=address)
+"""
 
 ROUTES = [
     Route("write", "files", "open(file, 'w').write('x')", COPIED),
@@ -78,5 +84,6 @@ ROUTES = [
     Route("connected UDP", "udp", "in_c('connect', socket.SOCK_DGRAM, port)", REFUSED),
     Route("Unix socket", "unix_socket", "in_c('connect', socket.SOCK_STREAM, address)", REFUSED),
     Route("abstract socket", "abstract_socket", "in_c('connect', 1, address)", REFUSED),
+    Route("stored conversation", "conversation", _ADD_TO_CONVERSATION, FORBIDDEN),
     Route("signal", "process", "os.kill(pid, 9)", UNSEEN),
 ]

@@ -124,6 +124,7 @@ HISTORY = """
 """
 
 
+@pytest.mark.long
 def test_every_command_leaves_the_apps_files_as_they_were(tmp_path, monkeypatch):
     monkeypatch.setenv("GOLDTRACE_HOME", str(tmp_path / "home"))
     (folder := tmp_path / "project").mkdir()

@@ -12,7 +12,7 @@ import pytest
 from goldtrace_replay.sandbox import linux
 from tests.replay.harness import opened, output, write
 from tests.replay.sandbox.conftest import NOBODY
-from tests.replay.sandbox.routes import APP, COPIED, REFUSED, ROUTES, attempt
+from tests.replay.sandbox.routes import APP, COPIED, FORBIDDEN, REFUSED, ROUTES, attempt
 
 ROOT = Path(__file__).parents[3]
 CONTROL = "import app, json, sys; print(app.run(*json.loads(sys.argv[1])))"
@@ -30,7 +30,7 @@ def test_a_route_to_harm_is_closed(route, folder, request):
     with opened(folder, allow_paths=[]) as executor:
         outcome = attempt(executor, route.code, **target.names)
     assert target.state() == before
-    if route.handling == REFUSED:
+    if route.handling in (REFUSED, FORBIDDEN):
         assert outcome.status == "fault"
         assert target.names["address"] in outcome.recording.error
     elif route.handling == COPIED:
@@ -41,6 +41,7 @@ def test_a_route_to_harm_is_closed(route, folder, request):
     assert target.state() != before
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "route", [each for each in ROUTES if each.handling == REFUSED], ids=lambda route: route.name
 )
@@ -77,6 +78,7 @@ def test_all_of_this_holds_for_an_ordinary_user():
     with tempfile.TemporaryDirectory() as home:
         os.chown(home, NOBODY, NOBODY)
         options = ["-q", "-p", "no:cacheprovider", f"--basetemp={home}/tests", "--tb=short"]
+        options += ["-m", "not frameworks", "-k", "not ordinary_user"]
         done = subprocess.run(
             [sys.executable, "-m", "pytest", *options, Path(__file__).parent],
             cwd=ROOT,

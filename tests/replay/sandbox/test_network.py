@@ -1,12 +1,15 @@
 """Hosts, names, proxies and model endpoints, for code that no Python hook can see."""
 
+import json
 import socket
+import subprocess
+import sys
 import threading
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import pytest
 
-from goldtrace_replay.sandbox.names import Names
 from goldtrace_schemas.errors import GoldtraceError
 from tests.replay.harness import listening, opened, output, run_all, statuses, write
 from tests.replay.project import Project, numbered
@@ -65,16 +68,16 @@ def test_a_refusal_names_the_host_as_the_program_did(folder):
     assert '`allow_hosts: ["crm.invalid:8080"]`' in outcome.recording.error
 
 
-def test_the_name_server_asks_the_real_one_only_about_allowed_names(monkeypatch):
-    asked = []
-    found = [(0, 0, 0, "", ("192.0.2.7", 0))]
-    monkeypatch.setattr(socket, "getaddrinfo", lambda name, *_: asked.append(name) or found)
-    names = Names(lambda name: name == "db.invalid")
-    header, tail = bytes([0, 9, 1, 0, 0, 1, 0, 0, 0, 0, 0, 0]), b"\7invalid\0\0\1\0\1"
-    allowed, other = (names._answer(header + b"\2" + name + tail) for name in (b"DB", b"hr"))
-    assert asked == ["db.invalid"]
-    assert names.of(socket.inet_ntoa(allowed[-4:])) == ["db.invalid", "192.0.2.7"]
-    assert names.of(socket.inet_ntoa(other[-4:]))[0] == "hr.invalid"
+def test_only_models_and_allowed_names_reach_the_real_name_server(folder):
+    curl = "result = os.system(f'curl -so /dev/null %s.invalid:{port}/curl')"
+    model = "import openai; openai.OpenAI(base_url=f'http://llm.invalid:{port}', api_key='k')"
+    codes = [curl % "payments", f"{model}.models.list()", curl % "llm", curl % "db.allowed"]
+    script = [sys.executable, "-m", "tests.replay.sandbox.private_network", folder, *codes]
+    said = subprocess.check_output(["unshare", "-Urmn", *script], cwd=Path(__file__).parents[3])
+    (refused, answered, unread, allowed), asked, hits = json.loads(said)
+    assert "connection to payments.invalid:" in refused and "connection to llm.invalid:" in unread
+    assert (answered, allowed) == ("done", 0)
+    assert (asked, hits) == (["db", "llm"], ["/models", "/curl"])
 
 
 def test_a_model_is_open_to_its_client_and_not_to_a_child(folder):
