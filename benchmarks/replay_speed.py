@@ -8,19 +8,22 @@ keeps a journal, applies the gate and stores the run; pydantic-evals stores noth
 its table of cases. The peer is installed into .cache/ on first use.
 
 Two further pairs of loads show how Goldtrace's own time grows with recorded tool calls. They need
-no peer, and `--only-tools` runs them alone.
+no peer, and `--only-tools` runs them alone. `--only-sandbox` measures what the sandbox adds, by
+comparing with `sandbox: off`, also with an index of 1 GB in the project.
 """
 
 import argparse
 import json
 import os
 import resource
+import sqlite3
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
 import venv
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -55,6 +58,29 @@ def long_case(items):
 
 def shared_read(item):
     return search(f"item{item} warranty") == item
+"""
+
+INDEXED = """
+import sqlite3
+
+def look_up(address, text):
+    sqlite3.connect(address, uri=True).execute("select length(part) from parts limit 1").fetchall()
+    return text
+
+def reads_index(text):
+    return look_up("file:index.db?mode=ro", text)
+
+def opens_index_for_writing(text):
+    return look_up("file:index.db", text)
+
+def changes_index(text):
+    db = sqlite3.connect("index.db", isolation_level=None, timeout=60)
+    db.execute("insert into parts values('')")
+    return text
+
+def changes_a_small_file(text):
+    open("last.txt", "w").write(text)
+    return text
 """
 
 SUITE = """
@@ -97,6 +123,9 @@ LONG_CASES = Load(20, "long_case", 8)  # of 500
 FEW_SHARING = Load(1_000, "shared_read", 8)
 MANY_SHARING = Load(10_000, "shared_read", 8)
 CALLS_IN_ALL = 10_000
+WITH_FILES = [
+    Load(4, function, 8) for function in ("reads_index", "opens_index_for_writing", "changes_index")
+] + [Load(20, "changes_a_small_file", 8)]
 
 
 def peer_python():
@@ -157,6 +186,26 @@ def growth_with_tools(ours, scratch, rounds):
     ]
 
 
+def cost_of_sandbox(scratch, rounds):
+    """Say whether the sandbox adds at most 150 ms to a replay that writes nothing."""
+    replay = [sys.executable, "-P", "-m", "goldtrace_cli", "replay"]
+    commands = {"sandbox": replay, "sandbox: off": [*replay, "off.yaml"]}
+    index, added = Path(scratch, "index.db"), {}
+    with closing(sqlite3.connect(index)) as db, db:
+        db.execute("create table parts(part)")
+        db.executemany("insert into parts values(zeroblob(?))", [[10**6]] * 1_000)
+    for load in (NO_OP, *WITH_FILES):
+        folder = prepare(Path(scratch, load.function), load)
+        suite = SUITE.format(**vars(load)) + "repeats: 1\n"
+        (folder / "goldtrace.yaml").write_text(suite)
+        (folder / "off.yaml").write_text(suite + "sandbox: off\n")
+        (folder / "app.py").write_text(APP + INDEXED)
+        (folder / "index.db").hardlink_to(index)
+        took = measure(commands, folder, load, rounds if load == NO_OP else min(rounds, 3))
+        added[load] = took["sandbox"] - took["sandbox: off"]
+    return compare("seconds that the sandbox adds", added[NO_OP], 0.15)
+
+
 def timed(command, folder, load):
     """Seconds on the clock and of CPU."""
     environment = {k: v for k, v in os.environ.items() if not k.startswith(("GOLDTRACE_", "OTEL_"))}
@@ -196,11 +245,14 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--only-tools", action="store_true")
+    parser.add_argument("--only-sandbox", action="store_true")
     options = parser.parse_args()
     rounds = options.rounds
     ours = {"goldtrace": [sys.executable, "-P", "-m", "goldtrace_cli", "replay"]}
     with tempfile.TemporaryDirectory() as scratch:
         timed(ours["goldtrace"], prepare(Path(scratch, "warm-up"), WARM_UP), WARM_UP)
+        if options.only_sandbox:
+            return 0 if cost_of_sandbox(scratch, rounds) else 1
         met = growth_with_tools(ours, scratch, min(rounds, 3))
     if options.only_tools:
         return 0 if all(met) else 1

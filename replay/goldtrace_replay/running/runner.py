@@ -169,7 +169,8 @@ def _assemble(
         workflow_cost_usd=None if budget.unpriced else budget.workflow_usd,
         judge_cost_usd=budget.judge_usd or None,
         evaluators=scorer.info,
-        suite=suite.model_dump(mode="json", exclude_defaults=True),
+        # A value in `env` may hold a password, and runs are shared.
+        suite=suite.model_dump(mode="json", exclude_defaults=True, exclude={"env"}),
         rules=rules,
         cases=cases,
         dataset_cases=dataset.cases,

@@ -182,5 +182,6 @@ def test_a_database_on_import_stops_the_run_until_env_points_at_a_scratch_one(
     monkeypatch.setenv("SCRATCH", postgres.names["folder"])
     env = {"DB": f"host=$SCRATCH port={postgres.names['port']} user=postgres"}
     settings = {"env": env, "allow_hosts": [f"{postgres.names['folder']}/*"], "repeats": 1}
-    Project(tmp_path, app, numbered(2), **settings).replay()
+    run = Project(tmp_path, app, numbered(2), **settings).replay()
+    assert "user=postgres" not in run.model_dump_json()
     assert postgres.state() != before
