@@ -7,7 +7,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import httpx2
-from starlette.testclient import TestClient
+from anyio.from_thread import start_blocking_portal
+from starlette.types import ASGIApp
 
 from goldtrace.client.discovery import home_server
 from goldtrace_collector.app import create_app
@@ -24,6 +25,26 @@ logger = logging.getLogger(__name__)
 _WAIT_SECONDS = 60
 
 
+class _AppTransport(httpx2.BaseTransport):
+    """Lets a blocking client call an ASGI app. No socket is opened."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._transport = httpx2.ASGITransport(app)
+
+    def handle_request(self, request: httpx2.Request) -> httpx2.Response:
+        request.read()
+        # The app gets a thread of its own, since the caller's may be running an event loop.
+        with start_blocking_portal() as portal:
+            return portal.call(self._call, request)
+
+    async def _call(self, request: httpx2.Request) -> httpx2.Response:
+        reply = await self._transport.handle_async_request(request)
+        body = b"".join([chunk async for chunk in reply.aiter_raw()])
+        return httpx2.Response(
+            reply.status_code, headers=reply.headers, stream=httpx2.ByteStream(body)
+        )
+
+
 @contextmanager
 def open_home(home: Path) -> Iterator[httpx2.Client]:
     with ExitStack() as stack:
@@ -36,9 +57,10 @@ def open_home(home: Path) -> Iterator[httpx2.Client]:
             raise
 
 
-def local_client(services: Services, *, lazily: bool = False) -> httpx2.Client:
+def local_client(services: Services, *, pages: bool = True) -> httpx2.Client:
     """The owner's client, whose writes can be read as soon as they are answered."""
-    client = TestClient(create_app(services, lazily=lazily), base_url="http://127.0.0.1")
+    transport = _AppTransport(create_app(services, pages=pages))
+    client = httpx2.Client(transport=transport, base_url="http://127.0.0.1", follow_redirects=True)
     client.headers[OWNER_HEADER] = services.keys.owner_key
 
     def project_writes(response: httpx2.Response) -> None:
@@ -75,4 +97,4 @@ def _reach(home: Path, stack: ExitStack) -> httpx2.Client:
             if time.monotonic() > deadline:
                 raise
         else:
-            return stack.enter_context(local_client(services, lazily=True))
+            return stack.enter_context(local_client(services, pages=False))

@@ -1,6 +1,7 @@
 """Failures that a user can act on. Each message says what, where and how to fix it."""
 
-from typing import TYPE_CHECKING
+import json
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from pydantic import ValidationError
@@ -36,16 +37,39 @@ class UnavailableError(GoldtraceError):
     status = 503
 
 
+MOST_FINDINGS = 10
+_LONGEST_FINDING = 600
+
+
+def first_findings(error: "ValidationError") -> list[Any]:
+    """Return the first few of pydantic's findings, without making an object of every one."""
+    if error.error_count() <= 1000:
+        return error.errors(include_url=False)[:MOST_FINDINGS]
+    text = error.json(include_url=False, include_context=False, include_input=False)
+    findings, end = [], 0
+    for _ in range(MOST_FINDINGS):
+        finding, end = json.JSONDecoder().raw_decode(text, end + 1)
+        findings.append(finding)
+    return findings
+
+
 def describe_invalid(error: "ValidationError") -> str:
-    """Pydantic's findings as one `key.path: problem` clause each."""
+    """Put pydantic's first few findings as one `key.path: problem` clause each."""
     clauses = []
-    for finding in error.errors(include_url=False):
+    for finding in first_findings(error):
         where = ".".join(str(part) for part in finding["loc"])
         problem = finding["msg"].removeprefix("Value error, ")
         if finding["type"] == "extra_forbidden":
             problem = "unknown key; check its spelling or remove it"
         clauses.append(f"{where}: {problem}" if where else problem)
-    return "; ".join(clauses)
+    return join_findings(clauses, error.error_count())
+
+
+def join_findings(clauses: list[str], total: int) -> str:
+    shown = [
+        each if len(each) <= _LONGEST_FINDING else f"{each[:_LONGEST_FINDING]}…" for each in clauses
+    ]
+    return "; ".join(shown + ([f"and {total - len(shown):,} more"] if total > len(shown) else []))
 
 
 def refuse_newer(subject: str, version: object, newest: int) -> None:

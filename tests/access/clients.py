@@ -78,4 +78,4 @@ def stranger(app, key=None):
 def second_process(collector):
     """An app that shares nothing but the log and the store, as another process would."""
     ledger = Ledger(collector.services.log)
-    return create_app(replace(collector.services, ledger=ledger, keys=Keyring(ledger)), lazily=True)
+    return create_app(replace(collector.services, ledger=ledger, keys=Keyring(ledger)))

@@ -13,8 +13,10 @@ from goldtrace_collector.api.responses import refusal
 from goldtrace_collector.ingest.intake import refusal_headers
 from goldtrace_schemas.access import is_loopback
 from goldtrace_schemas.errors import GoldtraceError, NotAllowedError, TooLargeError
+from goldtrace_schemas.json_size import require_few_values
 
 MAX_ANONYMOUS_BYTES = 4096
+MAX_BODY_VALUES = 2_000_000
 
 # No web site can own these, and containers on a desktop reach its loopback by the last two.
 _LOCAL_NAMES = (".localhost", ".docker.internal", ".containers.internal")
@@ -43,7 +45,7 @@ class Guard:
 
         A route that streams its body has its caller by then, and a limit of its own.
         """
-        size = 0
+        size, chunks = 0, []
 
         async def guarded() -> Message:
             nonlocal size
@@ -57,6 +59,11 @@ class Guard:
                 message = await receive()
                 size += len(message.get("body", b""))
                 _require_size(size, limit)
+                chunks.append(message.get("body", b""))
+                if not message.get("more_body"):
+                    body = b"".join(chunks)
+                    chunks.clear()
+                    require_few_values(body, "The body", MAX_BODY_VALUES)
             except GoldtraceError as error:
                 # FastAPI would turn any other kind into a 400.
                 raise HTTPException(error.status, str(error), refusal_headers(error)) from error

@@ -30,6 +30,9 @@ class EarlySummaries:
         # The projector will meet the same failure, and deal with it.
         with suppress(Exception):
             for trace_id, its_spans in traces.items():
+                # The root ends last. Without it, more spans are sure to follow.
+                if all(span.parent_span_id for span in its_spans):
+                    continue
                 made[project, trace_id, received_ns * len(its_spans)] = summarize(its_spans)
         with self._lock:
             self._kept.update(made)

@@ -3,6 +3,7 @@
 import asyncio
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 
 from google.protobuf.json_format import MessageToJson
 from google.protobuf.message import Message
@@ -81,19 +82,21 @@ def _encoding(request: Request) -> str | None:
 
 
 async def read_body(request: Request, intake: Intake, hold: Callable[[int], None]) -> bytes:
-    declared = int(request.headers.get("content-length", 0))
-    intake.require_size(declared)
-    # Holding it all at once keeps many half-read requests from crowding each other out.
-    hold(declared)
-    chunks, size = [], 0
+    """Only bytes that have arrived are held, so a client that stalls takes no room by promising."""
+    intake.require_size(int(request.headers.get("content-length", 0)))
+    loop, chunks, size = asyncio.get_running_loop(), [], 0
+
+    def expire() -> None:
+        with suppress(RuntimeError):  # The body has arrived meanwhile.
+            timeout.reschedule(0)
+
     try:
-        async with asyncio.timeout(_UPLOAD_SECONDS):
-            async for chunk in request.stream():
-                size += len(chunk)
-                if size > declared:
-                    intake.require_size(size)
+        async with asyncio.timeout(_UPLOAD_SECONDS) as timeout:
+            with intake.uploading(lambda: loop.call_soon_threadsafe(expire)):
+                async for chunk in request.stream():
+                    intake.require_size(size := size + len(chunk))
                     hold(len(chunk))
-                chunks.append(chunk)
+                    chunks.append(chunk)
     except (ClientDisconnect, TimeoutError) as error:
         raise UnavailableError("The request's body did not arrive whole. Send it again.") from error
     return b"".join(chunks)

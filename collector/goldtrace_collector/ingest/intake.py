@@ -15,7 +15,7 @@ from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsSer
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
 from goldtrace_collector.ingest.early_summaries import EarlySummaries
-from goldtrace_collector.log.base import EventLog, Stream
+from goldtrace_collector.log.base import EventLog, Record, Stream
 from goldtrace_collector.log.deletion_ledger import deleted_among
 from goldtrace_collector.log.ledger import Ledger
 from goldtrace_collector.log.span_events import encode_spans, storable
@@ -31,6 +31,7 @@ logger = logging.getLogger(__name__)
 # An exporter gives a request ten seconds in all, so it must hear of trouble before that.
 ANSWER_SECONDS = 8
 RETRY_SECONDS = 1
+SLOW_UPLOAD_SECONDS = 3
 _WORKERS = 8
 # How many times the largest request its spans may come to, as they are stored.
 _MOST_GROWTH = 4
@@ -71,6 +72,10 @@ class Intake:
         self._metrics = metrics
         self._in_flight = 0
         self._lock = threading.Lock()
+        # Decoded spans take many times their bytes, and more threads would only share the GIL.
+        self._decoding = threading.Semaphore(2)
+        # How to end each upload that is under way, and when it began.
+        self._uploads: dict[Callable[[], object], float] = {}
         self._workers = ThreadPoolExecutor(_WORKERS, thread_name_prefix="intake")
         metrics.in_flight.set_function(lambda: self._in_flight)
 
@@ -82,17 +87,25 @@ class Intake:
             return self._redactor
 
     def accept(self, project: str, spans: Sequence[Span]) -> None:
-        """Redacts the spans, and returns once the log has them. Every span comes in by here."""
+        """Redact the spans, and return once the log has them."""
+        self._append(self._prepare(project, spans))
+
+    def _prepare(self, project: str, spans: Sequence[Span]) -> list[Record]:
+        """Every span comes in by here."""
         spans = self._undeleted(project, spans)
         if not spans:
-            return
+            return []
         self.redactor().redact_spans(spans)
         received_ns = time.time_ns()
         records = encode_spans(project, spans, received_ns, _MOST_GROWTH * self.max_request_bytes)
         if self._early:
             self._early.offer(project, spans, received_ns)
-        self._log.append(Stream.SPANS, records)
-        self._metrics.accepted.inc(len(spans))
+        return records
+
+    def _append(self, records: list[Record]) -> None:
+        if records:
+            self._log.append(Stream.SPANS, records)
+            self._metrics.accepted.inc(sum(record.weight for record in records))
 
     def submit(
         self, project: str, signal: Signal, body: Callable[[], bytes], content_type: str
@@ -119,6 +132,7 @@ class Intake:
             nonlocal held
             with self._lock:
                 if not is_open or self._in_flight + size > self._max_in_flight:
+                    self._end_slow_uploads()
                     raise BusyError("Too many requests are being written. Send this one again.")
                 self._in_flight += size
                 held += size
@@ -133,6 +147,26 @@ class Intake:
             with self._lock:
                 self._in_flight -= held
                 is_open = False
+
+    @contextmanager
+    def uploading(self, end: Callable[[], object]) -> Iterator[None]:
+        """Wrap the wait for a body. If it is slow while others need the room, `end` is called.
+
+        `end` may be called from any thread, and must not block.
+        """
+        with self._lock:
+            self._uploads[end] = time.monotonic()
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._uploads.pop(end, None)
+
+    def _end_slow_uploads(self) -> None:
+        for end, began in list(self._uploads.items()):
+            if time.monotonic() - began > SLOW_UPLOAD_SECONDS:
+                del self._uploads[end]
+                end()
 
     def close(self) -> None:
         self._workers.shutdown(cancel_futures=True)
@@ -150,8 +184,11 @@ class Intake:
         self, project: str, signal: Signal, body: Callable[[], bytes], content_type: str
     ) -> Message:
         with self._metrics.acknowledge_seconds.time():
-            decoded = signal.decode(body(), content_type)
-            self.accept(project, decoded.spans)
+            with self._decoding:
+                decoded = signal.decode(body(), content_type)
+                records = self._prepare(project, decoded.spans)
+                decoded.spans = []
+            self._append(records)
         if not decoded.rejected:
             return signal.response()
         self._metrics.rejected.inc(decoded.rejected)

@@ -13,17 +13,18 @@ from functools import partial
 from typing import Any
 
 from goldtrace_collector.ingest.early_summaries import EarlySummaries
+from goldtrace_collector.ingest.recent_traces import RecentTraces
 from goldtrace_collector.log.base import Consumer, Entry, EventLog, Record, Stream
 from goldtrace_collector.log.deletion_ledger import deleted_among
 from goldtrace_collector.log.ledger import Ledger
 from goldtrace_collector.log.span_events import SpanRow, decode_spans
 from goldtrace_collector.metrics import Metrics
 from goldtrace_collector.store.connection import Store
-from goldtrace_collector.store.content import ContentStore
-from goldtrace_collector.store.spans import by_trace, differing_from_store, insert_spans
-from goldtrace_collector.store.summaries import derive, derive_stored, write_summaries
+from goldtrace_collector.store.content import ContentStore, decode_content
+from goldtrace_collector.store.spans import by_trace, insert_spans, stored_receipts
+from goldtrace_collector.store.summaries import derive_stored, is_too_long, write_summaries
 from goldtrace_schemas.errors import GoldtraceError
-from goldtrace_schemas.events import UnreadableEventError, decode_event, encode_event
+from goldtrace_schemas.events import NewerEventError, UnreadableEventError, encode_event
 from goldtrace_schemas.retrying import Backoff
 
 logger = logging.getLogger(__name__)
@@ -32,9 +33,12 @@ PROJECTED_STREAMS = (Stream.SPANS, Stream.CONTENT)
 
 _BATCH_BYTES = 24 * 2**20
 _POLL_SECONDS = 0.5
-# ClickHouse makes a part of each insert, so a trickle is left to gather for a moment.
-_GATHER_SECONDS = 0.1
+# A batch costs ClickHouse tens of milliseconds whatever its size. So events gather for as long as
+# they keep coming, up to a limit.
+_PAUSE_SECONDS = 0.07
+_GATHER_SECONDS = 1.5
 _LONGEST_RETRY_SECONDS = 4
+_FOREIGN = "Another program wrote this message."
 
 
 class ProjectorStoppedError(GoldtraceError):
@@ -65,27 +69,24 @@ class Projector:
         self._max_unreadable_run = max_unreadable_run
         self._projections = {
             Stream.SPANS: _Projection(decode_spans, self._apply_spans),
-            Stream.CONTENT: _Projection(
-                lambda event: [decode_event("content", event)], content.apply
-            ),
+            Stream.CONTENT: _Projection(lambda event: [decode_content(event)], content.apply),
         }
         self.early = EarlySummaries()
+        self._recent = RecentTraces()
         # Why a stream is not being projected just now.
         self.problems: dict[Stream, str] = {}
 
     def run(self, stream: Stream, stopping: threading.Event) -> None:
         """Follows a stream until told to stop, retrying for as long as the log or store fails."""
-        pauses = Backoff(2 * _GATHER_SECONDS, _LONGEST_RETRY_SECONDS)
+        pauses = Backoff(0.2, _LONGEST_RETRY_SECONDS)
         while not stopping.is_set():
             try:
                 # A new consumer is handed again whatever the last one did not commit.
                 with closing(self._log.consumer(stream)) as consumer:
                     while not stopping.is_set():
-                        size = self._step(stream, consumer, _POLL_SECONDS)
+                        self._step(stream, consumer, _gathered(consumer, stopping))
                         self.problems.pop(stream, None)
                         pauses.reset()
-                        if 0 < size < _BATCH_BYTES // 4:
-                            stopping.wait(_GATHER_SECONDS)
             except ProjectorStoppedError as error:
                 self._metrics.stopped.set(1)
                 self._report(stream, error)
@@ -101,7 +102,7 @@ class Projector:
             if self._log.lag(stream):
                 with closing(self._log.consumer(stream)) as consumer:
                     while self._log.lag(stream):
-                        self._step(stream, consumer, _POLL_SECONDS)
+                        self._step(stream, consumer, consumer.poll(_POLL_SECONDS, _BATCH_BYTES))
 
     def replay(self, stream: Stream) -> int:
         """Projects again every event that the log still holds, and says how many."""
@@ -119,11 +120,10 @@ class Projector:
         projection = self._projections[stream]
         projection.apply(projection.decode(event))
 
-    def _step(self, stream: Stream, consumer: Consumer, timeout: float) -> int:
-        """Projects one batch, and returns its size in bytes."""
-        entries = consumer.poll(timeout, _BATCH_BYTES)
+    def _step(self, stream: Stream, consumer: Consumer, entries: list[Entry]) -> None:
+        """Project one batch, and commit it."""
         if not entries:
-            return 0
+            return
         items, unreadable = self._decode(stream, entries)
         run = self._unreadable_run(stream, entries, unreadable)
         self._projections[stream].apply(items)
@@ -131,7 +131,6 @@ class Projector:
             self._divert(stream, [(entries[at], why) for at, why in unreadable.items()])
         consumer.commit()
         self._projections[stream].unreadable_run = run
-        return sum(len(entry.record.value or b"") for entry in entries)
 
     def _decode(self, stream: Stream, entries: list[Entry]) -> tuple[list[Any], dict[int, str]]:
         items: list[Any] = []
@@ -141,12 +140,19 @@ class Projector:
                 if entry.record.value is not None:
                     items += self._projections[stream].decode(entry.record.value)
             except UnreadableEventError as error:
-                unreadable[at] = str(error)
+                unreadable[at] = _FOREIGN if entry.foreign else str(error)
+            except NewerEventError:
+                if not entry.foreign:
+                    raise
+                unreadable[at] = _FOREIGN
         return items, unreadable
 
     def _unreadable_run(self, stream: Stream, batch: list[Entry], reasons: dict[int, str]) -> int:
         run = self._projections[stream].unreadable_run
         for at in range(len(batch)):
+            # A run of our own events means a bad release. Others' must not be able to stop us.
+            if batch[at].foreign:
+                continue
             run = run + 1 if at in reasons else 0
             if run >= self._max_unreadable_run:
                 raise ProjectorStoppedError(
@@ -178,17 +184,28 @@ class Projector:
         self._metrics.projected.inc(len(rows))
 
     def _store_traces(self, project: str, traces: dict[str, list[SpanRow]]) -> None:
-        def insert() -> list[str]:
+        def insert() -> dict[str, int]:
             insert_spans(self._store, [row for rows in traces.values() for row in rows])
             # Looking only after the insert means that of two projectors with halves of one
             # trace, at least one sees both.
-            return differing_from_store(self._store, project, traces)
+            return stored_receipts(self._store, project, traces)
 
-        # ClickHouse works on another core meanwhile. Most traces come whole, so little is wasted.
+        # ClickHouse works on another core meanwhile. The guess is nearly always right.
         with ThreadPoolExecutor(1) as beside:
-            stored_in_part = beside.submit(insert)
-            derived = derive(traces, partial(self.early.take, project))
-        derived |= derive_stored(self._store, project, stored_in_part.result())
+            inserting = beside.submit(insert)
+            derived, receipts = {}, {}
+            for trace_id, rows in traces.items():
+                held = self._recent.take(project, trace_id).add(rows)
+                if not is_too_long(len(held), held.size):
+                    ready_made = self.early.take(project, trace_id, held.receipt_sum)
+                    derived[trace_id], receipts[trace_id] = (
+                        held.derive(ready_made),
+                        held.receipt_sum,
+                    )
+                    self._recent.keep(project, held)
+        stored = inserting.result()
+        unsure = [each for each in traces if stored.get(each) != receipts.get(each, -1) % 2**64]
+        derived |= derive_stored(self._store, project, unsure, partial(self._recent.keep, project))
         write_summaries(self._store, project, derived)
 
     def _report(self, stream: Stream, error: Exception) -> None:
@@ -196,6 +213,18 @@ class Projector:
             expected = isinstance(error, GoldtraceError)
             logger.error("Cannot project %s: %s", stream, error, exc_info=not expected)
         self.problems[stream] = str(error)
+
+
+def _gathered(consumer: Consumer, stopping: threading.Event) -> list[Entry]:
+    entries, room = [], _BATCH_BYTES
+    more, deadline = consumer.poll(_POLL_SECONDS, room), time.monotonic() + _GATHER_SECONDS
+    while more:
+        entries += more
+        room -= sum(len(entry.record.value or b"") for entry in more)
+        if room <= 0 or time.monotonic() > deadline or stopping.wait(_PAUSE_SECONDS):
+            break
+        more = consumer.poll(0, room)
+    return entries
 
 
 def _dead_letter(stream: Stream, entry: Entry, reason: str) -> Record:

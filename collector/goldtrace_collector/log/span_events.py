@@ -16,11 +16,17 @@ import orjson
 
 from goldtrace_collector.log.base import Record
 from goldtrace_schemas.errors import TooLargeError
-from goldtrace_schemas.events import decode_event, encode_event, schema_versions
+from goldtrace_schemas.events import (
+    UnreadableEventError,
+    decode_event,
+    encode_event,
+    schema_versions,
+)
 from goldtrace_schemas.span import Span
 
 # Under a Kafka record, so that only a very large span makes an event that must be split.
 _EVENT_BYTES = 800_000
+_LAST_PARTITION_NS = 2**32 * 10**9
 _JSON_INTEGERS = range(-(2**63), 2**64)
 _HALF_SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -61,6 +67,9 @@ def encode_spans(
 def decode_spans(event: bytes) -> list[SpanRow]:
     fields = decode_event("spans", event)
     rows: list[Any] = fields.pop("spans")
+    # The store would refuse these, and so the whole batch, at every attempt.
+    if not 0 <= fields["received_ns"] < _LAST_PARTITION_NS:
+        raise UnreadableEventError("A spans event is damaged: its time of receipt is impossible.")
     for row in rows:
         row |= fields
     return rows

@@ -222,6 +222,7 @@ class SqliteConsumer:
         self._log = log
         self._stream = stream
         self._position = position
+        self._has_uncommitted = False
 
     def poll(self, timeout: float, max_bytes: int) -> list[Entry]:
         if timeout:
@@ -229,11 +230,13 @@ class SqliteConsumer:
         entries = self._log.read(self._stream, self._position, max_bytes)
         if entries:
             self._position = entries[-1].offset
-        elif self._stream is Stream.SPANS:
+            self._has_uncommitted = True
+        elif self._stream is Stream.SPANS and not self._has_uncommitted:
             self._log.release_space()
         return entries
 
     def commit(self) -> None:
+        self._has_uncommitted = False
         self._log.commit(self._stream, self._position)
 
     def close(self) -> None:

@@ -14,6 +14,7 @@ from goldtrace_schemas.errors import GoldtraceError, UnavailableError
 
 Parameters = Mapping[str, Any]
 
+_INSERT_SETTINGS = {"async_insert": 0, "max_partitions_per_insert_block": 0}
 _EMBEDDED_DATABASE = "goldtrace"
 _EMBEDDED_CONFIG = Path(__file__).with_name("embedded.xml")
 
@@ -71,8 +72,13 @@ class Store:
                 column_names=list(types),
                 column_type_names=list(types.values()),
                 column_oriented=True,
-                settings={"async_insert": 0},
+                settings=dict(_INSERT_SETTINGS),
             )
+
+    def insert_encoded(self, table: str, columns: list[str], rows: bytes) -> None:
+        """Like `insert`, for rows in ClickHouse's RowBinary format."""
+        with self.client() as client:
+            client.raw_insert(table, columns, rows, dict(_INSERT_SETTINGS), fmt="RowBinary")
 
     def check(self) -> None:
         self.query("SELECT 1")

@@ -9,7 +9,7 @@ from typing import Any
 from goldtrace_collector.log.base import EventLog, Record, Stream
 from goldtrace_collector.store.batching import key_batches
 from goldtrace_collector.store.connection import Store
-from goldtrace_schemas.events import encode_event
+from goldtrace_schemas.events import UnreadableEventError, decode_event, encode_event
 
 _COLUMNS = {
     "project": "String",
@@ -23,6 +23,13 @@ _NAMED = "project = %(project)s AND hash IN %(hashes)s"
 
 def content_key(project: str, digest: str) -> bytes:
     return f"{project}/{digest}".encode()
+
+
+def decode_content(event: bytes) -> dict[str, Any]:
+    fields = decode_event("content", event)
+    if fields["at_ns"] < 0:
+        raise UnreadableEventError("A content event is damaged: its time is negative.")
+    return fields
 
 
 class ContentStore:

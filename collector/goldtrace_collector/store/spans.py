@@ -1,84 +1,125 @@
 """The spans table: every span whole, and each counted once however often it was stored."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from operator import itemgetter
 from typing import Any, NamedTuple, cast
 
 from goldtrace_collector.log.span_events import SpanRow
-from goldtrace_collector.store.batching import key_batches
-from goldtrace_collector.store.connection import Store
+from goldtrace_collector.store.batching import batches_by_size, key_batches
+from goldtrace_collector.store.connection import Parameters, Store
 
 _COLUMNS = {
     name: "UInt64" if kind is int else "String" for name, kind in SpanRow.__annotations__.items()
 }
 _OF_TRACES = "FROM spans WHERE project = %(project)s AND trace_id IN %(trace_ids)s"
+_AFTER = "(trace_id, span_id) > %(after)s"
 # Past a few ids the bloom filter rules nothing out, and testing it costs more than reading.
 _BLOOM_FILTER_IDS = 50
+# A page of spans holds at most this many, and at most this weight unless it is one span.
 PAGE_SPANS = 10_000
+PAGE_WEIGHT = 32 * 2**20
 
 
 class Extent(NamedTuple):
-    """Of one trace's distinct spans."""
+    """Of one trace's distinct spans. Weight is about the bytes that they take once parsed."""
 
     spans: int
+    weight: int
     receipt_sum: int
     first_received_ns: int
 
 
 def insert_spans(store: Store, rows: Sequence[SpanRow]) -> None:
-    store.insert("spans", _COLUMNS, [list(map(itemgetter(name), rows)) for name in _COLUMNS])
+    """Write ClickHouse's RowBinary by hand, which copies each span's JSON once and not thrice."""
+    pieces = []
+    for row in rows:
+        text = row["json"]
+        keys = (_with_length(row["project"]), row["received_ns"].to_bytes(8, "little"))
+        ids = _with_length(row["trace_id"]) + _with_length(row["span_id"])
+        pieces += (*keys, ids, _length(len(text)), text)
+    store.insert_encoded("spans", list(_COLUMNS), b"".join(pieces))
 
 
-def read_spans(
-    store: Store, project: str, trace_ids: Iterable[str], sample: int | None = None
-) -> dict[str, list[SpanRow]]:
-    limit = "" if sample is None else f"ORDER BY project, trace_id, span_id LIMIT {sample:d}"
-    rows = [
-        _row(values)
-        for batch in key_batches(trace_ids)
-        for values in store.query(
-            f"SELECT {', '.join(_COLUMNS)} {_OF_TRACES} {limit} {_settings(batch)}",
+def _with_length(text: str) -> bytes:
+    encoded = text.encode()
+    return _length(len(encoded)) + encoded
+
+
+@lru_cache(maxsize=8192)
+def _length(number: int) -> bytes:
+    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + _length(number >> 7)
+
+
+def extents(store: Store, project: str, trace_ids: Iterable[str]) -> dict[str, Extent]:
+    """Measure the traces without reading their text. Unknown ids are left out."""
+    wanted = list(trace_ids)
+    found = {
+        trace_id: Extent(*extent)
+        for batch in key_batches(wanted)
+        for trace_id, *extent in store.query(
+            "SELECT trace_id, count(), sum(heaviest), sum(toUInt128(received)), min(received) FROM "
+            "(SELECT trace_id, max(received_ns) AS received, max(weight) AS heaviest "
+            f"{_OF_TRACES} GROUP BY trace_id, span_id) GROUP BY trace_id {_settings(batch)}",
             {"project": project, "trace_ids": batch},
-            binary=["json"],
         )
-    ]
-    return by_trace(rows)
+    }
+    return {trace_id: found[trace_id] for trace_id in wanted if trace_id in found}
+
+
+def whole_traces(
+    store: Store, project: str, measured: Mapping[str, Extent]
+) -> Iterator[tuple[str, Iterable[SpanRow]]]:
+    """Read the traces in the given order, a page at a time. Use each before taking the next."""
+    for group in batches_by_size(measured, lambda each: measured[each].weight, PAGE_WEIGHT):
+        if measured[group[0]].weight > PAGE_WEIGHT:
+            pages = span_pages(store, project, group)
+            yield group[0], (row for page in pages for rows in page.values() for row in rows)
+            continue
+        found = _read(store, project, group)
+        yield from ((each, found.pop(each, [])) for each in group)
 
 
 def span_pages(
-    store: Store, project: str, trace_ids: list[str]
+    store: Store, project: str, trace_ids: list[str], page_spans: int | None = None
 ) -> Iterator[dict[str, list[SpanRow]]]:
-    """Like `read_spans`, in bounded memory: a long trace goes on in the next page."""
-    after = ("", "")
+    """Read spans in the order of their ids. A long trace goes on in the next page."""
+    after, limit = ("", ""), page_spans or PAGE_SPANS
     while trace_ids:
-        found = store.query(
-            f"SELECT {', '.join(_COLUMNS)} {_OF_TRACES} "
-            "AND (trace_id > %(trace)s OR (trace_id = %(trace)s AND span_id > %(span)s)) "
-            "ORDER BY project, trace_id, span_id, received_ns DESC LIMIT 1 BY trace_id, span_id "
-            f"LIMIT {PAGE_SPANS} {_settings(trace_ids)}",
-            {"project": project, "trace_ids": trace_ids, "trace": after[0], "span": after[1]},
-            binary=["json"],
+        keys = store.query(
+            f"SELECT trace_id, span_id, max(weight) {_OF_TRACES} AND {_AFTER} "
+            f"GROUP BY trace_id, span_id ORDER BY trace_id, span_id LIMIT {limit:d} "
+            f"{_settings(trace_ids)}",
+            {"project": project, "trace_ids": trace_ids, "after": after},
         )
-        rows = list(map(_row, found))
-        yield by_trace(rows)
-        if len(rows) < PAGE_SPANS:
+        for page in batches_by_size(keys, itemgetter(2), PAGE_WEIGHT):
+            last = page[-1][0], page[-1][1]
+            within = f"AND {_AFTER} AND (trace_id, span_id) <= %(last)s"
+            of_page = list({trace_id for trace_id, *_ in page})
+            yield _read(store, project, of_page, within, {"after": after, "last": last})
+            after = last
+        if len(keys) < limit:
             return
-        after = rows[-1]["trace_id"], rows[-1]["span_id"]
+
+
+def _read(
+    store: Store,
+    project: str,
+    trace_ids: list[str],
+    where: str = "",
+    bound: Parameters | None = None,
+) -> dict[str, list[SpanRow]]:
+    found = store.query(
+        f"SELECT {', '.join(_COLUMNS)} {_OF_TRACES} {where} "
+        f"ORDER BY received_ns DESC LIMIT 1 BY trace_id, span_id {_settings(trace_ids)}",
+        {"project": project, "trace_ids": trace_ids, **(bound or {})},
+        binary=["json"],
+    )
+    return by_trace(map(_row, found))
 
 
 def _row(values: Sequence[Any]) -> SpanRow:
     return cast(SpanRow, dict(zip(_COLUMNS, values, strict=True)))
-
-
-def longer_than(store: Store, project: str, trace_ids: list[str], spans: int) -> dict[str, Extent]:
-    """Reads keys only."""
-    found = store.query(
-        "SELECT trace_id, count(), sum(toUInt128(received)), min(received) FROM "
-        f"(SELECT trace_id, max(received_ns) AS received {_OF_TRACES} GROUP BY trace_id, span_id) "
-        f"GROUP BY trace_id HAVING count() > {spans:d} {_settings(trace_ids)}",
-        {"project": project, "trace_ids": trace_ids},
-    )
-    return {trace_id: Extent(*extent) for trace_id, *extent in found}
 
 
 def by_trace(rows: Iterable[SpanRow]) -> dict[str, list[SpanRow]]:
@@ -92,22 +133,16 @@ def by_trace(rows: Iterable[SpanRow]) -> dict[str, list[SpanRow]]:
     return {trace_id: list(spans.values()) for trace_id, spans in traces.items()}
 
 
-def receipt_sum(rows: Iterable[SpanRow]) -> int:
-    """Grows whenever a trace gains a span or a later copy of one."""
-    return sum(map(itemgetter("received_ns"), rows))
-
-
-def differing_from_store(store: Store, project: str, traces: dict[str, list[SpanRow]]) -> list[str]:
-    """Those of the traces for which the store holds other rows than the given ones."""
-    return [
-        trace_id
-        for batch in key_batches(traces)
-        for trace_id, stored_sum in store.query(
+def stored_receipts(store: Store, project: str, trace_ids: Iterable[str]) -> dict[str, int]:
+    """Add up the times of receipt of each trace's rows, modulo 2**64. Quicker than `extents`."""
+    return {
+        row[0]: row[1]
+        for batch in key_batches(trace_ids)
+        for row in store.query(
             f"SELECT trace_id, sum(received_ns) {_OF_TRACES} GROUP BY trace_id {_settings(batch)}",
             {"project": project, "trace_ids": batch},
         )
-        if stored_sum != receipt_sum(traces[trace_id]) % 2**64
-    ]
+    }
 
 
 def _settings(trace_ids: list[str]) -> str:

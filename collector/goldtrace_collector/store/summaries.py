@@ -3,13 +3,14 @@
 import logging
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from operator import attrgetter, itemgetter
-from typing import Any, NamedTuple
+from operator import attrgetter
+from typing import Any, NamedTuple, Self
 
 from goldtrace_collector.log.span_events import SpanRow, storable, to_span
 from goldtrace_collector.store.batching import key_batches
 from goldtrace_collector.store.connection import Store
-from goldtrace_collector.store.spans import Extent, longer_than, read_spans, receipt_sum
+from goldtrace_collector.store.spans import Extent, extents, span_pages, whole_traces
+from goldtrace_schemas.span import Span
 from goldtrace_schemas.summary import TraceSummary
 from goldtrace_traces.reading import READER_VERSION, summarize
 
@@ -52,10 +53,10 @@ _BOOKKEEPING_COLUMNS = {
     "received_ns": _COUNT,
     "projected_ns": _COUNT,
 }
-# How many traces are read back from the store, and so held in memory, at a time.
-_READ_BACK_TRACES = 1000
-# A trace is read again whenever it gains a span, and one under a root that never ends has no bound.
+_REFRESHED_AT_ONCE = 1000
+# A trace must fit in memory to be read, and one under a root that never ends has no bound.
 MAX_SUMMARISED_SPANS = 50_000
+MAX_SUMMARISED_WEIGHT = 400 * 2**20
 _SAMPLED_SPANS = 500
 
 
@@ -65,50 +66,86 @@ class Derived(NamedTuple):
     received_ns: int
 
 
-def derive(
-    traces: Mapping[str, list[SpanRow]],
-    ready_made: Callable[[str, int], TraceSummary | None] = lambda trace_id, receipts: None,
+class HeldTrace:
+    """A trace's spans in memory, with the last received copy of each. They are parsed on demand."""
+
+    __slots__ = ("_parsed", "_received", "_unparsed", "receipt_sum", "size", "trace_id")
+
+    def __init__(self, trace_id: str) -> None:
+        self.trace_id = trace_id
+        self.receipt_sum = 0  # grows whenever the trace gains a span, or a later copy of one
+        self.size = 0  # of the JSON, with an allowance for each span's objects
+        self._received: dict[str, int] = {}
+        self._unparsed: dict[str, SpanRow] = {}
+        self._parsed: dict[str, Span] = {}
+
+    def __len__(self) -> int:
+        return len(self._received)
+
+    def add(self, rows: Iterable[SpanRow]) -> Self:
+        received = self._received
+        for row in rows:
+            span_id, received_ns = row["span_id"], row["received_ns"]
+            if (gain := received_ns - received.get(span_id, 0)) >= 0:
+                received[span_id], self._unparsed[span_id] = received_ns, row
+                self.receipt_sum += gain
+                self.size += len(row["json"]) + 1000
+        return self
+
+    def derive(self, ready_made: TraceSummary | None = None) -> Derived:
+        first_ns = min(self._received.values())
+        try:
+            for span_id in [] if ready_made else list(self._unparsed):
+                self._parsed[span_id] = to_span(self._unparsed[span_id])
+                del self._unparsed[span_id]
+            summary = ready_made or summarize(list(self._parsed.values()))
+        except Exception as error:
+            # One odd trace must not hold up the rest. Its spans are kept for a later reader.
+            logger.exception("Trace %s could not be read", self.trace_id)
+            problem = f"Goldtrace could not read this trace ({type(error).__name__})."
+            summary = TraceSummary(self.trace_id, first_ns, error=problem, span_count=len(self))
+        return Derived(summary, _revision(self.receipt_sum), first_ns)
+
+
+def is_too_long(spans: int, weight: int) -> bool:
+    return spans > MAX_SUMMARISED_SPANS or weight > MAX_SUMMARISED_WEIGHT
+
+
+def derive_stored(
+    store: Store,
+    project: str,
+    trace_ids: Iterable[str],
+    keep: Callable[[HeldTrace], None] = lambda trace: None,
 ) -> dict[str, Derived]:
-    derived = {}
-    for trace_id, rows in traces.items():
-        receipts = receipt_sum(rows)
-        derived[trace_id] = Derived(
-            ready_made(trace_id, receipts) or _summary(trace_id, rows),
-            revision=_revision(receipts),
-            received_ns=min(map(itemgetter("received_ns"), rows)),
-        )
+    """Read the traces back in bounded memory. `keep` is offered each that was read whole."""
+    derived, measured = {}, extents(store, project, sorted(trace_ids))
+    for trace_id, extent in list(measured.items()):
+        if is_too_long(extent.spans, extent.weight):
+            derived[trace_id] = _from_sample(store, project, trace_id, measured.pop(trace_id))
+    for trace_id, rows in whole_traces(store, project, measured):
+        if held := HeldTrace(trace_id).add(rows):
+            derived[trace_id] = held.derive()
+            keep(held)
     return derived
 
 
-def derive_stored(store: Store, project: str, trace_ids: Iterable[str]) -> dict[str, Derived]:
-    derived: dict[str, Derived] = {}
-    for batch in key_batches(trace_ids, _READ_BACK_TRACES):
-        too_long = longer_than(store, project, batch, MAX_SUMMARISED_SPANS)
-        derived |= derive(read_spans(store, project, (t for t in batch if t not in too_long)))
-        for trace_id, extent in too_long.items():
-            derived[trace_id] = _from_sample(store, project, trace_id, extent)
-    return derived
-
-
-def sample_if_too_long(
-    store: Store, project: str, trace_id: str, spans: int
-) -> list[SpanRow] | None:
-    if spans <= MAX_SUMMARISED_SPANS:
-        return None
-    return read_spans(store, project, [trace_id], _SAMPLED_SPANS).get(trace_id)
+def sample_of(store: Store, project: str, trace_id: str) -> list[SpanRow]:
+    """Read some spans of a trace that is too long to read whole."""
+    return next(span_pages(store, project, [trace_id], _SAMPLED_SPANS), {}).get(trace_id, [])
 
 
 def too_long_error() -> str:
     return (
-        f"This trace has over {MAX_SUMMARISED_SPANS:,} spans, too many to add up. "
+        f"This trace has over {MAX_SUMMARISED_SPANS:,} spans, or would take over "
+        f"{MAX_SUMMARISED_WEIGHT // 2**20} MiB to read, which is too much to add up. "
         "Start a trace for each run, rather than keeping one span open."
     )
 
 
 def _from_sample(store: Store, project: str, trace_id: str, extent: Extent) -> Derived:
-    """Keeps the labels by which a trace is found and deleted, and claims no totals."""
-    sample = sample_if_too_long(store, project, trace_id, extent.spans)
-    seen = _summary(trace_id, sample) if sample else TraceSummary(trace_id, start_ns=0)
+    """Keep the labels by which a trace is found and deleted, and claim no totals."""
+    sample = HeldTrace(trace_id).add(sample_of(store, project, trace_id))
+    seen = sample.derive().summary if sample else TraceSummary(trace_id)
     summary = TraceSummary(
         trace_id,
         start_ns=seen.start_ns,
@@ -166,25 +203,11 @@ def refresh_outdated(store: Store) -> bool:
         return False
     found = store.query(
         "SELECT project, groupArray(trace_id) FROM (SELECT project, trace_id FROM traces FINAL "
-        f"WHERE {outdated} LIMIT {_READ_BACK_TRACES}) GROUP BY project"
+        f"WHERE {outdated} LIMIT {_REFRESHED_AT_ONCE}) GROUP BY project"
     )
     for project, trace_ids in found:
         derive_again(store, project, trace_ids)
-    return sum(len(trace_ids) for _, trace_ids in found) == _READ_BACK_TRACES
-
-
-def _summary(trace_id: str, rows: list[SpanRow]) -> TraceSummary:
-    try:
-        return summarize([to_span(row) for row in rows])
-    except Exception as error:
-        # One odd trace must not hold up the rest. Its spans are kept for a later reader.
-        logger.exception("Trace %s could not be read", trace_id)
-        return TraceSummary(
-            trace_id,
-            start_ns=rows[0]["received_ns"],
-            error=f"Goldtrace could not read this trace ({type(error).__name__}).",
-            span_count=len(rows),
-        )
+    return sum(len(trace_ids) for _, trace_ids in found) == _REFRESHED_AT_ONCE
 
 
 def _fitted(kind: str, values: list[Any]) -> list[Any]:

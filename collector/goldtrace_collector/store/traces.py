@@ -7,8 +7,13 @@ from typing import Any
 from goldtrace_collector.log.span_events import SpanRow, to_span
 from goldtrace_collector.store.batching import key_batches
 from goldtrace_collector.store.connection import Parameters, Store
-from goldtrace_collector.store.spans import read_spans
-from goldtrace_collector.store.summaries import SUMMARY_COLUMNS, sample_if_too_long, too_long_error
+from goldtrace_collector.store.spans import extents, whole_traces
+from goldtrace_collector.store.summaries import (
+    SUMMARY_COLUMNS,
+    is_too_long,
+    sample_of,
+    too_long_error,
+)
 from goldtrace_collector.store.tombstones import OF_HIDDEN_TRACE
 from goldtrace_collector.store.trace_filter import TraceFilter, search_condition
 from goldtrace_schemas.errors import GoldtraceError, NotFoundError
@@ -88,17 +93,23 @@ class TraceStore:
         raise _unknown(trace_id)
 
     def get_many(self, project: str, trace_ids: Iterable[str]) -> dict[str, Trace]:
-        """By whole id, in the order asked for. Unknown ids are left out."""
-        wanted = list(trace_ids)
-        traces, whole = {}, []
-        for trace_id, spans in self._among(project, wanted, "trace_id, span_count"):
-            if sample := sample_if_too_long(self._store, project, trace_id, spans):
-                traces[trace_id] = _from_sample(sample)
-            else:
-                whole.append(trace_id)
-        for trace_id, rows in read_spans(self._store, project, whole).items():
-            traces[trace_id] = read_trace([to_span(row) for row in rows])
-        return {trace_id: traces[trace_id] for trace_id in wanted if trace_id in traces}
+        """By whole id, in the order asked for. Unknown ids are left out. For many, use `each`."""
+        return {trace_id: trace for trace_id, trace in self.each(project, trace_ids) if trace}
+
+    def each(self, project: str, trace_ids: Iterable[str]) -> Iterator[tuple[str, Trace | None]]:
+        """Read traces in the order asked for and in bounded memory. An unknown id gives None."""
+        for batch in key_batches(trace_ids):
+            visible = {trace_id for (trace_id,) in self._among(project, batch, "trace_id")}
+            measured = extents(self._store, project, (each for each in batch if each in visible))
+            fitting = {k: v for k, v in measured.items() if not is_too_long(v.spans, v.weight)}
+            read = whole_traces(self._store, project, fitting)
+            for trace_id in batch:
+                if trace_id in fitting:
+                    spans = [to_span(row) for row in next(read)[1]]
+                    yield trace_id, read_trace(spans) if spans else None
+                else:
+                    sample = trace_id in measured and sample_of(self._store, project, trace_id)
+                    yield trace_id, _from_sample(sample) if sample else None
 
     def list(self, project: str, wanted: TraceFilter | None = None) -> Summaries:
         """One page, newest first. `page_cursor` of its last trace asks for the next."""

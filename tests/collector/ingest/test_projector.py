@@ -13,7 +13,6 @@ from goldtrace_collector.log.base import Record, Stream
 from goldtrace_collector.log.span_events import decode_spans, encode_spans
 from goldtrace_collector.store import summaries
 from goldtrace_collector.store.migrate import migrate
-from goldtrace_collector.store.spans import by_trace
 from goldtrace_collector.store.traces import arrival_cursor
 from goldtrace_schemas.errors import GoldtraceError, UnavailableError
 from goldtrace_schemas.events import decode_event
@@ -49,7 +48,7 @@ def test_the_fuller_summary_wins_when_a_slow_projector_writes_last(collector):
     (early,) = encode_spans("default", spans[1:], NOON_NS)
     collector.services.projector.project_event(Stream.SPANS, early.value)
     collector.add(spans[:1])
-    stale = summaries.derive(by_trace(decode_spans(early.value)))
+    stale = {trace_id(1): summaries.HeldTrace(trace_id(1)).add(decode_spans(early.value)).derive()}
     summaries.write_summaries(collector.services.store, "default", stale)
     assert listed(collector) == [summarize(spans)]
 

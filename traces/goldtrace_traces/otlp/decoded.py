@@ -46,6 +46,15 @@ class Decoded:
     rejected: int = 0
     reason: str = ""  # why the first rejected one was
     of_no_trace: int = 0  # the rejected that are sound log records, but belong to no trace
+    events_and_links: int = 0
+
+    def make_room_for(self, events_and_links: int) -> None:
+        """Call it before decoding them."""
+        self.events_and_links += events_and_links
+        if self.events_and_links > MAX_RECORDS:
+            raise TooLargeError(
+                f"The request holds over {MAX_RECORDS:,} events and links. Send smaller batches."
+            )
 
     def reject(self, what: str, problem: object) -> None:
         self._require_room()

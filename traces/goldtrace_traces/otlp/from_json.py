@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeVar
 
 from goldtrace_schemas.errors import GoldtraceError
+from goldtrace_schemas.json_size import require_few_values
 from goldtrace_schemas.span import Span
 from goldtrace_traces.dialects.values import whole_characters
 from goldtrace_traces.otlp.decoded import (
@@ -36,6 +37,7 @@ _WRONG_SHAPE = (AttributeError, TypeError, ValueError, OverflowError)
 
 
 def parse(body: bytes) -> Any:
+    require_few_values(body, "The request")
     try:
         # Unlike orjson, the standard library accepts NaN and half a surrogate pair.
         return json.loads(body.decode("utf-8-sig", "replace") or "{}", strict=False)
@@ -49,6 +51,7 @@ def spans(request: Any) -> Decoded:
     decoded = Decoded()
     for span, resource, scope in _records(request, "resourceSpans", "scopeSpans", "spans"):
         try:
+            decoded.make_room_for(len(span.get("events") or ()) + len(span.get("links") or ()))
             decoded.add_span(_span(span, resource, scope))
         except _WRONG_SHAPE as problem:
             name = span.get("name") if isinstance(span, dict) else None

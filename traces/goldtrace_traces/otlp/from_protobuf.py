@@ -10,6 +10,7 @@ from opentelemetry.proto.trace.v1 import trace_pb2
 
 from goldtrace_schemas.errors import GoldtraceError
 from goldtrace_schemas.span import Span
+from goldtrace_traces.otlp.crowding import require_uncrowded
 from goldtrace_traces.otlp.decoded import (
     KINDS,
     LATEST_NS,
@@ -33,6 +34,7 @@ def spans(body: bytes) -> Decoded:
         scope_name = scope.scope.name
         for span in scope.spans:
             try:
+                decoded.make_room_for(len(span.events) + len(span.links))
                 decoded.add_span(_span(span, resource, scope_name))
             except UnusableError as problem:
                 decoded.reject(f"Span {span.name[:80]!r}", problem)
@@ -51,6 +53,7 @@ def logs(body: bytes) -> Decoded:
 
 
 def _parse(request_type: type[Request], body: bytes) -> Request:
+    require_uncrowded(request_type, body)
     try:
         try:
             return request_type.FromString(body)

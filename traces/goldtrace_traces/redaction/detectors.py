@@ -26,6 +26,9 @@ class Detector:
 # A printable ASCII character as an escape may hide anything. Go writes <, > and & so, harmlessly.
 HIDDEN_TEXT_HINT = r"\\u00(?i:2[0-57-9a-f]|3[0-9abdf]|[4-7][0-9a-f])"
 
+# No hint matches across a space that a short, lower-case word follows. So text can be cut there.
+HINT_BOUNDARY = re.compile(r" [a-z]{1,5} ")
+
 _BLANKS_HINT = r"(?:\s|\\+(?:[nrtf]|u000.))"
 
 _TOKEN_PREFIXES = (

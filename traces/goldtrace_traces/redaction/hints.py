@@ -10,12 +10,13 @@ import orjson
 import re2
 
 from goldtrace_schemas.span import Span
-from goldtrace_traces.redaction.detectors import HIDDEN_TEXT_HINT, Detector
+from goldtrace_traces.redaction.detectors import HIDDEN_TEXT_HINT, HINT_BOUNDARY, Detector
 from goldtrace_traces.redaction.escapes import Unescaped, well_formed
 from goldtrace_traces.redaction.rules import compile_pattern
 
 # \A, \z and what switches off (?m); and \Q and named groups, which may not survive being joined.
 _CANNOT_BE_JOINED = re.compile(r"\\[AzQ]|\(\?\w*-\w*m|\(\?P?<")
+_OVERLAP_CHARS = 512
 
 
 class Hints:
@@ -42,32 +43,77 @@ class Hints:
         return bool(self._patterns.search(well_formed(text).encode()))
 
     def suspects(self, spans: list[Span]) -> dict[int, list[Detector]]:
-        # One search for the batch: each call into RE2 gives up the GIL, and must win it back.
+        """By position in `spans`, the detectors that may find something."""
         if not self._detectors:
             return {}
+        contents, built_on = _without_repeats(spans)
+        # One search for the batch: each call into RE2 gives up the GIL, and must win it back.
         batch, starts = bytearray(), [0]
-        for span in spans:
-            batch += _all_text(span)
+        for content in contents:
+            batch += _as_json(content)
             starts.append(len(batch))
-        suspects, position = {}, 0
+        hints: dict[int, set[int]] = {}
+        position = 0
         while hit := self._any.search(batch, position):
             index = bisect_right(starts, hit.start()) - 1
             position = starts[index + 1]
-            found = sorted(self._which.Match(batch[starts[index] : position]) or ())
-            hidden = not found or len(self._detectors) in found  # none: RE2 ran out of memory
-            suspects[index] = self._detectors if hidden else [self._detectors[i] for i in found]
-        return suspects
+            # If none is named, RE2 ran out of memory, and the last hint calls for every detector.
+            found = self._which.Match(batch[starts[index] : position])
+            hints[index] = set(found or [len(self._detectors)])
+        for index, earlier in built_on.items():
+            if earlier in hints:
+                hints[index] = hints.get(index, set()) | hints[earlier]
+        return {index: self._detectors_for(found) for index, found in hints.items()}
+
+    def _detectors_for(self, hints: set[int]) -> list[Detector]:
+        if len(self._detectors) in hints:
+            return self._detectors
+        return [self._detectors[index] for index in sorted(hints)]
+
+
+def _without_repeats(spans: list[Span]) -> tuple[list[list[Any]], dict[int, int]]:
+    """Give each span's content, less what the last span of that name in its trace had too.
+
+    An agent's model call repeats the one before. The second result says which span each was
+    compared with, since whatever is suspected of that one goes for it as well.
+    """
+    contents, built_on = [], {}
+    latest: dict[tuple[str, str], int] = {}
+    for index, span in enumerate(spans):
+        contents.append(content := _content(span))
+        if (earlier := latest.get(key := (span.trace_id, span.name))) is not None:
+            built_on[index], before = earlier, spans[earlier].attributes.get
+            content[0] = {
+                name: _new_part(value, old)
+                for name, value in span.attributes.items()
+                if (old := before(name)) != value or type(value) is not str
+            }
+        latest[key] = index
+    return contents, built_on
+
+
+def _new_part(value: Any, old: Any) -> Any:
+    """Drop the start of a long text that goes on from an earlier one."""
+    if type(value) is str and type(old) is str and len(old) > 2 * _OVERLAP_CHARS:
+        # The earlier text ends differently, with the brackets that close its list of messages.
+        end = len(old) - _OVERLAP_CHARS // 8
+        for back in (_OVERLAP_CHARS // 2, 2 * _OVERLAP_CHARS, 8 * _OVERLAP_CHARS, end):
+            if boundary := HINT_BOUNDARY.search(old, max(end - back, 0), end):
+                return (
+                    value[boundary.start() :] if value.startswith(old[: boundary.end()]) else value
+                )
+    return value
 
 
 def _content(span: Span) -> list[Any]:
-    return [span.name, span.status_message, span.attributes, span.events, span.links]
+    return [span.attributes, span.name, span.status_message, span.events, span.links]
 
 
-def _all_text(span: Span) -> bytes:
+def _as_json(content: list[Any]) -> bytes:
     try:
-        return orjson.dumps(_content(span))
+        return orjson.dumps(content)
     except TypeError:  # half a surrogate pair, bytes, or an integer past 64 bits
-        return json.dumps(_content(span), default=str).encode()
+        return json.dumps(content, default=str).encode()
 
 
 def _strings(values: Iterable[Any]) -> list[str]:

@@ -60,7 +60,7 @@ class Redactor:
         resources = {id(span.resource): span.resource for span in spans if span.resource}
         subjects = [*spans, *(Span("", "", attributes=shared) for shared in resources.values())]
         suspects = self._hints.suspects(subjects)
-        everything = self._everything
+        everything = replace(self._everything, done={})
         for index, span in enumerate(subjects):
             if index in suspects or (self._own_rules and self._own_rules_may_apply(span)):
                 replace(everything, detectors=suspects.get(index, ())).span(span)
@@ -83,6 +83,8 @@ class _Pass:
     patterns: dict[str, Any]  # the user's own, by fingerprint
     whole_names: re.Pattern[str]
     secrets: bool
+    # Within one batch, what each attribute's text became. An agent repeats most of them.
+    done: dict[tuple[Any, ...], tuple[str, Any]] | None = None
 
     def span(self, span: Span) -> None:
         """A pattern cannot tell its own stand-ins, so a changed span says which have been run."""
@@ -107,7 +109,17 @@ class _Pass:
         return changed
 
     def attributes(self, given: dict[str, Any]) -> dict[str, Any]:
-        return {self.text(name, ""): self._attribute(name, given[name]) for name in given}
+        if self.done is None:
+            return {self.text(name, ""): self._attribute(name, given[name]) for name in given}
+        redacted, rules = {}, (*map(id, self.detectors), *self.patterns)
+        for name, value in given.items():
+            key = (rules, name, value if type(value) is str else None)
+            if (found := self.done.get(key)) is None:
+                found = self.text(name, ""), self._attribute(name, value)
+                if type(value) is str:
+                    self.done[key] = found
+            redacted[found[0]] = found[1]
+        return redacted
 
     def value(self, value: Any, name: str) -> Any:
         if isinstance(value, dict):

@@ -8,9 +8,7 @@ from goldtrace_collector.api.access import Reader
 from goldtrace_collector.api.dependencies import ServicesDep
 from goldtrace_collector.api.routing import internal_router
 from goldtrace_collector.operations.doctor import examine
-from goldtrace_collector.settings import Role
 
-ROLES = list(Role)
 router = internal_router()
 
 

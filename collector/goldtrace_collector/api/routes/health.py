@@ -10,7 +10,6 @@ from goldtrace_collector.log.base import Stream
 from goldtrace_collector.settings import Role
 from goldtrace_schemas.errors import UnavailableError
 
-ROLES = list(Role)
 router = APIRouter(tags=["Health"])
 
 

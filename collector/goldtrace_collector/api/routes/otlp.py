@@ -11,7 +11,6 @@ from goldtrace_collector.api.access import Ingester
 from goldtrace_collector.api.dependencies import ServicesDep
 from goldtrace_collector.ingest.http import export, refuse, reply
 from goldtrace_collector.ingest.intake import LOGS, TRACES
-from goldtrace_collector.settings import Role
 from goldtrace_schemas.errors import GoldtraceError
 
 
@@ -31,7 +30,6 @@ class _OtlpRoute(APIRoute):
         return handle_as_otlp
 
 
-ROLES = [Role.RECEIVER]
 router = APIRouter(tags=["OTLP"], route_class=_OtlpRoute)
 
 
