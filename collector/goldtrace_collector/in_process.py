@@ -45,6 +45,14 @@ class _AppTransport(httpx2.BaseTransport):
         )
 
 
+class AppClient(httpx2.Client):
+    def __init__(self, app: ASGIApp) -> None:
+        super().__init__(
+            transport=_AppTransport(app), base_url="http://127.0.0.1", follow_redirects=True
+        )
+        self.app = app
+
+
 @contextmanager
 def open_home(home: Path) -> Iterator[httpx2.Client]:
     with ExitStack() as stack:
@@ -59,8 +67,7 @@ def open_home(home: Path) -> Iterator[httpx2.Client]:
 
 def local_client(services: Services, *, pages: bool = True) -> httpx2.Client:
     """The owner's client, whose writes can be read as soon as they are answered."""
-    transport = _AppTransport(create_app(services, pages=pages))
-    client = httpx2.Client(transport=transport, base_url="http://127.0.0.1", follow_redirects=True)
+    client = AppClient(create_app(services, pages=pages))
     client.headers[OWNER_HEADER] = services.keys.owner_key
 
     def project_writes(response: httpx2.Response) -> None:

@@ -32,7 +32,7 @@ class Extent(NamedTuple):
 
 def insert_spans(store: Store, rows: Sequence[SpanRow]) -> None:
     """Write ClickHouse's RowBinary by hand, which copies each span's JSON once and not thrice."""
-    pieces = []
+    pieces: list[bytes] = []
     for row in rows:
         text = row["json"]
         keys = (_with_length(row["project"]), row["received_ns"].to_bytes(8, "little"))

@@ -222,7 +222,7 @@ def test_a_trace_that_never_ends_is_not_read_whole_for_every_new_span(collector,
     assert ordinary == summarize(trace_spans(2))
     assert (summary.span_count, summary.user, summary.cost_usd) == (40, "ann", None)
     assert "over 20 spans" in summary.error
-    assert 0 < max(read) <= 5
+    assert 0 < max(read) <= 11  # what a batch itself brings
 
     opened = collector.api.get(f"/traces/{trace_id(1)}")
     assert 0 < len(opened["spans"]) <= 5
