@@ -143,6 +143,7 @@ def test_a_typed_start_replaces_the_period_and_a_chosen_period_replaces_the_star
     page.keyboard.press("Enter")
     expect(page.get_by_text("No trace matches")).to_be_visible()
     expect(page.get_by_label("Period")).to_have_value("")
+    page.wait_for_load_state()
     page.get_by_label("Period").select_option("7d")
     expect(page.locator("a.row")).to_have_count(1)
 

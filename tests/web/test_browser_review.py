@@ -139,15 +139,15 @@ def test_the_second_editor_of_a_case_sees_the_first_s_change_and_keeps_their_tex
 
 @pytest.mark.parametrize("gap_ms", [150, 400])
 def test_a_double_click_approves_one_trace(page, server, gap_ms):
-    inputs = [f"Where is parcel {gap_ms}?", "Cancel my subscription"]
+    inputs = ["Which gate does it leave from?", "May I bring a cello?"]
     ids = ingest(server, *(workflow_spans(text, workflow=f"double{gap_ms}") for text in inputs))
     known_as(page, "A")
-    page.goto(f"/review?workflow=double{gap_ms}")
+    page.goto(f"/review?workflow=double{gap_ms}&repeats=true")
     page.get_by_role("button", name="Approve").wait_for()
     # The page's own timer spaces the clicks, so a loaded machine cannot stretch the gap.
     page.evaluate(
         """(gap) => new Promise((resolve) => {
-            const click = () => document.querySelector("[data-key=a]").click();
+            const click = () => document.querySelector("[data-key=a]")?.click();
             setTimeout(() => resolve(click()), gap);
             click();
         })""",
@@ -184,7 +184,7 @@ def test_a_skipped_trace_is_listed_and_can_be_put_back(page, server):
     ingest(server, workflow_spans("Too hard for now", workflow="skipping"))
     known_as(page, "skipper")
     page.goto("/review?workflow=skipping")
-    push(page, "Skip")
+    push(page, "Skip s")
     page.reload()
     expect(page.get_by_text("Nothing new is left")).to_be_visible()
     page.locator("#review-counts").get_by_role("link", name="Skipped").click()
