@@ -7,6 +7,7 @@ import pytest
 from goldtrace_collector.web.images import images_in
 from goldtrace_collector.web.messages import Call, is_chat
 from goldtrace_collector.web.turns import TurnReader
+from goldtrace_collector.web.values import gist
 from goldtrace_schemas.trace import Trace
 from goldtrace_traces.reading import read_trace
 from tests.support.agent_load import agent_spans
@@ -121,6 +122,20 @@ def test_images_are_found_in_each_provider_s_shape(part):
 )
 def test_what_could_run_is_no_image(address):
     assert not list(images_in({"type": "image_url", "image_url": {"url": address}}))
+
+
+@pytest.mark.parametrize(
+    ("preview", "shown"),
+    [
+        ('{"thread":"t1","n":2,"text":"Book it\\nnow"}', "Book it now · thread: t1 · n: 2"),
+        ('{"thread":"t1","text":"It was cut sh…', "It was cut sh… · thread: t1"),
+        ('{"label":"spam"}', "label: spam"),
+        ('{"a":{"b":1}}', '{"a":{"b":1}}'),
+        ("Plain words", "Plain words"),
+    ],
+)
+def test_a_list_shows_the_words_of_an_input_first(preview, shown):
+    assert gist(preview) == shown
 
 
 def test_records_that_merely_have_a_role_or_a_type_are_no_chat():

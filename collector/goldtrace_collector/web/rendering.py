@@ -69,5 +69,5 @@ def _environment() -> "jinja2.Environment":
         forms=review_form,
         transcript=messages.Transcript,
     )
-    environment.filters.update(thousands="{:,}".format)
+    environment.filters.update(thousands="{:,}".format, gist=values.gist)
     return environment

@@ -21,6 +21,8 @@ MAX_CHARS = 20_000
 MAX_EDITED_CHARS = 200_000
 _MAX_DEPTH = 5
 _LEAST_CHARS_AN_ITEM = 50
+# A preview is cut short, so its last member may have no end.
+_MEMBER = re.compile(r'"([^"\\]*)":(?:"((?:[^"\\]|\\.)*)"?|([\w.+-]+))(?:[,}]|$)')
 _BOLD = re.compile(r"(\*\*[^*\n]{1,200}\*\*)")
 
 # Rendering sets this to the `whole` parameter of the request.
@@ -112,6 +114,20 @@ def show(value: Any, most_chars: int = MAX_CHARS) -> Shown:
     value_id = fingerprint(value)
     is_asked = value_id == asked_whole.get()
     return Shown(_Shaper(sys.maxsize).shape(value, 0) if is_asked else shape, value_id)
+
+
+def gist(preview: str | None) -> str:
+    """Rewrites the preview of a flat JSON object for people, with its longest value first."""
+    preview = preview or ""
+    if not preview.startswith('{"') or _MEMBER.sub("", preview[1:]):
+        return preview
+    members = [
+        (name, re.sub(r"\\[nrt]", " ", text).replace('\\"', '"') or literal)
+        for name, text, literal in _MEMBER.findall(preview[1:])
+    ]
+    first, *rest = sorted(members, key=lambda member: -len(member[1]))
+    lead = first[1] if " " in first[1] else ": ".join(first)
+    return " · ".join([lead, *(": ".join(member) for member in rest)])
 
 
 def bold_pieces(text: str) -> list[str]:

@@ -65,6 +65,7 @@ export function labelCells(root) {
     const headings = [...table.querySelectorAll(":scope > thead th")].map((heading) => heading.textContent.trim());
     for (const cell of table.querySelectorAll(":scope > tbody > tr > td")) {
       if (cell.colSpan === 1) cell.dataset.label = headings[cell.cellIndex] ?? "";
+      cell.classList.toggle("blank", !cell.childElementCount && !cell.textContent.trim());
     }
   }
 }
