@@ -189,7 +189,7 @@ def growth_with_tools(ours, scratch, rounds):
 def cost_of_sandbox(scratch, rounds):
     """Say whether the sandbox adds at most 150 ms to a replay that writes nothing."""
     replay = [sys.executable, "-P", "-m", "goldtrace_cli", "replay"]
-    commands = {"sandbox": replay, "sandbox: off": [*replay, "off.yaml"]}
+    commands = {"sandbox": replay, "sandbox: off": [*replay, "--suite", "off.yaml"]}
     index, added = Path(scratch, "index.db"), {}
     with closing(sqlite3.connect(index)) as db, db:
         db.execute("create table parts(part)")
