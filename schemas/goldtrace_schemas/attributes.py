@@ -31,6 +31,8 @@ WRITES = "goldtrace.writes"
 SOURCE_HASH = "goldtrace.source_hash"
 # The module and qualified name of a tool or retriever, as in "crm:Tickets.search".
 FUNCTION = "goldtrace.function"
+# JSON text, on a workflow: a list with the fields of an `McpServer` for each that the app knew.
+MCP_SERVERS = "goldtrace.mcp.servers"
 # In a replay, the rung that gave a tool's result. It is left out for "live".
 ANSWERED_FROM = "goldtrace.answered_from"
 

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AwareDatetime, Field, PlainSerializer
 
+from goldtrace_schemas.mcp import server_name
 from goldtrace_schemas.model import Model
 from goldtrace_schemas.references import resolved, with_references
 from goldtrace_schemas.sharing import SHARED
@@ -134,6 +135,19 @@ class Retrieval(ToolCall):
     documents: list[Document] = Field(default_factory=list)
 
 
+class McpServer(Model):
+    """What an MCP server said of itself, from which replay opens a session without it."""
+
+    key: str  # A call's `function` names it.
+    transport: str = "other"
+    address: list[str] = Field(default_factory=list)  # a hash of each part of its URL or command
+    replies: dict[str, dict[str, Any]] = Field(default_factory=dict)  # by `mcp.request_key`
+
+    @property
+    def name(self) -> str:
+        return server_name(self.replies)
+
+
 class Feedback(Model):
     score: float  # 0 is bad, 1 is good
     comment: str | None = None
@@ -173,6 +187,7 @@ class Recording(Model):
     llm_calls: list[LlmCall] = Field(default_factory=list)
     tool_calls: list[ToolCall] = Field(default_factory=list)
     retrievals: list[Retrieval] = Field(default_factory=list)
+    mcp_servers: list[McpServer] = Field(default_factory=list, exclude_if=lambda each: not each)
 
     def replies(self) -> list[str]:
         """The texts that models answered with."""

@@ -116,12 +116,14 @@ def destination() -> "Collector | None":
 
 
 def start_tracing(tracing: "Tracing") -> None:
+    from goldtrace._mcp.hooks import follow_mcp_clients
     from goldtrace._providers.transports import follow_model_clients
     from goldtrace._threads import follow_thread_pools
 
     _spans.tracing = tracing
     follow_thread_pools()
     follow_model_clients()
+    follow_mcp_clients()
 
 
 def keep_local() -> None:

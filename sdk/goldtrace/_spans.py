@@ -48,6 +48,11 @@ on_workflow: ContextVar["Callable[[OpenSpan], None] | None"] = ContextVar(
     "goldtrace_on_workflow", default=None
 )
 
+# Until the first workflow starts, the app is starting up.
+workflows_started = 0
+# Adds to a trace's first span, just before that ends.
+before_root_ends: "Callable[[OpenSpan], None] | None" = None
+
 _paused: ContextVar[bool] = ContextVar("goldtrace_paused", default=False)
 
 _warned: set[str] = set()
@@ -77,11 +82,13 @@ def untraced() -> Iterator[None]:
 class OpenSpan:
     """A child of the current span, or the root of a new trace."""
 
-    __slots__ = ("_root", "_tracing", "attributes", "ended", "otel")
+    __slots__ = ("_root", "_tracing", "attributes", "ended", "notes", "otel")
 
     def __init__(
         self, tracing: Tracer, name: str, attributes: dict[str, Any], client: bool = False
     ) -> None:
+        global workflows_started
+        workflows_started += attributes.get(names.KIND) == "workflow"
         parent = current.get()
         # A task started in a workflow inherits its span, and may go on to serve other requests.
         if parent and parent.root.ended and attributes.get(names.KIND) == "workflow":
@@ -93,6 +100,7 @@ class OpenSpan:
         self._root = parent.root if parent else None
         self.attributes = attributes
         self.ended: bool = False
+        self.notes: dict[str, Any] = {}  # for `before_root_ends`
         self.otel: OtelSpan = tracing.start(name, parent.otel if parent else None, client)
 
     @property
@@ -121,6 +129,8 @@ class OpenSpan:
         try:
             if error is not None:
                 self._record(error)
+            if before_root_ends and self._root is None:
+                before_root_ends(self)
             self.otel.set_attributes(self.attributes)
             self.otel.end(end_ns)
         except Exception as fault:

@@ -4,6 +4,7 @@ from concurrent.futures import Future
 from typing import Any
 
 from goldtrace_replay.candidates.capture_gaps import is_whole
+from goldtrace_replay.candidates.recorded_tools import servers_of
 from goldtrace_replay.worker.messages import Finished, RecordedCall, RunCase
 from goldtrace_schemas import attributes
 from goldtrace_schemas.attempt import AttemptStatus, Outcome
@@ -29,6 +30,7 @@ def request_for(number: int, case: Case) -> RunCase:
         case_id=case.id,
         started_at=start_of(recorded),
         input_types=recorded.types.get("input"),
+        mcp_servers=tuple(servers_of([recorded])),
     )
 
 

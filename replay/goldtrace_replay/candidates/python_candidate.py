@@ -9,6 +9,7 @@ from pathlib import Path
 from goldtrace_replay.candidates.capture_gaps import why_not_replayable
 from goldtrace_replay.candidates.outcomes import calls_by_name, recorded_calls, start_of
 from goldtrace_replay.candidates.pacing import Pacers
+from goldtrace_replay.candidates.recorded_tools import harmless_requests, servers_of
 from goldtrace_replay.candidates.sandboxing import policy_of
 from goldtrace_replay.candidates.settings import ExecutionSettings
 from goldtrace_replay.candidates.supervisor import Supervisor
@@ -20,6 +21,7 @@ from goldtrace_replay.worker.messages import (
     WorkerPlan,
 )
 from goldtrace_schemas.case import Case
+from goldtrace_schemas.mcp import is_path
 from goldtrace_schemas.trace import Recording, Retrieval
 
 _SAMPLE_SIZE = 20
@@ -47,7 +49,13 @@ def open_python(
     ladder: Ladder | None = None,
 ) -> Iterator[Supervisor]:
     calls = [call for case in cases for call in recorded_calls(case)]
-    writes = {call.name for call in calls if call.writes}
+    readers = settings.readers()
+    writes = {
+        call.name
+        for call in calls
+        if call.writes and not (is_path(call.function) and call.name in readers)
+    }
+    recordings = [case.recorded for case in cases if case.recorded]
     runnable = [case for case in cases if why_not_replayable(case) is None]
     # A shadow opens its candidate before it has any case.
     has_times = not cases or any(case.recorded and case.recorded.started_at for case in cases)
@@ -65,6 +73,9 @@ def open_python(
                 call.name: "retriever" if isinstance(call, Retrieval) else "tool" for call in calls
             },
             recorded_writes=writes,
+            mcp_servers=servers_of(recordings),
+            mcp_tools={call.name for call in calls if is_path(call.function)},
+            harmless=harmless_requests(recordings),
             sample_inputs=[case.input for case in runnable[:: len(runnable) // _SAMPLE_SIZE + 1]],
             checkout=checkout,
             ladder=_ladder_plan(ladder or Ladder(), cases, writes),

@@ -106,7 +106,9 @@ class ToolSettings(Model):
     function: Annotated[str, AfterValidator(_import_path)] | None = Field(
         None, description="module:name of a function or tool object that has no @goldtrace.tool."
     )
-    writes: bool = Field(False, description="It changes something, as with @tool(writes=True).")
+    writes: bool | None = Field(
+        None, description="It changes something. False says that an MCP tool only reads."
+    )
     match_on: list[str] | None = Field(None, description="The arguments that must be equal.")
     on_miss: Literal["diverge", "next", "live"] = Field(
         "diverge", description="What happens to a call that the recording lacks."
@@ -162,6 +164,11 @@ class ExecutionSettings(Model):
     sandbox: Annotated[Literal["on", "off"], BeforeValidator(_switch)] = Field(
         "on", description="With off, nothing keeps C code and other programs from production."
     )
+
+    def readers(self) -> set[str]:
+        """Give the bare names of the tools that the suite says do not write."""
+        keys = [key for key, tool in self.tools.items() if tool.writes is False]
+        return {*keys, *(key.rpartition(".")[2] for key in keys)}
 
     def argument_rules(self) -> dict[str, dict[str, Any]]:
         """Say by tool how a write's arguments are matched. A suite takes this from `actions`."""

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from threading import Lock
 
-from goldtrace_evaluators.actions.approved import approves_actions
+from goldtrace_evaluators.actions.approved import approves_actions, recorded_calls
 from goldtrace_evaluators.checks.actions import ActionsSettings
 from goldtrace_evaluators.scorer import Scorer
 from goldtrace_evaluators.settings import Settings
@@ -19,6 +19,7 @@ from goldtrace_replay.suite import Suite
 from goldtrace_schemas.attempt import Attempt, Outcome
 from goldtrace_schemas.case import Case
 from goldtrace_schemas.home import home_path, make_home
+from goldtrace_schemas.mcp import is_path
 from goldtrace_schemas.score import Score
 
 OVER_BUDGET = Score(status="unscored", reason="the suite's max_cost was reached")
@@ -29,13 +30,35 @@ def scorer_of(
 ) -> Scorer:
     """Build the suite's evaluators for these cases, with the default one for actions."""
     evaluators = suite.evaluators | _default_actions(suite, cases)
-    chosen = {name: each for name, each in evaluators.items() if only is None or name in only}
+    chosen = {
+        name: _without_readers(each, suite, cases)
+        for name, each in evaluators.items()
+        if only is None or name in only
+    }
     writers = [name for name, tool in suite.tools.items() if tool.writes]
     build = UserChecks(suite, chosen.values()).build
     scorer = Scorer(chosen, suite.base_dir, home_path() / "judge-cache", cases, writers, build)
     for name, info in scorer.info.items():
         info.by_default = name not in suite.evaluators
     return scorer
+
+
+def _without_readers(settings: Settings, suite: Suite, cases: Sequence[Case]) -> Settings:
+    """A recording takes an MCP tool with no hint to write, but the suite may know better."""
+    if not (isinstance(settings, ActionsSettings) and (readers := suite.readers())):
+        return settings
+    writes = [call for call in recorded_calls(cases) if call.writes and call.name in readers]
+    # Where only one server's tool is said to read, its namesake's calls are still compared.
+    doubted = {
+        call.name
+        for call in writes
+        if not is_path(call.function)
+        or {call.name, (call.function or "").partition(":")[2]}.isdisjoint(suite.tools)
+    }
+    names = {call.name for call in writes} - doubted
+    if settings.tools == "all" or not (names := names - set(settings.tools)):
+        return settings
+    return settings.model_copy(update={"ignore": [*settings.ignore, *sorted(names)]})
 
 
 def _default_actions(suite: Suite, cases: Sequence[Case]) -> dict[str, Settings]:

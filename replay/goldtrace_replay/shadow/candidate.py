@@ -8,6 +8,7 @@ from goldtrace_replay.candidates.opening import open_executor
 from goldtrace_replay.candidates.outcomes import recorded_calls
 from goldtrace_replay.candidates.play import with_earlier_turns
 from goldtrace_replay.candidates.python_candidate import Ladder
+from goldtrace_replay.candidates.recorded_tools import harmless_requests
 from goldtrace_replay.candidates.settings import PromptCandidate
 from goldtrace_replay.suite import Suite
 from goldtrace_schemas.case import Case
@@ -36,6 +37,18 @@ class ShadowCandidate:
             (call.name, type(call).__name__, call.writes): case
             for case in with_earlier_turns(cases)
             for call in recorded_calls(case)
+        }
+        # The app may open a session as it is imported, before any case can describe the server.
+        shown |= {
+            (server.name, "server", False): case
+            for case in cases
+            for server in (case.recorded.mcp_servers if case.recorded else ())
+        }
+        # A marked function may have another name than the model knows, which only a trace shows.
+        shown |= {
+            (name, "harmless", False): case
+            for case in cases
+            for name in harmless_requests(filter(None, [case.recorded]))
         }
         if shown.keys() - self._examples.keys():
             self._examples |= shown

@@ -20,7 +20,7 @@ from goldtrace_replay.worker.dataset_reads import DatasetReads
 from goldtrace_replay.worker.matching import Arguments, CaseCalls, shape_of
 from goldtrace_replay.worker.messages import RecordedCall, ToolPlan, WorkerPlan
 from goldtrace_replay.worker.stand_ins import with_secrets_of
-from goldtrace_schemas import attributes
+from goldtrace_schemas import attributes, mcp
 from goldtrace_schemas.canonical import canonical_json
 
 _Found = tuple[Literal["recording", "shared", "reworded"], RecordedCall]
@@ -32,7 +32,17 @@ class NotReplayedError(RuntimeError):
 
 def writes(step: MarkedFunction, plan: WorkerPlan) -> bool:
     declared = identity.settings_of(step, plan).writes
+    if declared is False and mcp.is_path(step.path):  # Its server may simply have given no hint.
+        return False
     return step.writes or declared or step.name in plan.recorded_writes
+
+
+def cannot_be_live(step: MarkedFunction) -> str:
+    hint = " If it only reads, add `writes: false`." if mcp.is_path(step.path) else ""
+    return (
+        f"tools.{step.name} cannot be live: it writes, so replay never runs it. "
+        f"Remove the setting, or use `policy: stub`.{hint}"
+    )
 
 
 def policy_of(step: MarkedFunction, plan: WorkerPlan) -> str:
@@ -62,10 +72,10 @@ class Answerer:
     def answer(self, step: MarkedFunction, arguments: Arguments) -> Answer | RunWithin:
         given, arguments = arguments, cases.as_recorded(arguments)
         tool, policy = identity.settings_of(step, self._plan), policy_of(step, self._plan)
+        if span := _spans.current.get():  # The suite may say otherwise than the tool does.
+            span.attributes[attributes.WRITES] = writes(step, self._plan)
         if policy == "live":
             return _LIVE
-        if writes(step, self._plan) and (span := _spans.current.get()):
-            span.attributes[attributes.WRITES] = True  # even if only the suite says so
         if policy == "stub":
             return Answer("stub", tool.stub)
         if (run := cases.find()) is None:

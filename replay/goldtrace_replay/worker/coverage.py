@@ -1,14 +1,18 @@
 """Check that every tool is intercepted, and describe those that are."""
 
+import re
+import sys
 from collections.abc import Iterable
 from typing import Any
 
 from goldtrace._interception import MarkedFunction, namesakes, steps
-from goldtrace_replay.worker import answers, identity
+from goldtrace_replay.worker import answers, identity, unmarked
 from goldtrace_replay.worker.matching import shape_of
 from goldtrace_replay.worker.messages import ToolPlan, Trial, WorkerPlan
 from goldtrace_replay.worker.project import Project
+from goldtrace_schemas import mcp
 from goldtrace_schemas.errors import GoldtraceError
+from goldtrace_schemas.requested import spellings
 
 
 class ToolCoverage:
@@ -17,6 +21,11 @@ class ToolCoverage:
         self._project = project
         self._described: dict[str, int] = {}  # how many tools of each name
         self._trials: dict[str, Trial] = {}
+        self._served = (
+            {tool["name"] for each in plan.mcp_servers for tool in mcp.listed_tools(each.replies)}
+            | set(mcp.READS)
+            | plan.mcp_tools
+        )
 
     def try_tools(self) -> None:
         """Run the trials whose findings `describe_new_steps` then reports."""
@@ -34,16 +43,13 @@ class ToolCoverage:
                         self._check_settings(step, tool)
             elif name in self._project.definitions:
                 self.check_intercepted([name], "The suite lists")
-            elif name not in self._plan.recorded_kinds:
+            elif name not in self._plan.recorded_kinds and not self._may_be_served(name):
                 notes.append(f"The suite lists the tool `{name}`, which {self._plan.target} lacks.")
         return notes
 
     def _check_settings(self, step: MarkedFunction, tool: ToolPlan) -> None:
         if "live" in (tool.policy, tool.on_miss) and answers.writes(step, self._plan):
-            raise GoldtraceError(
-                f"tools.{step.name} cannot be live: it writes, so replay never runs it. "
-                "Remove the setting, or use `policy: stub`."
-            )
+            raise GoldtraceError(answers.cannot_be_live(step))
         shape = shape_of(step.function)
         unknown = [name for name in tool.match_on or [] if name not in shape.names]
         if unknown and not shape.takes_any_name:
@@ -53,22 +59,48 @@ class ToolCoverage:
             )
 
     def check_intercepted(self, names: Iterable[str], source: str = "The recordings show") -> None:
-        loose = [name for name in names if not self._is_handled(name)]
-        if not loose:
-            return
+        if loose := [name for name in names if not self.may_be_requested(name)]:
+            raise GoldtraceError(self.how_to_intercept(loose, source))
+
+    def how_to_intercept(self, loose: list[str], source: str) -> str:
         known = self._project.definitions
         lines = "".join(
             f'\n    {name}: {{function: "{known[name].path if name in known else "module:name"}"'
             f"{', writes: true' if name in self._plan.recorded_writes else ''}}}"
             for name in loose
         )
-        raise GoldtraceError(
+        return (
             f"{source} {', '.join(f'`{name}`' for name in loose)}, which nothing intercepts in "
             f"{self._plan.target}, so replay would run it for real. Decorate it with "
             f"@goldtrace.tool, or say in the suite where it is:\n  tools:{lines}\n"
-            "Add `writes: true` if it changes anything. If it may run, or no longer exists, "
-            f"write `{loose[0]}: live` there."
+            "Add `writes: true` if it changes anything. If it may run, acts on nothing, or no "
+            f"longer exists, write `{loose[0]}: live` there."
         )
+
+    def may_be_requested(self, name: str, is_forced: bool = False) -> bool:
+        """Say whether the app may be told that the model asks for this tool.
+
+        A tool that the model is forced to call, and that no function is named after, carries a
+        structured answer.
+        """
+        if self._is_handled(name) or name in self._plan.harmless or self._is_served(name):
+            return True
+        if name in self._project.definitions:
+            return False
+        # An MCP tool is intercepted once its session opens, which may be after the model asks.
+        is_named = name in self._plan.tools or name in self._plan.recorded_kinds
+        return is_forced or unmarked.is_schema(name) or (is_named and "mcp" in sys.modules)
+
+    def _is_served(self, name: str) -> bool:
+        """A framework may put a server's name before a tool's, and replace some of its signs."""
+        served = self._served | {s.name for s in identity.all_steps() if mcp.is_path(s.path)}
+        if name in served or name in self._project.definitions:
+            return name in served
+        plain = {re.sub(r"[^\w-]", "_", each) for each in served}
+        return not plain.isdisjoint(spellings(name))
+
+    def _may_be_served(self, name: str) -> bool:
+        return name.rpartition(".")[2] in self._served or "mcp" in sys.modules
 
     def _is_handled(self, name: str) -> bool:
         if name in steps or self._plan.tools.get(name, ToolPlan()).policy == "live":

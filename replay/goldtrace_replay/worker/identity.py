@@ -10,6 +10,7 @@ from pathlib import Path
 from goldtrace import _interception
 from goldtrace._interception import MarkedFunction
 from goldtrace_replay.worker.messages import RecordedCall, ToolPlan, WorkerPlan
+from goldtrace_schemas import mcp
 
 _DEFAULT = ToolPlan()
 
@@ -50,6 +51,10 @@ def own_calls(
     calls, unless another has a better claim to them. `in_dataset` are the paths that the whole
     dataset has under this name.
     """
+    if mcp.is_path(step.path):  # A call written by hand names no server.
+        server = step.path.partition(":")[0]
+        return [call for call in calls if (call.function or server).partition(":")[0] == server]
+    calls = [call for call in calls if not mcp.is_path(call.function)]
     makers = {(call.function, call.source_hash) for call in calls}
     others = [
         each

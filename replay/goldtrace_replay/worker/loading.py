@@ -12,7 +12,16 @@ from typing import Any, NoReturn
 from goldtrace._decorators import VERSION
 from goldtrace._parameters import Parameters
 from goldtrace_replay.sandbox import client
-from goldtrace_replay.worker import binding, cases, channel, clock, failures, imports, refusals
+from goldtrace_replay.worker import (
+    binding,
+    cases,
+    channel,
+    clock,
+    failures,
+    imports,
+    refusals,
+    unmarked,
+)
 from goldtrace_replay.worker.coverage import ToolCoverage
 from goldtrace_replay.worker.messages import CannotLoad, Ready, WorkerPlan
 from goldtrace_replay.worker.project import Project
@@ -55,6 +64,7 @@ def load(plan: WorkerPlan) -> tuple[LoadedWorkflow, Ready]:
         raise GoldtraceError(f"{plan.target} is a {type(function).__name__}, not a function.")
     _check_from_checkout(file, plan)
     parameters, coverage = Parameters(function), ToolCoverage(plan, project)
+    unmarked.coverage = coverage
     notes = coverage.check_suite()
     coverage.check_intercepted(plan.recorded_kinds)
     _check_inputs(parameters, plan)

@@ -23,7 +23,7 @@ class ToolPlan:
 
     policy: Literal["auto", "recorded", "stub", "live"] = "auto"
     function: str | None = None
-    writes: bool = False
+    writes: bool | None = None
     match_on: list[str] | None = None
     on_miss: str = "diverge"
     stub: Any = None
@@ -67,6 +67,9 @@ class WorkerPlan:
     checkout: CheckoutPlan | None = None
     ladder: LadderPlan = field(default_factory=LadderPlan)
     recorded_clock: bool = False
+    mcp_servers: list["RecordedServer"] = field(default_factory=list)
+    mcp_tools: set[str] = field(default_factory=set)  # those that the recordings call
+    harmless: set[str] = field(default_factory=set)  # tools that need no mark of their own
 
 
 class RecordedCall(NamedTuple):
@@ -80,6 +83,17 @@ class RecordedCall(NamedTuple):
     types: dict[str, list[Any]] | None
     writes: bool
     whole: bool  # False if the result is a placeholder
+
+
+class RecordedServer(NamedTuple):
+    """An `McpServer`, with the keys of those that were recorded beside it."""
+
+    key: str
+    name: str
+    transport: str
+    address: list[str]
+    replies: dict[str, dict[str, Any]]
+    beside: set[str]
 
 
 class CaseReads(NamedTuple):
@@ -106,6 +120,7 @@ class RunCase(NamedTuple):
     case_id: str = ""
     started_at: float | None = None  # the recorded time, in seconds since 1970
     input_types: list[Any] | None = None
+    mcp_servers: tuple[RecordedServer, ...] = ()
 
 
 class Turn(NamedTuple):

@@ -14,7 +14,7 @@ from goldtrace._providers.call import ModelCall
 from goldtrace._providers.provider import Api, Reply, Request
 from goldtrace._providers.transports import follow_model_clients
 from goldtrace_replay.sandbox.hosts import endpoint_of
-from goldtrace_replay.worker import cases, channel, network, provider_state
+from goldtrace_replay.worker import cases, channel, network, provider_state, unmarked
 from goldtrace_replay.worker.messages import Accepted, AskTurn, Turn
 
 # These say nothing about the workflow, and neither does any status from 500 up.
@@ -140,6 +140,7 @@ class _Exchange:
                 self._failed(f"broke off its reply ({str(failure)[:300] or repr(failure)})")
 
         call.on_end = ended
+        unmarked.watch(call)
         if self._run:
             self._run.model_calls.append(call)
 

@@ -12,6 +12,7 @@ from goldtrace_replay.worker import (
     encoding,
     http_clients,
     imports,
+    mcp_sessions,
     model_calls,
     network,
     telemetry,
@@ -34,6 +35,7 @@ def protect(plan: WorkerPlan) -> None:
     network.guard()
     http_clients.guard()
     model_calls.manage(plan.sandbox.allow_hosts)
+    mcp_sessions.answer_sessions(plan)
     children.follow()
     if not plan.sandbox.enforced:
         audit.listen({"open": trial.refuse_write})

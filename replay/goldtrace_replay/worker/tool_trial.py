@@ -29,6 +29,7 @@ from goldtrace_replay.worker.project import Project
 from goldtrace_replay.worker.stand_ins import has_stand_in
 from goldtrace_replay.worker.targets import Target
 from goldtrace_schemas.canonical import canonical_json
+from goldtrace_schemas.mcp import is_path
 
 # A tool that has agreed with its recordings for this long is not tried on the rest.
 _SECONDS_A_TOOL = 10
@@ -77,7 +78,7 @@ def try_tools(plan: WorkerPlan, project: Project) -> dict[str, Trial]:
             trials[identity.label_of(step)] = _try(step, plan.ladder.reads[step.name], plan)
 
     for step in identity.all_steps():
-        is_open = identity.settings_of(step, plan).policy == "auto"
+        is_open = identity.settings_of(step, plan).policy == "auto" and not is_path(step.path)
         if step.name in plan.ladder.reads and is_open and not answers.writes(step, plan):
             thread = threading.Thread(
                 target=contextvars.copy_context().run, args=(run, step), daemon=True

@@ -37,13 +37,16 @@ class ModelError(Exception):
 
 
 class ModelCall:
-    """Reads a request when it is made, and its reply as the app does. No method raises."""
+    """Reads a request when it is made, and its reply as the app does. Only `screen` raises."""
 
     def __init__(self, tracing: Tracer, api: Api) -> None:
         self.api = api
         self.watched = False  # The body is still to come, and the app decides when.
         # Told of the reply, and of a failure that came after its headers, as the call ends.
         self.on_end: Callable[[Json, BaseException | None], None] | None = None
+        # Shown each event, or the whole reply, before the app is. It stops the app by raising
+        # something that is no `Exception`.
+        self.screen: Callable[[Json], None] | None = None
         attributes = _request_attributes(api)
         name = f"{api.operation} {attributes.get('gen_ai.request.model', '')}".strip()
         self._span = OpenSpan(tracing, name, attributes, client=True)
@@ -140,8 +143,12 @@ class ModelCall:
                 self._unread += chunk.encode() if isinstance(chunk, str) else chunk
                 if self._streamed:
                     events = self._events(self._unread)
-            if any(event is None or self.api.add_event(event) for event in events):
-                self.finish()
+            for event in events:
+                if event and self.screen:
+                    self.screen(event)
+                if event is None or self.api.add_event(event):
+                    self.finish()
+                    break
         except Exception as fault:
             warn_once("Goldtrace could not read a model's stream: %r", fault)
 
@@ -162,6 +169,8 @@ class ModelCall:
         self._span.end(error or failure)
         if self.on_end:
             self.on_end(reply, failure)
+        if self.screen and error is None and not self._streamed:
+            self.screen(reply)
 
     def _whole_reply(self) -> Json:
         is_json = "json" in self._headers.get("content-type", "json") or self.api.name != "other"

@@ -42,7 +42,7 @@ def shared(tmp_path_factory):
     folder = write(tmp_path_factory.mktemp("providers"), files)
     with StandIn() as stand_in:
         settings = {"env": stand_in.environment(), "allow_hosts": ["scratch.example"]}
-        with opened(folder, concurrency=1, **settings) as executor:
+        with opened(folder, concurrency=1, tools={"lookup": "live"}, **settings) as executor:
             yield stand_in, executor
 
 

@@ -13,6 +13,7 @@ from goldtrace_traces.dialects.goldtrace import python_types
 from goldtrace_traces.dialects.messages import is_message, read_messages
 from goldtrace_traces.dialects.values import MISSING, as_text
 from goldtrace_traces.reading.labels import read_feedback
+from goldtrace_traces.reading.mcp_servers import read_servers
 from goldtrace_traces.reading.model_calls import as_usage
 from goldtrace_traces.reading.outline import Outline
 from goldtrace_traces.reading.replayability import obstacle
@@ -50,6 +51,7 @@ def read_trace(spans: Iterable[Span]) -> Trace:
         llm_calls=llm_calls,
         tool_calls=calls.tools,
         retrievals=calls.retrievals,
+        mcp_servers=read_servers(tree, calls.tools),
         complete=tree.complete,
         replayable=reason is None,
         not_replayable_reason=reason,

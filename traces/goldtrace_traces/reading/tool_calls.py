@@ -8,6 +8,7 @@ from typing import Any, get_args
 
 from goldtrace_schemas import attributes as keys
 from goldtrace_schemas.canonical import canonical_json
+from goldtrace_schemas.requested import runners
 from goldtrace_schemas.trace import LlmCall, Message, Retrieval, Rung, ToolCall, ToolRequest
 from goldtrace_traces.dialects.goldtrace import Goldtrace, python_types
 from goldtrace_traces.dialects.step import SpanReader
@@ -47,23 +48,24 @@ class ToolCalls:
         # The first step whose recording could not answer in a replay.
         self.unrecorded: SpanReader | None = None
         steps = _tool_steps(tree)
-        # Marked functions are recorded exactly, and need not be named as the model knows them.
-        marked = any(isinstance(step, Goldtrace) for step in steps)
         foreign = [step for step in steps if not isinstance(step, Goldtrace)]
-        exchanges = _exchanges(tree, llm_calls) if foreign or not marked else []
+        exchanges = _exchanges(tree, llm_calls)
         matched = _match(foreign, exchanges)
         schemas = {tool.name: tool.parameters for call in llm_calls for tool in call.tools}
-        timed = []
+        timed, marked = [], []
         for step in steps:
             call = self._read(step, matched.get(step), schemas)
+            if isinstance(step, Goldtrace):
+                marked.append(call)
             if isinstance(call, Retrieval):
                 self.retrievals.append(call)
             else:
                 timed.append((step.span.start_ns, call))
-        if not marked:
-            timed += [
-                (e.at_ns, e.call()) for e in exchanges if not e.claimed and e.result is not MISSING
-            ]
+        # A call that left no span is known from what the model asked for, and was then told.
+        left = [each for each in exchanges if not each.claimed]
+        for exchange, runner in zip(left, runners([e.request for e in left], marked), strict=True):
+            if runner is None and exchange.result is not MISSING:
+                timed.append((exchange.at_ns, exchange.call()))
         self.tools = [call for _, call in sorted(timed, key=lambda pair: pair[0])]
 
     def _read(
