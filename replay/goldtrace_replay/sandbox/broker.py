@@ -27,7 +27,8 @@ def _compile(sources: set[str]) -> None:
 
     It is made from the real sources, so nothing that was written inside gets out.
     """
-    command = [sys.executable, "-I", "-S", "-m", "compileall", "-qq", "-i", "-"]
+    prefix = f"pycache_prefix={sys.pycache_prefix or ''}"
+    command = [sys.executable, "-I", "-S", "-X", prefix, "-m", "compileall", "-qq", "-i", "-"]
     subprocess.run(command, input="\n".join(sources), text=True)
 
 
@@ -52,8 +53,8 @@ class Broker:
             if call.name in PATHS and self.writes:
                 try:
                     return self.writes.answer(call)
-                except (OSError, ValueError, OverflowError):
-                    return None  # The arguments are bad, and the kernel says how.
+                except Exception:
+                    return None  # The mounts still hold, and the kernel reports bad arguments.
             self.account.first_process = self.account.first_process or call.caller.process
             try:
                 return self.connections.answer(call)

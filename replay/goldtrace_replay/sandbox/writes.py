@@ -5,12 +5,13 @@ The mounts alone keep the real files safe. The broker looks at a write only to r
 
 import errno
 import os
-import re
 import shutil
 import stat
 import struct
+import sys
 import tempfile
 from contextlib import suppress
+from importlib.util import source_from_cache
 
 from goldtrace_replay.sandbox import linux
 from goldtrace_replay.sandbox.account import Account
@@ -23,7 +24,6 @@ State = tuple[int, int, int] | None  # a file's mode, size and time, if it exist
 _FOLLOW_LINKS = ("open", "creat", "truncate", "chmod", "fchmodat", "utime", "setxattr")
 _MAKE_NAMES = ("mkdir", "mknod", "link", "symlink")
 _MOST_LINKS = 40
-_INSTALLED_BYTECODE = re.compile(r"(/.*/(?:site|dist)-packages(?:/.*)?)/__pycache__/(\w+)\..*")
 _ON_READ, _OVERFLOW = 0x1, 0x4000  # inotify's events
 
 
@@ -50,8 +50,8 @@ class Writes:
         follow = call.name.startswith(_FOLLOW_LINKS)
         paths = [self._resolve(path, follow) for path in call.paths()]
         flags = call.arguments[OPEN_FLAGS[call.name]] if call.name in OPEN_FLAGS else None
-        if flags is not None and (compiled := _INSTALLED_BYTECODE.fullmatch(paths[0])):
-            self.uncompiled.add(f"{compiled[1]}/{compiled[2]}.py")
+        if self._is_bytecode(paths[-1]):
+            return None
         paths = [path for path in paths if self._matters(call, path, flags)]
         if not paths:
             return None
@@ -67,9 +67,17 @@ class Writes:
                 return errno.EROFS
         return self._move_between_overlays(call) if call.name.startswith("rename") else None
 
+    def _is_bytecode(self, path: str) -> bool:
+        """Python's cache is no state of the app's. Note what it lacks, outside the project."""
+        is_apart = bool(sys.pycache_prefix) and is_within(path, str(sys.pycache_prefix))
+        if path.endswith(".pyc") and (is_apart or "-packages/" in path):
+            with suppress(ValueError):
+                self.uncompiled.add(source_from_cache(path))
+        return is_apart or "/__pycache__" in path
+
     def _matters(self, call: Call, path: str, flags: int | None) -> bool:
         """Leave out what keeps no state of the app's, and what would fail outside too."""
-        if "/__pycache__" in path or path.startswith(("/proc/", "/dev/shm/")):
+        if path.startswith(("/proc/", "/dev/shm/")):
             return False
         if not path.startswith("/") or DEVICES.fullmatch(path):
             return False
@@ -123,7 +131,10 @@ class Writes:
         return flags & os.O_ACCMODE == os.O_WRONLY
 
     def _is_private(self, call: Call, path: str, flags: int | None) -> bool:
-        if any(is_within(path, each) for each in self._private):
+        above = path
+        while above and above not in self._private:
+            above = above.rpartition("/")[0]
+        if above:
             if call.name.startswith(("unlink", "rmdir")):
                 self._private.discard(path)
             return True

@@ -14,6 +14,7 @@ from tests.replay.harness import opened, output, run_all, write
 from tests.replay.project import Project, numbered
 from tests.replay.sandbox.conftest import state_of
 from tests.replay.sandbox.routes import APP, attempt
+from tests.support.server import wait_until
 
 ON_IMPORT = """
     import logging, time
@@ -59,6 +60,15 @@ result = os.getpid()
 """
     assert len({*results(app, code), *results(app, code)}) == 1
     assert app.description.notes == []
+
+
+def test_bytecode_is_no_change_and_is_cached_for_the_next_worker(tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+    monkeypatch.setenv("PYTHONPYCACHEPREFIX", str(cache := tmp_path / "bytecode"))
+    with opened(write(tmp_path, {"app.py": APP}), allow_paths=[]) as executor:
+        results(executor, "import colorsys")
+        assert executor.description.notes == []
+        wait_until(lambda: list(cache.rglob("dbapi2.*.pyc")))
 
 
 def test_a_temporary_file_can_replace_one_in_the_project(app):
