@@ -72,26 +72,26 @@ def write(asked, says, _stand_in):
         blocks = ([{"text": says.text}] if says.text else []) + [{"toolUse": use} for use in uses]
         output = {"message": {"role": "assistant", "content": blocks}}
         return RawReply(200, {"output": output, "stopReason": reason} | metadata)
-    frames = [_frame("messageStart", {"role": "assistant"})]
+    frames = [frame("messageStart", {"role": "assistant"})]
     for piece in halves(says.text):
-        frames.append(_frame("contentBlockDelta", {"delta": {"text": piece}}, 0))
-    frames.append(_frame("contentBlockStop", {}, 0))
+        frames.append(frame("contentBlockDelta", {"delta": {"text": piece}}, 0))
+    frames.append(frame("contentBlockStop", {}, 0))
     if says.breaks_off:
-        overloaded = _frame("serviceUnavailableException", {"message": "Overloaded"})
+        overloaded = frame("serviceUnavailableException", {"message": "Overloaded"})
         return _stream([*frames, overloaded])
     for index, use in enumerate(uses, 1):
         pieces = halves(json.dumps(use.pop("input")))
-        frames.append(_frame("contentBlockStart", {"start": {"toolUse": use}}, index))
+        frames.append(frame("contentBlockStart", {"start": {"toolUse": use}}, index))
         frames += [
-            _frame("contentBlockDelta", {"delta": {"toolUse": {"input": piece}}}, index)
+            frame("contentBlockDelta", {"delta": {"toolUse": {"input": piece}}}, index)
             for piece in pieces
         ]
-        frames.append(_frame("contentBlockStop", {}, index))
-    frames += [_frame("messageStop", {"stopReason": reason}), _frame("metadata", metadata)]
+        frames.append(frame("contentBlockStop", {}, index))
+    frames += [frame("messageStop", {"stopReason": reason}), frame("metadata", metadata)]
     return _stream(frames)
 
 
-def _frame(name, payload, index=None):
+def frame(name, payload, index=None):
     kind = "exception" if name.endswith("Exception") else "event"
     named = {":message-type": kind, f":{kind}-type": name, ":content-type": "application/json"}
     headers = b"".join(
@@ -100,8 +100,8 @@ def _frame(name, payload, index=None):
     )
     body = json.dumps(payload if index is None else payload | {"contentBlockIndex": index}).encode()
     prelude = struct.pack(">II", len(headers) + len(body) + 16, len(headers))
-    frame = prelude + struct.pack(">I", crc32(prelude)) + headers + body
-    return frame + struct.pack(">I", crc32(frame))
+    packed = prelude + struct.pack(">I", crc32(prelude)) + headers + body
+    return packed + struct.pack(">I", crc32(packed))
 
 
 def _stream(frames):
@@ -119,7 +119,7 @@ def write_claude(asked, says, stand_in):
     if not asked.streamed:
         return RawReply(200, whole)
     encoded = (base64.b64encode(json.dumps(event).encode()) for event in anthropic.events(whole))
-    return _stream(_frame("chunk", {"bytes": event.decode()}) for event in encoded)
+    return _stream(frame("chunk", {"bytes": event.decode()}) for event in encoded)
 
 
 def read_titan(asked, _stand_in):
