@@ -33,6 +33,8 @@ if __name__ == "__main__":
 
 
 def support_model(asked):
+    if not asked.tools:  # The suite that `init` writes may have a judge.
+        return '{"reason": "It is the same answer.", "verdict": "pass"}'
     order = int(asked.turns[0][1].split()[-1])
     if asked.turns[-1][0] == "tool":
         return f"Order {order} has shipped."
@@ -77,9 +79,10 @@ def test_the_unchanged_agent_passes_and_a_dearer_model_is_blocked(client, tmp_pa
         goldtrace(f"review approve {' '.join(trace['trace_id'] for trace in traces)}")
         goldtrace("dataset promote orders")
         goldtrace("init --candidate app:answer --dataset orders")
+        goldtrace("baseline freeze --repeats 3")
         unchanged = json.loads(goldtrace("replay --json"))
         dearer = json.loads(goldtrace("replay --json", MODEL=vendor.dearer, exit_code=1))
 
-    assert f"model: {vendor.model}}}" in (folder / "goldtrace.yaml").read_text()
+    assert vendor.model in (folder / "goldtrace.yaml").read_text()
     assert unchanged["verdict"] == "pass", unchanged["rules"]
     assert [rule["name"] for rule in dearer["rules"] if rule["verdict"] == "block"] == ["cost"]

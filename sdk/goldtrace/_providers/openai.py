@@ -25,10 +25,11 @@ class ChatCompletions(Api):
 
     @classmethod
     def accepts(cls, request: Request) -> bool:
-        return "messages" in request.body  # Azure may name the model in the path alone.
+        # Azure may name the model in the path alone.
+        return "model" in request.body or "messages" in request.body
 
     def prompt(self, content: Json) -> Prompt:
-        return Prompt([], [_message(message) for message in content["messages"]], _tools(content))
+        return Prompt([], list(map(_message, content.get("messages") or ())), _tools(content))
 
     def add_event(self, event: Json) -> bool:
         for key in ("id", "model", "usage", "error"):

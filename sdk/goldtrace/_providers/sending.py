@@ -1,7 +1,7 @@
 """The path that each request takes, whichever library sends it: trace it, and let replay decide."""
 
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -172,9 +172,7 @@ class _Flight:
     def sending(self) -> Iterator[None]:
         _is_sending.set(True)
         try:
-            with ExitStack() as stack:
-                if self.supervision:
-                    stack.enter_context(self.supervision)
+            with self.supervision or nullcontext():
                 yield
         except BaseException as error:
             if self.call and not self._owner:

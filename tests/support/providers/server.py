@@ -37,7 +37,9 @@ class StandIn:
             "AWS_ENDPOINT_URL_BEDROCK_RUNTIME": self.url,
             "AWS_DEFAULT_REGION": "us-east-1",
             "AWS_EC2_METADATA_DISABLED": "true",
+            # Without these, LiteLLM fetches its lists from the internet.
             "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+            "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
         }
 
     def new_id(self, prefix):
