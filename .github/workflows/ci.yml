@@ -15,7 +15,7 @@ concurrency:
 jobs:
   test:
     runs-on: ubuntu-latest
-    timeout-minutes: 40
+    timeout-minutes: 60
     strategy:
       fail-fast: false
       matrix:
@@ -27,10 +27,11 @@ jobs:
           python-version: ${{ matrix.python }}
           cache: pip
           cache-dependency-path: constraints.txt
-      - uses: actions/cache@v4
+      - uses: actions/cache@v5
         with:
           path: .cache/kafka-*/
           key: kafka-${{ hashFiles('tests/support/kafka.py') }}
+      - run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run
 
   clickhouse-server:
@@ -62,11 +63,12 @@ jobs:
           python-version: "3.13"
           cache: pip
           cache-dependency-path: constraints.txt
-      - uses: actions/cache@v4
+      - uses: actions/cache@v5
         with:
           path: .cache/kafka-*/
           key: kafka-${{ hashFiles('tests/support/kafka.py') }}
       - run: make .venv/installed
+      - run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - run: .venv/bin/pytest tests/operations
 
   compose:

@@ -1,12 +1,16 @@
 import json
+import re
 import shutil
 import subprocess
+from zipfile import ZipFile
 
 import jsonschema
 import pytest
 import yaml
+from uv import find_uv_bin
 
 from goldtrace_replay.scaffold.proposal import propose
+from goldtrace_replay.scaffold.requirement import requirement_for
 from goldtrace_schemas.case import Case
 from tests.support.cli import invoke, invoke_json
 
@@ -91,3 +95,38 @@ def test_a_candidate_that_names_no_function_writes_nothing(project):
     result = invoke("init", "--candidate", "app.py")
     assert (result.exit_code, "app:qualify" in result.stderr) == (2, True)
     assert not (project / "goldtrace.yaml").exists()
+
+
+@pytest.mark.parametrize("options", [[], ["--candidate", "app:run"]])
+def test_a_flat_project_still_builds(project, options):
+    (project / "app.py").write_text("def run(text):\n    return {'label': 'Spam'}\n")
+    (project / "pyproject.toml").write_text('[project]\nname = "shop"\nversion = "1"\n')
+    assert invoke("init", *options).exit_code == 0
+    assert invoke("baseline", "freeze").exit_code == 0
+    assert invoke("replay", "--dry-run").exit_code == 0
+    subprocess.run([find_uv_bin(), "build", "--wheel", "--quiet"], check=True)
+    (wheel,) = project.glob("dist/*.whl")
+    assert [name for name in ZipFile(wheel).namelist() if "dist-info" not in name] == ["app.py"]
+
+
+@pytest.mark.parametrize(
+    ("url", "commit", "source"),
+    [
+        ("https://me:token@example.com/g.git", "abc", "git+https://example.com/g.git@abc"),
+        ("ssh://git@example.com/g.git", "abc", "git+ssh://git@example.com/g.git@abc"),
+        ("https://example.com/g.whl?token=1", None, "https://example.com/g.whl"),
+        ("file:///nowhere", "abc", "git+URL"),
+    ],
+)
+def test_the_workflow_installs_goldtrace_from_where_it_came(url, commit, source):
+    record = {"url": url, "vcs_info": {"commit_id": commit}}
+    assert requirement_for(json.dumps(record)) == f"goldtrace @ {source}"
+
+
+def test_an_install_from_a_clone_names_the_clones_origin(tmp_path):
+    identity = "-c user.name=Test -c user.email=test@example.com -c commit.gpgsign=false"
+    origin = "remote add origin git@example.com:team/g.git"
+    for command in ("init -q", origin, f"{identity} commit -q --allow-empty -m One"):
+        subprocess.run(["git", *command.split()], cwd=tmp_path, check=True)
+    required = requirement_for(json.dumps({"url": tmp_path.as_uri(), "dir_info": {}}))
+    assert re.fullmatch(r"goldtrace @ git\+ssh://git@example.com/team/g.git@\w{40}", required)

@@ -86,7 +86,7 @@ def test_a_bad_row_is_named_by_its_line(tmp_path, row, cause):
     ("name", "content", "cause"),
     [
         ("a.csv", CLEAN.encode("utf-16"), "Save the file as UTF-8"),
-        ("a.xlsx", b"PK", "Save the sheet as CSV"),
+        ("a.xlsx", b"PK", "cannot be read as a workbook"),
         ("a.csv", "question;answer\nHi;Yo", "question, answer.*--column input="),
         ("a.csv", "input,input\na,b", "two columns are named 'input'"),
         ("a.csv", "input,Input\na,b", "two keys or columns give input"),

@@ -11,6 +11,7 @@ from packaging.utils import canonicalize_name
 HELP = "from goldtrace_cli.main import main; main(['--help'], standalone_mode=False)"
 SLOW_TO_IMPORT = {"scipy", "numpy", "pandas", "chdb", "openai", "fastapi", "kafka", "genai_prices"}
 SERVER_ONLY = {"chdb", "pandas", "pyarrow", "fastapi", "starlette", "uvicorn", "kafka-python"}
+HEAVY = {"numpy", "scipy"}
 
 
 @pytest.mark.parametrize(
@@ -37,5 +38,5 @@ def pulled_in(extra):
 
 
 def test_only_the_server_extra_brings_a_database_or_a_web_server():
-    assert not pulled_in("") & SERVER_ONLY
+    assert not pulled_in("") & (SERVER_ONLY | HEAVY)
     assert pulled_in("server") >= SERVER_ONLY

@@ -35,7 +35,7 @@ def init(folder: Path, candidate: str | None, dataset: str | None, as_json: bool
     if candidate is None:
         note(f"\nNext: run `goldtrace replay{where}`, break starter_app.py, and run it again.")
         return
-    cases = "check the suite's evaluators" if dataset else "put your own cases in golden/"
+    cases = "check the suite's evaluators" if dataset else "put your own cases in cases.jsonl"
     note(
         f"\nNext: {cases}, run `goldtrace baseline freeze{where}` on the version that you trust, "
         f"then gate each change with `goldtrace replay{where}`."

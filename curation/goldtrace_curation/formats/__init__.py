@@ -1,20 +1,25 @@
-"""Dataset files. Reading is all or nothing: one bad row is named, and no case is returned."""
+"""Dataset files, in and out.
+
+`documents` splits a file into rows by its name's ending. `recognition` passes the rows of another
+tool's file through that tool's converter, and `cases` maps each row's keys or columns to a case.
+Reading is all or nothing: one bad row is named, and no case is returned.
+"""
 
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from goldtrace_curation.formats import jsonl
 from goldtrace_curation.formats.cases import build_cases
-from goldtrace_curation.formats.documents import open_document
+from goldtrace_curation.formats.documents import WORKBOOKS, YAML, open_document
 from goldtrace_curation.formats.recognition import recognize
 from goldtrace_curation.formats.rows import CaseFile, Columns, Notes
 from goldtrace_schemas.case import Case
 
 
 def _encode_csv(cases: Iterable[Case]) -> bytes:
-    from goldtrace_curation.formats import table
+    from goldtrace_curation.formats import cells
 
-    return table.encode_cases(cases)
+    return cells.encode_cases(cases)
 
 
 WRITERS: dict[str, Callable[[Iterable[Case]], bytes]] = {
@@ -26,13 +31,15 @@ WRITERS: dict[str, Callable[[Iterable[Case]], bytes]] = {
 def read_cases(path: Path, columns: Columns | None = None) -> CaseFile:
     """`columns` says which of the file's keys or headers holds each field of a case.
 
-    `evals.yaml#name` picks one entry of an OpenAI Evals registry file.
+    `evals.yaml#name` picks one entry of an OpenAI Evals registry file, and `cases.xlsx#name` one
+    sheet of a workbook.
     """
-    name, _, entry = path.name.rpartition("#")
-    names_entry = name.lower().endswith((".yaml", ".yml"))
+    name, _, part = path.name.rpartition("#")
+    has_part = name.lower().endswith((*YAML, *WORKBOOKS))
     columns, notes = columns or {}, Notes()
-    document = open_document(path.with_name(name) if names_entry else path, columns, notes)
-    rows = recognize(document, entry if names_entry else None, columns, notes)
+    path, chosen = (path.with_name(name), part) if has_part else (path, None)
+    document = open_document(path, chosen, columns, notes)
+    rows = recognize(document, None if path.suffix.lower() in WORKBOOKS else chosen, columns, notes)
     return CaseFile(build_cases(rows, columns, notes), notes.sentences())
 
 

@@ -7,6 +7,7 @@ from pydantic import ValidationError
 
 from goldtrace_curation.formats.mapping import ColumnMap
 from goldtrace_curation.formats.rows import Columns, Notes, Row
+from goldtrace_schemas.canonical import canonical_json
 from goldtrace_schemas.case import CASE_FORMAT, Case
 from goldtrace_schemas.errors import GoldtraceError, describe_invalid, refuse_newer
 from goldtrace_schemas.sharing import SHARED_KEY
@@ -16,7 +17,7 @@ from goldtrace_schemas.turns import resolve_turns
 def build_cases(rows: Iterable[Row], columns: Columns, notes: Notes) -> list[Case]:
     mapping = ColumnMap(columns, notes)
     cases = []
-    first_seen: dict[str, str] = {}
+    first_seen: dict[str, tuple[str, Case]] = {}
     repeats: dict[str, int] = {}
     row = None
     for row in rows:
@@ -32,11 +33,9 @@ def build_cases(rows: Iterable[Row], columns: Columns, notes: Notes) -> list[Cas
             repeats[case.id] = repeats.get(case.id, 1) + 1
             case.id = f"{case.id}-{repeats[case.id]}"
         if case.id in first_seen:
-            raise row.mistake(
-                f"the id {case.id!r} is also on {first_seen[case.id]}. "
-                "Remove one, or give each its own id (with none, a case is known by its input)."
-            )
-        first_seen[case.id] = row.where
+            _merge_repeat(*first_seen[case.id], case, row, notes)
+            continue
+        first_seen[case.id] = row.where, case
         cases.append(case)
     if row:
         mapping.require_all_seen(row.source, row)
@@ -45,6 +44,24 @@ def build_cases(rows: Iterable[Row], columns: Columns, notes: Notes) -> list[Cas
         except GoldtraceError as error:
             raise GoldtraceError(f"{row.source}: {error}") from None
     return cases
+
+
+def _merge_repeat(where: str, first: Case, repeat: Case, row: Row, notes: Notes) -> None:
+    """A table of results has each question once for every model or run that answered it."""
+    old, new = (case.model_dump(exclude={"metadata"}) for case in (first, repeat))
+    if differing := [
+        name for name in old if canonical_json(old[name]) != canonical_json(new[name])
+    ]:
+        raise row.mistake(
+            f"the id {repeat.id!r} is also on {where}, with another {differing[0]}. Remove one, "
+            "or give each its own id (with none, a case is known by its input). To set an id "
+            "column aside, use --column metadata.id=id."
+        )
+    notes.add("Merged into an identical earlier case", row.where)
+    for key in sorted(first.metadata.keys() | repeat.metadata.keys()):
+        if first.metadata.get(key) != repeat.metadata.get(key):
+            first.metadata = {name: v for name, v in first.metadata.items() if name != key}
+            notes.add(f"Left out of merged cases' metadata, since the repeats differ in it: {key}")
 
 
 def _without_format(row: Row) -> tuple[Row, dict[str, Any]]:
@@ -77,4 +94,11 @@ def _to_case(fields: dict[str, Any], row: Row) -> Case:
     try:
         return Case.model_validate(fields)
     except ValidationError as error:
-        raise row.mistake(f"{describe_invalid(error)}.") from error
+        unknown = [key for key in fields if key not in Case.model_fields and key != SHARED_KEY]
+        advice = "".join(
+            f" If {key} holds the right answer, say so with --column expected={key}, or with "
+            "`columns:` in a suite."
+            for key in unknown[:1]
+            if "expected" not in fields
+        )
+        raise row.mistake(f"{describe_invalid(error)}.{advice}") from error

@@ -18,6 +18,7 @@ from goldtrace_schemas.errors import GoldtraceError
 from goldtrace_schemas.json_reader import check_nesting
 
 TABLES = (".csv", ".tsv")
+WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 YAML = (".yaml", ".yml")
 JSON_LINES = (".jsonl", ".ndjson")
 
@@ -25,7 +26,7 @@ _STARTS_AS_JSON = re.compile(r"\s*(?:[{\[]|\Z)")
 
 
 @dataclass(frozen=True)
-class CaseFile:
+class ParsedFile:
     path: Path
     rows: Iterable[Row] = ()
     whole: dict[str, Any] | None = None  # for a file that is one object
@@ -38,36 +39,41 @@ class CaseFile:
             yield Row(str(self.path), where, item)
 
 
-def open_document(path: Path, columns: Columns, notes: Notes) -> CaseFile:
-    """The name tells a table or YAML. Anything else is JSON."""
-    text, source, suffix = read_text(path), str(path), path.suffix.lower()
+def open_document(path: Path, sheet: str | None, columns: Columns, notes: Notes) -> ParsedFile:
+    """Read a workbook, a table or YAML if the name says so, and anything else as JSON."""
+    source, suffix = str(path), path.suffix.lower()
+    if suffix in WORKBOOKS:
+        from goldtrace_curation.formats import workbook
+
+        return ParsedFile(path, workbook.parse_rows(path, sheet, columns, notes))
+    text = read_text(path)
     if text.startswith("```"):
         raise GoldtraceError(f"{path}, line 1: a Markdown code fence. Remove the lines of ```.")
     if suffix in TABLES:
         from goldtrace_curation.formats import table
 
-        return CaseFile(path, table.parse_rows(text, source, columns, notes))
+        return ParsedFile(path, table.parse_rows(text, source, columns, notes))
     if suffix in YAML:
         return _yaml_document(text, path)
     if suffix not in (*JSON_LINES, ".json") and not _STARTS_AS_JSON.match(text):
         raise GoldtraceError(
-            f"{path} is not JSON. Other files need a name that ends .csv, .tsv or .yaml."
+            f"{path} is not JSON. Other files need a name that ends .csv, .tsv, .xlsx or .yaml."
         )
     return _json_document(text, path)
 
 
-def _json_document(text: str, path: Path) -> CaseFile:
+def _json_document(text: str, path: Path) -> ParsedFile:
     records = jsonl.parse_records(text, str(path))
     first = list(islice(records, 2))
     is_one_line = path.suffix.lower() in JSON_LINES and "\n" not in text.strip()
     if len(first) == 1 and not first[0].in_array and not is_one_line:
         return _document(first[0].value, path, {})
-    return CaseFile(
+    return ParsedFile(
         path, (Row(str(path), each.where, each.value) for each in chain(first, records))
     )
 
 
-def _yaml_document(text: str, path: Path) -> CaseFile:
+def _yaml_document(text: str, path: Path) -> ParsedFile:
     from goldtrace_schemas.yaml_reader import read_yaml
 
     value, lines = read_yaml(text, str(path))
@@ -75,9 +81,9 @@ def _yaml_document(text: str, path: Path) -> CaseFile:
     return _document(value, path, lines)
 
 
-def _document(value: Any, path: Path, lines: dict[int, int]) -> CaseFile:
+def _document(value: Any, path: Path, lines: dict[int, int]) -> ParsedFile:
     if isinstance(value, dict):
-        return CaseFile(path, whole=value, lines=lines)
+        return ParsedFile(path, whole=value, lines=lines)
     if value is not None and not isinstance(value, list):
         raise GoldtraceError(f"{path} must hold a list of cases, each with an input.")
-    return CaseFile(path, CaseFile(path, lines=lines).rows_of(value or []), lines=lines)
+    return ParsedFile(path, ParsedFile(path, lines=lines).rows_of(value or []), lines=lines)

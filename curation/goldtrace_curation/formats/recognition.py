@@ -1,23 +1,27 @@
-"""Whose file it is, judged by its keys. A converter is imported only for a file that needs it."""
+"""Telling which tool wrote a file, by the keys of its first rows."""
 
 from collections.abc import Iterable, Iterator
+from importlib import import_module
 from itertools import chain, islice
 from typing import Any
 
-from goldtrace_curation.formats.documents import CaseFile
+from goldtrace_curation.formats import tools
+from goldtrace_curation.formats.documents import ParsedFile
 from goldtrace_curation.formats.rows import Columns, Notes, Row, bare
-from goldtrace_curation.formats.tools import datasets, openai_evals
+from goldtrace_curation.formats.tools import Converter, Shape, openai_evals
 from goldtrace_schemas.errors import GoldtraceError
+
+# Modules of `tools`. The first that recognises a file converts it.
+_CONVERTERS = ("langfuse", "openai_evals", "fine_tuning", "inspect_ai", "langsmith")
 
 _ROWS_SAMPLED = 20
 _LIST_KEYS = ("cases", "examples", "data", "items", "rows", "samples", "tests")
 _PROMPTFOO_CONFIG = {"defaultTest", "scenarios", "prompts", "providers"}
 _PROMPTFOO_TEST = {"vars", "assert"}
-_LANGFUSE = {"datasetid", "datasetname", "sourcetraceid"}
 
 
 def recognize(
-    document: CaseFile, entry: str | None, columns: Columns, notes: Notes
+    document: ParsedFile, entry: str | None, columns: Columns, notes: Notes
 ) -> Iterable[Row]:
     whole = document.whole
     if whole and "input" not in whole and openai_evals.is_registry(whole):
@@ -45,7 +49,7 @@ def _is_promptfoo_config(whole: dict[str, Any]) -> bool:
 
 
 def _unwrapped(
-    document: CaseFile, whole: dict[str, Any], columns: Columns, notes: Notes
+    document: ParsedFile, whole: dict[str, Any], columns: Columns, notes: Notes
 ) -> Iterable[Row]:
     """An object holds a list of cases, or else is one."""
     lists = [key for key in whole if bare(key) in _LIST_KEYS and isinstance(whole[key], list)]
@@ -61,32 +65,24 @@ def _unwrapped(
 
 
 def _converted(
-    rest: Iterator[Row], document: CaseFile, columns: Columns, notes: Notes
+    rest: Iterator[Row], document: ParsedFile, columns: Columns, notes: Notes
 ) -> Iterable[Row]:
     first = list(islice(rest, _ROWS_SAMPLED))
     rows: Iterable[Row] = chain(first, rest)
     keys = {key.lower() for row in first for key in row.headers or row.require_object().value}
-    names = set(map(bare, keys))
-    is_table = bool(first and first[0].headers)
-    has_input = any(name.partition(".")[0].partition(":")[0] == "input" for name in names)
-    has_assertion_column = is_table and any(key.startswith("__expected") for key in keys)
-    if has_assertion_column or (keys & _PROMPTFOO_TEST and not is_table and not has_input):
+    shape = Shape(keys, bool(first and first[0].headers), columns)
+    has_assertion_column = shape.is_table and any(key.startswith("__expected") for key in keys)
+    is_test = keys & _PROMPTFOO_TEST and not shape.is_table and not shape.has_input
+    if has_assertion_column or is_test:
         from goldtrace_curation.formats.tools import promptfoo
 
         return promptfoo.from_tests(rows, document, notes)
-    if is_table:
-        from goldtrace_curation.formats import table
+    if shape.is_table:
+        from goldtrace_curation.formats import cells
 
-        rows = table.typed(rows, notes, columns)
-    if has_input:
-        if names & _LANGFUSE or names >= {"status", "expectedoutput"}:
-            return datasets.from_langfuse(rows, notes)
-        return openai_evals.from_samples(rows, notes) if "ideal" in names else rows
-    if "inputs" in keys or (is_table and any(key.startswith("input_") for key in keys)):
-        if not columns:
-            notes.add(
-                "Read as LangSmith examples, whose inputs and outputs are objects. For one "
-                "key's value, map a column: input=inputs.KEY, or input=input_KEY in a table"
-            )
-        return datasets.from_langsmith(rows, notes)
-    return datasets.from_fine_tuning(rows, notes) if "messages" in keys and not columns else rows
+        rows = cells.typed(rows, notes, columns)
+    for name in _CONVERTERS:
+        converter: Converter = import_module(f"{tools.__name__}.{name}")
+        if converter.recognizes(shape):
+            return converter.convert(rows, shape, notes)
+    return rows

@@ -15,9 +15,9 @@ from goldtrace_schemas.wording import first_few
 MAX_FILE_BYTES = 512 * 2**20
 
 _LFS_POINTER = "version https://git-lfs."
-_SAVE_A_SHEET = "a spreadsheet. Save the sheet as CSV UTF-8"
 _NOT_TEXT = {
-    **dict.fromkeys((".xlsx", ".xls", ".ods", ".numbers"), _SAVE_A_SHEET),
+    ".numbers": "a Numbers document. Export it to Excel",
+    ".eval": "an Inspect log. Import the dataset that it ran, or save its samples as JSON Lines",
     **dict.fromkeys((".gz", ".zst", ".lz4", ".zip"), "compressed. Unpack it"),
     ".parquet": "a Parquet file. Save it as JSON Lines",
 }

@@ -29,6 +29,7 @@ from goldtrace_replay.gate.settings import percent
 from goldtrace_replay.gate.statistics import EPSILON, MAX_UNKNOWN_SHARE, MIN_SCORED_SHARE
 from goldtrace_replay.gate.tally import Counts
 from goldtrace_replay.gate.units import count_units
+from goldtrace_replay.placement import DEFAULT_FROZEN_FILE, placed
 from goldtrace_replay.progress import Progress
 from goldtrace_replay.running.actions import unneeded
 from goldtrace_replay.running.context import RunContext
@@ -42,8 +43,6 @@ from goldtrace_schemas.errors import GoldtraceError
 from goldtrace_schemas.run import Rate, VersionInfo
 from goldtrace_schemas.trace import Recording
 from goldtrace_schemas.wording import amount, counted, first_few, one_line
-
-DEFAULT_FROZEN_FILE = "baselines/main.json"
 
 
 @dataclass(frozen=True)
@@ -68,7 +67,8 @@ def freeze(
     resume: bool = False,
     progress: Progress | None = None,
 ) -> Freeze:
-    path = (output or suite.base_dir / (suite.frozen_file or DEFAULT_FROZEN_FILE)).absolute()
+    file = suite.frozen_file or placed(suite.base_dir, DEFAULT_FROZEN_FILE)
+    path = (output or suite.base_dir / file).absolute()
     if path.suffix != FROZEN_SUFFIX:
         raise GoldtraceError(f"A frozen baseline's name must end in {FROZEN_SUFFIX}: {path}")
     # Reading it first keeps some other file from being overwritten.

@@ -13,8 +13,10 @@ from pydantic import ValidationError
 from goldtrace_curation.formats import write_cases
 from goldtrace_curation.source import load_dataset
 from goldtrace_replay.candidates.settings import IMPORT_PATH, HttpCandidate
+from goldtrace_replay.placement import DEFAULT_FROZEN_FILE, placed
 from goldtrace_replay.progress import Progress
 from goldtrace_replay.scaffold.proposal import SCHEMA_FILE, Proposal, propose
+from goldtrace_replay.scaffold.requirement import UNKNOWN, own_requirement
 from goldtrace_replay.suite import DEFAULT_SUITE, Suite
 from goldtrace_schemas.case import Case
 from goldtrace_schemas.errors import GoldtraceError, describe_invalid
@@ -48,6 +50,11 @@ def write_project(
     except OSError as error:
         raise GoldtraceError(f"Cannot write {error.filename}: {error.strerror}.") from error
     if progress:
+        if own_requirement() == UNKNOWN:
+            progress.say(
+                f"Goldtrace was installed from this machine, so set GOLDTRACE in {_WORKFLOW} "
+                "to a git address that the job can reach."
+            )
         for field, reason in proposal.unchecked.items():
             progress.say(f"Nothing checks {field}: {reason}.")
         if proposal.judge and any("model" in each for each in proposal.evaluators.values()):
@@ -65,24 +72,28 @@ def _plan(
         cases_file = Path(os.path.relpath(dataset, folder)).as_posix()
     else:
         # A stored dataset is exported, so that a CI job needs no server.
-        cases_file = _CASES
-        planned[folder / _CASES] = write_cases(cases)
+        cases_file = placed(folder, _CASES)
+        planned[folder / cases_file] = write_cases(cases)
     if candidate is None:
-        candidate = "starter_app:classify"
-        planned[folder / _STARTER_APP] = (_STARTER / _STARTER_APP).read_bytes()
+        app = placed(folder, _STARTER_APP)
+        candidate = f"{app if '/' in app else Path(app).stem}:classify"
+        planned[folder / app] = (_STARTER / _STARTER_APP).read_bytes()
     if proposal.schema:
         planned[folder / SCHEMA_FILE] = _json(proposal.schema)
-    planned[folder / DEFAULT_SUITE] = _suite(candidate, cases_file, proposal)
+    planned[folder / DEFAULT_SUITE] = _render(
+        "suite.yaml.jinja",
+        candidate=_written_candidate(candidate),
+        dataset=cases_file,
+        baseline=placed(folder, DEFAULT_FROZEN_FILE),
+        proposal=proposal,
+    )
     planned[folder / "goldtrace.schema.json"] = _json(Suite.model_json_schema())
     root = _repository_root(folder)
     inside = Path(os.path.relpath(folder, root)).as_posix()
-    planned[root / _WORKFLOW] = _render("workflow.yml.jinja", folder=inside)
+    planned[root / _WORKFLOW] = _render(
+        "workflow.yml.jinja", folder=inside, goldtrace=own_requirement()
+    )
     return planned
-
-
-def _suite(candidate: str, dataset: str, proposal: Proposal) -> bytes:
-    written = _written_candidate(candidate)
-    return _render("suite.yaml.jinja", candidate=written, dataset=dataset, proposal=proposal)
 
 
 def _written_candidate(candidate: str) -> str | dict[str, str]:

@@ -1,19 +1,26 @@
-"""Traces in files: OTLP JSON in and out, and LangSmith runs and plain logs in."""
+"""Traces in files.
+
+`records` splits a file into JSON objects. Each is OTLP, another tool's record or a line of a plain
+log, and becomes spans. `convert` spools them as OTLP lines, which is also what an export holds.
+"""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import IO, Any
+from importlib import import_module
+from typing import IO, Any, Protocol
 
 import orjson
 
 from goldtrace_schemas.errors import GoldtraceError, TooLargeError, refuse_newer
 from goldtrace_schemas.span import Span
-from goldtrace_traces.importers.langsmith_runs import is_run, run_spans
 from goldtrace_traces.importers.plain_logs import LogOptions, PlainLog
 from goldtrace_traces.importers.records import stream_records
 from goldtrace_traces.otlp import from_json, to_json
 
 __all__ = ["Contents", "LogOptions", "batches", "convert", "otlp_lines", "read_otlp_lines"]
+
+# Modules of this package, each a `Reader`. A record that none takes is read as a plain log.
+_READERS = ("langsmith_runs", "langfuse_traces", "tempo", "jaeger")
 
 # On each exported line. OTLP has its readers ignore a key that they do not know.
 FORMAT_KEY = "goldtraceFormat"
@@ -22,6 +29,17 @@ EXPORT_FORMAT = 1
 # Together, the largest request that a collector takes by default.
 MAX_SPAN_BYTES = 60 * 2**20
 _BATCH_BYTES = 4 * 2**20
+
+
+class Reader(Protocol):
+    """The one function of a module that reads another tool's traces."""
+
+    def read(self, record: dict[str, Any]) -> list[Span] | None:
+        """Turn one JSON object into spans, or return None if this tool did not write it.
+
+        Ids must be the same on every import. Raise `GoldtraceError` for a record that is this
+        tool's and cannot be read; the caller adds the file and the line.
+        """
 
 
 @dataclass
@@ -96,9 +114,10 @@ def _spans(record: Any, log: PlainLog, contents: Contents) -> list[Span]:
     if "resourceMetrics" in record:
         contents.skipped += 1
         return []
-    runs = record.get("runs") if isinstance(record.get("runs"), list) else [record]
-    if runs and all(isinstance(run, dict) and is_run(run) for run in runs):
-        return [span for run in runs for span in run_spans(run)]
+    for name in _READERS:
+        reader: Reader = import_module(f"{__name__}.{name}")
+        if (spans := reader.read(record)) is not None:
+            return spans
     return log.spans(record)
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from datetime import UTC, datetime, timedelta
 from functools import cache
 from typing import Any
@@ -20,6 +21,13 @@ _LARGEST_MILLISECONDS = 10**14
 def derived_id(text: str, digits: int) -> str:
     """The same on every import, which is how a second one is recognised."""
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:digits]
+
+
+def hex_id(text: str, digits: int) -> str:
+    """Keep an id that has this many hex digits, as a UUID has 32, and derive one from any other."""
+    plain = text.replace("-", "").lower()
+    is_hex = re.fullmatch(f"[0-9a-f]{{{digits}}}", plain) and plain.strip("0")
+    return plain if is_hex else derived_id(text, digits)
 
 
 def json_text(value: Any) -> str:

@@ -8,18 +8,25 @@ from goldtrace_schemas.span import Span
 from goldtrace_traces.dialects import langsmith
 from goldtrace_traces.dialects.payloads import request_settings
 from goldtrace_traces.dialects.values import as_dict, as_list, as_name, first
-from goldtrace_traces.importers.fields import attribute, derived_id, epoch_ns, json_text
+from goldtrace_traces.importers.fields import attribute, derived_id, epoch_ns, hex_id, json_text
 
 Run = dict[str, Any]
 
-_HEX_DIGITS = frozenset("0123456789abcdef")
+
+def read(record: Run) -> list[Span] | None:
+    runs = record["runs"] if isinstance(record.get("runs"), list) else [record]
+    if runs and all(map(_is_run, runs)):
+        return [span for run in runs for span in _run_spans(run)]
+    return None
 
 
-def is_run(record: Run) -> bool:
-    return "run_type" in record and ("id" in record or "run_id" in record)
+def _is_run(record: Any) -> bool:
+    return (
+        isinstance(record, dict) and "run_type" in record and ("id" in record or "run_id" in record)
+    )
 
 
-def run_spans(top: Run) -> Iterator[Span]:
+def _run_spans(top: Run) -> Iterator[Span]:
     """The run's span, and those of the runs nested in it."""
     waiting: list[tuple[Run, Span | None]] = [(top, None)]
     while waiting:
@@ -58,9 +65,7 @@ def _trace_id(run: Run, own_id: str | None) -> str:
     named = as_name(run.get("trace_id")) or root_id or own_id
     if named is None:
         raise GoldtraceError("a run has a parent but no trace_id. Export that field too.")
-    digits = named.replace("-", "").lower()
-    is_uuid = len(digits) == 32 and _HEX_DIGITS.issuperset(digits) and digits.strip("0")
-    return digits if is_uuid else derived_id(named, 32)
+    return hex_id(named, 32)
 
 
 def _span_id(run_id: str | None) -> str:

@@ -75,7 +75,7 @@ class PlainLog:
             side = "input" if input_ is MISSING else "output"
             raise GoldtraceError(
                 f"found no {side} among its keys ({json_text(list(record))[1:-1][:200]}), and it "
-                f"is neither OTLP nor a LangSmith run. Name the key with --{side}-key."
+                f"is in no trace format that Goldtrace reads. Name the key with --{side}-key."
             )
         moment = line.take(*_TIMES)
         start_ns = time.time_ns() if moment in (None, "") else epoch_ns(moment, "its time")

@@ -8,6 +8,7 @@ from typing import Any
 
 from goldtrace_curation.formats import jsonl
 from goldtrace_curation.formats.rows import Notes, Row, bare, read_text
+from goldtrace_curation.formats.tools import Shape
 from goldtrace_curation.formats.tools.checks import Check, lost, note_lost_case
 from goldtrace_schemas.errors import GoldtraceError
 
@@ -23,7 +24,11 @@ _READ_ARGUMENTS = {
 }
 
 
-def from_samples(rows: Iterable[Row], notes: Notes) -> Iterator[Row]:
+def recognizes(shape: Shape) -> bool:
+    return shape.has_input and "ideal" in shape.names
+
+
+def convert(rows: Iterable[Row], shape: Shape, notes: Notes) -> Iterator[Row]:
     notes.add(
         "OpenAI Evals samples do not say how they are graded. Use their registry YAML instead, or "
         "set `match` on an `equals` evaluator: starts_with (Match), contains (Includes), "

@@ -9,8 +9,9 @@ from typing import Any
 from goldtrace_curation.formats.documents import (
     JSON_LINES,
     TABLES,
+    WORKBOOKS,
     YAML,
-    CaseFile,
+    ParsedFile,
     open_document,
 )
 from goldtrace_curation.formats.rows import Notes, Row, check_size
@@ -36,7 +37,7 @@ _REWRITES = ("transform", "postprocess", "transformVars", "assertScoringFunction
 Test = dict[str, Any]
 
 
-def from_config(document: CaseFile, notes: Notes) -> Iterator[Row]:
+def from_config(document: ParsedFile, notes: Notes) -> Iterator[Row]:
     config = document.whole or {}
     references = References(document.path, config, notes)
     if unread := [key for key in config if key not in _CONFIG_KEYS]:
@@ -58,19 +59,19 @@ def from_config(document: CaseFile, notes: Notes) -> Iterator[Row]:
     return _converted(rows, default, references)
 
 
-def from_tests(rows: Iterable[Row], document: CaseFile, notes: Notes) -> Iterator[Row]:
+def from_tests(rows: Iterable[Row], document: ParsedFile, notes: Notes) -> Iterator[Row]:
     tests = (promptfoo_table.as_test(row) if row.headers else row for row in rows)
     return _converted(tests, {}, References(document.path, {}, notes))
 
 
-def _listed(entries: Any, document: CaseFile, references: References) -> Iterator[Row]:
+def _listed(entries: Any, document: ParsedFile, references: References) -> Iterator[Row]:
     for row in document.rows_of(entries if isinstance(entries, list) else [entries], "tests"):
         entry = row.value.get("path", row.value) if isinstance(row.value, dict) else row.value
         if not isinstance(entry, str):
             yield from [] if entry is None else [row]
             continue
-        for path in references.files(entry, (*YAML, ".json", *JSON_LINES, *TABLES)):
-            included = open_document(path, {}, references.notes)
+        for path in references.files(entry, (*YAML, ".json", *JSON_LINES, *TABLES, *WORKBOOKS)):
+            included = open_document(path, None, {}, references.notes)
             for test in included.rows_of([included.whole]) if included.whole else included.rows:
                 if isinstance(test.value, str) or "tests" in test.require_object().value:
                     raise test.mistake("only the config itself may name other files of tests.")
@@ -78,7 +79,7 @@ def _listed(entries: Any, document: CaseFile, references: References) -> Iterato
                 yield promptfoo_table.as_test(test) if test.headers else test
 
 
-def _scenario_tests(scenario: Row, document: CaseFile, references: References) -> Iterator[Row]:
+def _scenario_tests(scenario: Row, document: ParsedFile, references: References) -> Iterator[Row]:
     keys = scenario.require_object().value
     tests = list(_listed(keys.get("tests"), document, references))
     settings = list(_listed(keys.get("config"), document, references))

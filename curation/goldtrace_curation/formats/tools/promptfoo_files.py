@@ -55,7 +55,7 @@ class References:
     def _read(self, path: Path) -> Any:
         if path.suffix.lower() in _TEXT:
             return read_text(path).replace("\r\n", "\n").strip()
-        document = open_document(path, {}, self.notes)
+        document = open_document(path, None, {}, self.notes)
         return [row.value for row in document.rows] if document.whole is None else document.whole
 
     def _pointed_at(self, pointer: str) -> Any:
