@@ -5,14 +5,15 @@ from collections.abc import Set
 from datetime import UTC, datetime
 from typing import Any
 
-from goldtrace_collector.ingest.projector import letter_record
-from goldtrace_collector.log.base import EventLog, Record, Stream
+from goldtrace_collector.ingest.projector import dead_letter, letter_record
+from goldtrace_collector.log.base import Entry, EventLog, Record, Stream
 from goldtrace_collector.log.span_events import names_another_project
 from goldtrace_collector.services import Services
 from goldtrace_schemas.api.operations import DeadLetter, Retried
 from goldtrace_schemas.errors import NotFoundError
-from goldtrace_schemas.events import UnreadableEventError, decode_event
+from goldtrace_schemas.events import NewerEventError, UnreadableEventError, decode_event
 
+_LETTER_ID = re.compile(rb"[0-9a-f]{16}")
 # An event that cannot be decoded still shows where each span starts: in Avro, its two ids and the
 # length of its JSON. No text within the JSON can imitate that, since quotes are escaped there.
 _SPAN_HEAD = rb'[0-9a-f]{32} [0-9a-f]{16}[\x80-\xff]*[\x00-\x7f]\{"'
@@ -23,9 +24,27 @@ _SPAN = re.compile(
 
 
 def waiting(log: EventLog) -> dict[bytes, bytes]:
-    """The encoded letters by id, oldest first."""
-    latest = {entry.record.key: entry.record.value for entry in log.read(Stream.DEAD_LETTERS)}
-    return {key: value for key, value in latest.items() if key and value}
+    """Return the encoded letters by id, oldest first.
+
+    A message on their stream that is no letter, being foreign or damaged, is shown as one.
+    """
+    latest = {_key(entry): entry for entry in log.read(Stream.DEAD_LETTERS)}
+    return {key: _letter(entry) for key, entry in latest.items() if entry.record.value}
+
+
+def _key(entry: Entry) -> bytes:
+    key = entry.record.key or b""
+    return key if _LETTER_ID.fullmatch(key) else b"%016x" % entry.offset
+
+
+def _letter(entry: Entry) -> bytes:
+    try:
+        decode_event("dead_letter", entry.record.value or b"")
+    except (UnreadableEventError, NewerEventError) as error:
+        if entry.foreign or isinstance(error, UnreadableEventError):
+            reason = "Another program wrote this message, or it is damaged."
+            return dead_letter(Stream.DEAD_LETTERS, entry, reason).value or b""
+    return entry.record.value or b""
 
 
 def describe(log: EventLog) -> list[DeadLetter]:
@@ -50,7 +69,7 @@ def retry(services: Services, ids: list[str]) -> Retried:
     for letter_id, fields in _chosen(services.log, ids).items():
         try:
             services.projector.project_event(Stream(fields["stream"]), fields["value"])
-        except UnreadableEventError as error:
+        except (UnreadableEventError, NewerEventError) as error:
             unreadable[letter_id] = str(error)
         else:
             _remove(services.log, [letter_id])

@@ -16,9 +16,11 @@ from pathlib import Path
 import uvicorn
 
 from goldtrace_collector.app import create_app
+from goldtrace_collector.backup.abandoned import SCRATCH_FOLDER
 from goldtrace_collector.home_lock import announced_url
 from goldtrace_collector.ingest.intake import ANSWER_SECONDS
 from goldtrace_collector.ingest.projector import PROJECTED_STREAMS
+from goldtrace_collector.log.base import DamagedError
 from goldtrace_collector.operations.jobs import JOBS
 from goldtrace_collector.services import Services, open_services
 from goldtrace_collector.settings import DEFAULT_PORT, Role, Settings
@@ -39,6 +41,9 @@ def serve(settings: Settings, on_ready: Callable[[str, str | None], None]) -> No
     with ExitStack() as stack:
         services = stack.enter_context(open_services(settings, patience))
         _require_keys_beyond_loopback(services)
+        _require_keys_as_before(services)
+        if settings.needs_home:
+            stack.enter_context(_scratch_in(settings.home))
         if settings.plays(Role.RECEIVER):
             _prepare_redaction(services)
         listener = stack.enter_context(_listen(settings))
@@ -63,6 +68,29 @@ def _require_keys_beyond_loopback(services: Services) -> None:
             f"Without keys, anyone who could reach {host} could read every trace. Make one first, "
             "with `goldtrace keys create --scope ingest --scope write`, or use --host 127.0.0.1."
         )
+
+
+def _require_keys_as_before(services: Services) -> None:
+    if services.settings.role is Role.RECEIVER:
+        try:
+            services.marks.check()
+        except DamagedError:
+            raise
+        except GoldtraceError:
+            return  # A receiver starts while the store is down.
+    services.marks.require_keys_as_before()
+
+
+@contextmanager
+def _scratch_in(home: Path) -> Iterator[None]:
+    """Inserts pass through temporary files. In the home, those that a kill leaves can be found."""
+    before = tempfile.tempdir
+    (home / SCRATCH_FOLDER).mkdir(exist_ok=True)
+    tempfile.tempdir = str((home / SCRATCH_FOLDER).resolve())
+    try:
+        yield
+    finally:
+        tempfile.tempdir = before
 
 
 def _prepare_redaction(services: Services) -> None:

@@ -34,6 +34,7 @@ class Settings(KafkaSettings, ClickHouseSettings, BaseSettings):
     max_request_mib: int = Field(64, ge=1, le=1024)
     max_in_flight_mib: int = Field(256, ge=1)
     max_unreadable_run: int = Field(10, ge=1)
+    accept_lost_log: bool = False
     retention_days: int | None = Field(None, ge=1)
     canary_webhook: HttpUrl | None = None
 

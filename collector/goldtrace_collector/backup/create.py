@@ -8,13 +8,14 @@ from pathlib import Path
 
 from goldtrace_collector import dead_letters
 from goldtrace_collector.backup.archive import Item, write_archive
-from goldtrace_collector.log.base import Record, Stream
-from goldtrace_collector.log.span_events import encode_spans, to_span
+from goldtrace_collector.log.base import Entry, Record, Stream
+from goldtrace_collector.log.ledger import decode_decision
+from goldtrace_collector.log.span_events import decode_spans, encode_spans, to_span
 from goldtrace_collector.services import Services
 from goldtrace_collector.store.connection import Store
-from goldtrace_collector.store.content import content_key
+from goldtrace_collector.store.content import content_key, readable_batches
 from goldtrace_collector.store.spans import span_pages
-from goldtrace_schemas.events import encode_event
+from goldtrace_schemas.events import NewerEventError, UnreadableEventError, encode_event
 
 Progress = Callable[[int], None]
 
@@ -42,10 +43,11 @@ def _everything(services: Services) -> Iterator[Item]:
     """The order is what makes the copy whole. Content is stored before a decision names it, and
     a span leaves the log only after it has reached the store or the dead letters."""
     for entry in services.log.read(Stream.DECISIONS):
-        yield Stream.DECISIONS, entry.record
+        if not entry.foreign or decode_decision(entry):
+            yield Stream.DECISIONS, entry.record
     with closing(services.log.consumer(Stream.SPANS, from_start=True)) as consumer:
         while entries := consumer.poll(0, _POLL_BYTES):
-            yield from ((Stream.SPANS, entry.record) for entry in entries if entry.record.value)
+            yield from ((Stream.SPANS, entry.record) for entry in entries if _is_ours(entry))
     for key, letter in dead_letters.waiting(services.log).items():
         yield Stream.DEAD_LETTERS, Record(letter, key)
     # From the store, because Kafka holds erased content until it is compacted.
@@ -53,8 +55,21 @@ def _everything(services: Services) -> Iterator[Item]:
     yield from _stored_spans(services.store)
 
 
+def _is_ours(entry: Entry) -> bool:
+    """Restored, another program's message would pass for a damaged or newer event of ours."""
+    if entry.foreign:
+        try:
+            decode_spans(entry.record.value or b"")
+        except (UnreadableEventError, NewerEventError):
+            return False
+    return bool(entry.record.value)
+
+
 def _stored_content(store: Store) -> Iterator[Item]:
-    for project, hashes in _key_pages(store, "content", "hash"):
+    pages = _key_pages(store, "content", "hash")
+    for project, hashes in (
+        (p, few) for p, page in pages for few in readable_batches(store, p, page)
+    ):
         rows = store.query(
             "SELECT hash, at_ns, erased, body FROM content FINAL "
             "WHERE project = %(project)s AND hash IN %(hashes)s",

@@ -14,7 +14,7 @@ from goldtrace_collector.curation.review_ledger import ReviewsErased
 from goldtrace_collector.deletion.upkeep import uphold_deletions
 from goldtrace_collector.log.base import Record, Stream
 from goldtrace_collector.log.deletion_ledger import StageReached, TracesDeleted
-from goldtrace_collector.log.ledger import require_known
+from goldtrace_collector.log.ledger import decode_decision, require_known
 from goldtrace_collector.runs.run_ledger import RunRewritten
 from goldtrace_collector.services import Services
 from goldtrace_collector.store.content import content_key
@@ -33,7 +33,7 @@ def restore_backup(
 ) -> dict[str, int]:
     """Writes nothing unless the whole file is sound. Returns once all of it can be read."""
     decisions = _readable_decisions(path)
-    present = {entry.record.value for entry in services.log.read(Stream.DECISIONS)}
+    present = {e.record.value for e in services.log.read(Stream.DECISIONS) if decode_decision(e)}
     if not all(_carries_out_a_deletion(own or b"") for own in present.difference(decisions)):
         raise ConflictError(
             "The target has reviews, datasets or keys that the backup lacks, and two histories "

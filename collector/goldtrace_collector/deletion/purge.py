@@ -4,9 +4,13 @@ A step keeps nothing in memory: it looks at what is left. So any process can tak
 several can do so at once, and a crash costs only time.
 """
 
+import time
+
 from goldtrace_collector import dead_letters
+from goldtrace_collector.backup import abandoned
 from goldtrace_collector.deletion import tables
 from goldtrace_collector.deletion.copies import erase_requested
+from goldtrace_collector.deletion.leftovers import erase_leftovers
 from goldtrace_collector.ingest.projector import PROJECTED_STREAMS
 from goldtrace_collector.keys.callers import Caller
 from goldtrace_collector.log.deletion_ledger import Deletions, StageReached
@@ -30,6 +34,13 @@ def advance(services: Services, caller: Caller) -> PurgeProgress:
     take_effect(services, caller)
     if unfinished := _purge_store(services, project):
         return unfinished
+    if is_pending:
+        erase_leftovers(services, caller)
+    if left := tables.remove_old_parts(store):
+        return PurgeProgress(stage="files", left=left)
+    if not abandoned.remove_backups(services.settings.home):
+        time.sleep(1)
+        return PurgeProgress(stage="files", left=1)
     if is_pending:
         with services.ledger.reading(project, Deletions) as view:
             deleted = set(view.deleted)
@@ -64,6 +75,4 @@ def _purge_store(services: Services, project: str) -> PurgeProgress | None:
     # Until the spans were gone, a projector or a rebuild could summarise them again.
     if left := tables.remove_rows(store, "traces", _HIDDEN_SUMMARIES, project):
         return PurgeProgress(stage="summaries", left=left)
-    if left := tables.remove_old_parts(store):
-        return PurgeProgress(stage="files", left=left)
     return None

@@ -24,7 +24,13 @@ def remove_rows(store: Store, table: str, condition: str, project: str) -> int:
     if not rows():
         return 0
     if not _is_rewriting(store, table):
-        store.command(f"ALTER TABLE {table} DELETE WHERE {condition}", parameters)
+        # A replicated table refuses a subquery without this setting, as replicas may differ on
+        # its result. That is harmless here: the purge goes on until it counts no rows.
+        store.command(
+            f"ALTER TABLE {table} DELETE WHERE {condition} "
+            "SETTINGS allow_nondeterministic_mutations = 1",
+            parameters,
+        )
     wait_until(lambda: not _is_rewriting(store, table), _REWRITE_SECONDS)
     return rows()
 

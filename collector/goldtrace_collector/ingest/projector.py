@@ -117,7 +117,8 @@ class Projector:
 
     def project_event(self, stream: Stream, event: bytes) -> None:
         """Projects one event from outside the log, such as a dead letter."""
-        projection = self._projections[stream]
+        if (projection := self._projections.get(stream)) is None:
+            raise UnreadableEventError("It is no span and no content, so it can only be discarded.")
         projection.apply(projection.decode(event))
 
     def _step(self, stream: Stream, consumer: Consumer, entries: list[Entry]) -> None:
@@ -163,7 +164,7 @@ class Projector:
         return run
 
     def _divert(self, stream: Stream, unreadable: list[tuple[Entry, str]]) -> None:
-        letters = [_dead_letter(stream, entry, reason) for entry, reason in unreadable]
+        letters = [dead_letter(stream, entry, reason) for entry, reason in unreadable]
         self._log.append(Stream.DEAD_LETTERS, letters)
         self._metrics.dead_letters.inc(len(letters))
         logger.warning(
@@ -227,7 +228,7 @@ def _gathered(consumer: Consumer, stopping: threading.Event) -> list[Entry]:
     return entries
 
 
-def _dead_letter(stream: Stream, entry: Entry, reason: str) -> Record:
+def dead_letter(stream: Stream, entry: Entry, reason: str) -> Record:
     record = entry.record
     fields = {
         "stream": stream,

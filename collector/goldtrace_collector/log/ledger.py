@@ -4,22 +4,33 @@ Every process folds the same ordered stream, so all agree on which of two rival 
 That is the only lock that several API processes need.
 """
 
+import logging
 import math
+import sqlite3
 import threading
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import ClassVar, TypeVar, cast
+from pathlib import Path
+from typing import Any, ClassVar, TypeVar, cast
 
 from pydantic import ValidationError
 
-from goldtrace_collector.log.base import EventLog, Record, Stream
+from goldtrace_collector.log.base import RESTORE, DamagedError, Entry, EventLog, Record, Stream
+from goldtrace_collector.log.decision_index import DecisionIndex, IndexedDecision
 from goldtrace_schemas.errors import ConflictError, UnavailableError
-from goldtrace_schemas.events import decode_event, encode_event
+from goldtrace_schemas.events import (
+    NewerEventError,
+    UnreadableEventError,
+    decode_event,
+    encode_event,
+)
 from goldtrace_schemas.model import Model
+
+logger = logging.getLogger(__name__)
 
 # Where the decisions go that are about the whole deployment.
 NO_PROJECT = ""
@@ -89,11 +100,10 @@ class View:
 V = TypeVar("V", bound=View)
 
 
-@dataclass(frozen=True)
-class _Event:
-    kind: str
-    body: str
-    stamp: Stamp
+T = TypeVar("T")
+
+# In the index, the kind of a message that another program put among the decisions.
+_FOREIGN = ""
 
 
 def require_known(kind: str) -> None:
@@ -102,43 +112,74 @@ def require_known(kind: str) -> None:
         raise UnavailableError(f"A newer Goldtrace wrote the decision {kind}. Upgrade this one.")
 
 
-def _read(decision_type: type[Decision], event: _Event) -> Decision:
+def decode_decision(entry: Entry) -> dict[str, Any] | None:
+    """Return None for another program's message, which every process passes over alike."""
+    try:
+        return decode_event("decision", entry.record.value or b"")
+    except (UnreadableEventError, NewerEventError) as error:
+        if entry.foreign:
+            return None
+        if isinstance(error, NewerEventError):
+            raise
+        # It may be the decision that turned keys on, so it cannot be passed over.
+        raise DamagedError(
+            f"The event log is damaged at offset {entry.offset} of its decisions. {error} {RESTORE}"
+        ) from error
+
+
+def _indexed(entry: Entry) -> IndexedDecision:
+    if fields := decode_decision(entry):
+        return IndexedDecision(position=entry.offset, **fields)
+    logger.warning(
+        "Set aside another program's message at offset %d of the decisions.", entry.offset
+    )
+    return IndexedDecision(entry.offset, "", NO_PROJECT, _FOREIGN, 0, "", "")
+
+
+def _read(decision_type: type[Decision], event: IndexedDecision, stamp: Stamp) -> Decision:
     try:
         return decision_type.model_validate_json(event.body)
     except ValidationError as error:
         fields = sorted({str(found["loc"][0]) for found in error.errors() if found["loc"]})
         raise UnavailableError(
-            f"A newer Goldtrace wrote the decision {event.kind} of {event.stamp.at:%Y-%m-%d}, and "
+            f"A newer Goldtrace wrote the decision {event.kind} of {stamp.at:%Y-%m-%d}, and "
             f"this one cannot read it ({', '.join(fields) or 'its body'}). Upgrade this one."
         ) from error
 
 
 class _Fold:
-    def __init__(self, view: View) -> None:
+    def __init__(self, project: str, view: View) -> None:
         self.view = view
         self.refusals: dict[str, str] = {}
+        self._project = project
         self._types = {decision.kind: decision for decision in view.decisions}
-        self._applied = 0
+        self._seen: set[str] = set()  # The log may hold a decision twice.
+        self._position = -1
 
-    def advance(self, events: list[_Event]) -> None:
-        for event in events[self._applied :]:
-            require_known(event.kind)
-            if decision_type := self._types.get(event.kind):
+    def advance(self, index: DecisionIndex, until: int) -> None:
+        if self._position >= until:
+            return
+        for event in index.between(self._project, self._types, self._position, until):
+            if event.id not in self._seen:
+                stamp = Stamp(event.id, datetime.fromtimestamp(event.at_ns / 1e9, UTC), event.actor)
                 try:
-                    self.view.apply(_read(decision_type, event), event.stamp)
+                    self.view.apply(_read(self._types[event.kind], event, stamp), stamp)
                 except ConflictError as refusal:
-                    self.refusals[event.stamp.id] = str(refusal)
-            self._applied += 1
+                    self.refusals[event.id] = str(refusal)
+                self._seen.add(event.id)
+            self._position = event.position
+        self._position = until
 
 
 class Ledger:
-    def __init__(self, log: EventLog) -> None:
+    def __init__(self, log: EventLog, snapshot: Path | None = None) -> None:
+        """`snapshot` is a file in which to keep what has been read, for the next process."""
         self._log = log
         self._lock = threading.RLock()
-        self._offset = -1
+        self._index = DecisionIndex(snapshot)
+        self._offset: int | None = None  # None until the snapshot has been compared with the log
         self._read_at = float("-inf")
-        self._seen: set[str] = set()
-        self._events: dict[str, list[_Event]] = {}
+        self._kinds: dict[str, set[str]] = {}
         self._folds: dict[tuple[str, type[View]], _Fold] = {}
 
     @contextmanager
@@ -173,34 +214,92 @@ class Ledger:
 
     def projects(self) -> list[str]:
         with self._lock:
-            self._catch_up()
-            return sorted(self._events.keys() - {NO_PROJECT})
+            self._with_index(self._catch_up)
+            return sorted(self._kinds.keys() - {NO_PROJECT})
 
     def check(self) -> None:
-        """Refuses a log in which any project has a kind of decision that this release lacks."""
+        """Raise unless every decision is readable, and of a kind that this release knows."""
         with self._lock:
-            self._catch_up()
-            for kind in {event.kind for events in self._events.values() for event in events}:
-                require_known(kind)
+            self._with_index(self._catch_up)
+            for project in self._kinds:
+                self._require_known(project)
+
+    def latest(self) -> IndexedDecision | None:
+        with self._lock:
+            self._with_index(self._catch_up)
+            return self._with_index(self._index.latest)
+
+    def holds(self, position: int, decision_id: str) -> bool:
+        with self._lock:
+            self._with_index(self._catch_up)
+            found = self._with_index(lambda: self._index.at(position))
+            return found is not None and found.id == decision_id
+
+    def foreign_offsets(self) -> list[int]:
+        """Where other programs' messages lie among the decisions."""
+
+        def read() -> list[int]:
+            found = self._index.between(NO_PROJECT, [_FOREIGN], -1, self._catch_up())
+            return [each.position for each in found]
+
+        with self._lock:
+            return self._with_index(read)
+
+    def close(self) -> None:
+        with self._lock:
+            self._index.close()
 
     def _fold(self, project: str, view_type: type[View], max_age: float) -> _Fold:
-        if time.monotonic() - self._read_at >= max_age:
-            self._catch_up()
         if (project, view_type) not in self._folds:
-            self._folds[project, view_type] = _Fold(view_type())
+            self._folds[project, view_type] = _Fold(project, view_type())
         fold = self._folds[project, view_type]
-        fold.advance(self._events.get(project, []))
+
+        def advance() -> None:
+            until = self._offset
+            if until is None or time.monotonic() - self._read_at >= max_age:
+                until = self._catch_up()
+            self._require_known(project)
+            fold.advance(self._index, until)
+
+        self._with_index(advance)
         return fold
 
-    def _catch_up(self) -> None:
+    def _require_known(self, project: str) -> None:
+        for kind in self._kinds.get(project, set()) - KINDS - {_FOREIGN}:
+            require_known(kind)
+
+    def _with_index(self, work: Callable[[], T]) -> T:
+        try:
+            return work()
+        except sqlite3.Error as error:
+            logger.warning("The snapshot of decisions is made again from the log: %s.", error)
+            self._index.discard()
+            self._offset = None
+            self._catch_up()
+            return work()
+
+    def _catch_up(self) -> int:
         started = time.monotonic()
-        for entry in self._log.read(Stream.DECISIONS, after=self._offset):
-            fields = decode_event("decision", entry.record.value or b"")
-            if fields["id"] not in self._seen:
-                self._seen.add(fields["id"])
-                at = datetime.fromtimestamp(fields["at_ns"] / 1e9, UTC)
-                stamp = Stamp(fields["id"], at, fields["actor"])
-                event = _Event(fields["kind"], fields["body"], stamp)
-                self._events.setdefault(fields["project"], []).append(event)
-            self._offset = entry.offset
+        if self._offset is None:
+            self._offset = self._resume()
+        if entries := self._log.read(Stream.DECISIONS, after=self._offset):
+            decisions = list(map(_indexed, entries))
+            self._index.add(decisions)
+            self._note_kinds((each.project, each.kind) for each in decisions)
+            self._offset = entries[-1].offset
         self._read_at = started
+        return self._offset
+
+    def _resume(self) -> int:
+        """Return the offset up to which the snapshot can be trusted."""
+        if (latest := self._index.latest()) is None:
+            return -1
+        entries = self._log.read(Stream.DECISIONS, after=latest.position - 1)
+        if not entries or _indexed(entries[0]) != latest:
+            raise sqlite3.DatabaseError("it is of another log")
+        self._note_kinds(self._index.kinds())
+        return latest.position
+
+    def _note_kinds(self, pairs: Iterable[tuple[str, str]]) -> None:
+        for project, kind in pairs:
+            self._kinds.setdefault(project, set()).add(kind)

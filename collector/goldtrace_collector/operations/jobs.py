@@ -8,7 +8,9 @@ from dataclasses import dataclass
 from goldtrace_collector.canaries.watcher import watch_canaries
 from goldtrace_collector.canaries.webhook import call_webhook
 from goldtrace_collector.deletion.upkeep import purge_deleted, purge_expired
+from goldtrace_collector.log.base import DamagedError
 from goldtrace_collector.log.disk import keep_reserve
+from goldtrace_collector.log.sqlite import SqliteLog
 from goldtrace_collector.runs.stored_runs import adopt_local_runs
 from goldtrace_collector.services import Services
 from goldtrace_collector.store.summaries import refresh_outdated
@@ -42,7 +44,18 @@ def _keep_reserve(services: Services) -> None:
         keep_reserve(services.settings.home)
 
 
+def _verify_log(services: Services) -> None:
+    if isinstance(services.log, SqliteLog):
+        try:
+            services.log.verify()
+        except DamagedError as error:
+            services.damage["log"] = str(error)
+            raise
+
+
 JOBS = [
+    Job("log check", 24 * 3600, _verify_log),
+    Job("log mark", 10, lambda services: services.marks.update()),
     Job("disk reserve", 10, _keep_reserve),
     Job("summaries", 300, lambda services: refresh_outdated(services.store)),
     Job("local runs", 60, adopt_local_runs),

@@ -10,6 +10,7 @@ import clickhouse_connect
 from clickhouse_connect.driver import Client, options
 from clickhouse_connect.driver.exceptions import ClickHouseError
 
+from goldtrace_collector.store.server import UNLOGGED
 from goldtrace_schemas.errors import GoldtraceError, UnavailableError
 
 Parameters = Mapping[str, Any]
@@ -31,6 +32,7 @@ def connect_embedded(path: Path) -> Client:
     )
     client.command(f"CREATE DATABASE IF NOT EXISTS {_EMBEDDED_DATABASE}")
     client.database = _EMBEDDED_DATABASE
+    client.command(f"SET {', '.join(f'{name} = {value}' for name, value in UNLOGGED.items())}")
     return client
 
 
@@ -81,7 +83,10 @@ class Store:
             client.raw_insert(table, columns, rows, dict(_INSERT_SETTINGS), fmt="RowBinary")
 
     def check(self) -> None:
-        self.query("SELECT 1")
+        self.query(
+            "SELECT 1 FROM spans WHERE 0 UNION ALL SELECT 1 FROM traces WHERE 0 "
+            "UNION ALL SELECT 1 FROM content WHERE 0"
+        )
 
     def close(self) -> None:
         self._closed = True

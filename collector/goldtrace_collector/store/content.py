@@ -3,11 +3,12 @@
 import hashlib
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from operator import itemgetter
 from typing import Any
 
 from goldtrace_collector.log.base import EventLog, Record, Stream
-from goldtrace_collector.store.batching import key_batches
+from goldtrace_collector.store.batching import batches_by_size, key_batches
 from goldtrace_collector.store.connection import Store
 from goldtrace_schemas.events import UnreadableEventError, decode_event, encode_event
 
@@ -18,6 +19,7 @@ _COLUMNS = {
     "erased": "Bool",
     "body": "String",
 }
+_BATCH_BYTES = 8 * 2**20
 _NAMED = "project = %(project)s AND hash IN %(hashes)s"
 
 
@@ -32,15 +34,28 @@ def decode_content(event: bytes) -> dict[str, Any]:
     return fields
 
 
+def readable_batches(store: Store, project: str, hashes: Iterable[str]) -> Iterator[list[str]]:
+    """Cut the hashes into batches whose bodies fit in memory together."""
+    for batch in key_batches(hashes):
+        sizes = store.query(
+            f"SELECT hash, max(length(body)) FROM content WHERE {_NAMED} GROUP BY hash ORDER BY hash",
+            {"project": project, "hashes": batch},
+        )
+        for few in batches_by_size(sizes, itemgetter(1), _BATCH_BYTES):
+            yield [digest for digest, _ in few]
+
+
 class ContentStore:
     def __init__(self, log: EventLog, store: Store) -> None:
         self._log = log
         self._store = store
 
     def put(self, project: str, bodies: Sequence[bytes]) -> list[str]:
-        """Each body's SHA-256, once all are durable and can be read."""
+        """Return each body's SHA-256, once all are durable and can be read. They go in order."""
         hashes = [hashlib.sha256(body).hexdigest() for body in bodies]
-        self._write(project, dict(zip(hashes, bodies, strict=True)))
+        pairs = zip(hashes, bodies, strict=True)
+        for batch in batches_by_size(pairs, lambda pair: len(pair[1]), _BATCH_BYTES):
+            self._write(project, dict(batch))
         return hashes
 
     def get(self, project: str, hashes: Iterable[str]) -> dict[str, bytes]:
@@ -53,6 +68,26 @@ class ContentStore:
                 query, {"project": project, "hashes": batch}, binary=["body"]
             )
         }
+
+    def erased_among(self, project: str, hashes: Iterable[str]) -> set[str]:
+        query = f"SELECT hash FROM content FINAL WHERE {_NAMED} AND erased"
+        return {
+            digest
+            for batch in key_batches(hashes)
+            for (digest,) in self._store.query(query, {"project": project, "hashes": batch})
+        }
+
+    def naming_traces(self, project: str, trace_ids: Set[str]) -> Iterator[tuple[str, bytes]]:
+        """Yield the hash and body of all content in which a `trace_id` is one of these."""
+        named = self._store.query(
+            "SELECT hash, arrayDistinct(extractAll(body, %(pattern)s)) FROM content "
+            "WHERE project = %(project)s AND position(body, 'trace_id') > 0 "
+            "SETTINGS max_block_size = 256",
+            {"project": project, "pattern": '"trace_id": ?"([0-9a-f]{32})'},
+        )
+        hashes = [digest for digest, found in named if not trace_ids.isdisjoint(found)]
+        for batch in readable_batches(self._store, project, hashes):
+            yield from self.get(project, batch).items()
 
     def erase(self, project: str, hashes: Iterable[str]) -> None:
         self._write(project, dict.fromkeys(hashes))

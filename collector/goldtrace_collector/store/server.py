@@ -10,6 +10,8 @@ from goldtrace_schemas.errors import GoldtraceError, UnavailableError
 if TYPE_CHECKING:
     from clickhouse_connect.driver import Client
 
+# A query may hold searched text or a user's id, which no erasure could take out of a log.
+UNLOGGED = {"log_queries": 0, "log_queries_cut_to_length": 24}
 OLDEST_VERSION = (25, 8)
 
 _DEFAULT_PORTS = {"http": 8123, "https": 8443}
@@ -103,5 +105,5 @@ def _client_options(settings: ClickHouseSettings) -> dict[str, Any]:
         # A session allows one query at a time.
         "autogenerate_session_id": False,
         # On ClickHouse Cloud, makes every replica read what another has just written.
-        "settings": {"select_sequential_consistency": 1},
+        "settings": {"select_sequential_consistency": 1, **UNLOGGED},
     }

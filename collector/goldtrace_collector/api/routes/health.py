@@ -22,9 +22,12 @@ async def alive() -> dict[str, str]:
 def ready(services: ServicesDep) -> dict[str, str]:
     """503, with the reason, unless this process can do all that its role asks."""
     services.log.check()
-    if services.settings.role is not Role.RECEIVER:
+    if services.settings.role is Role.RECEIVER:
+        services.keys.current().result()
+    else:
+        services.ledger.check()
         services.store.check()
-    if problems := list(services.projector.problems.values()):
+    if problems := [*services.damage.values(), *services.projector.problems.values()]:
         raise UnavailableError(problems[0])
     return {"status": "ready"}
 

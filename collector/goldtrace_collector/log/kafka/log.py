@@ -118,7 +118,7 @@ class KafkaLog:
         replaced = [
             decode_event("pieces", entry.record.value or b"")
             for entry in listings
-            if counts.get(entry.record.key) == 1
+            if counts.get(entry.record.key) == 1 and not entry.foreign
         ]
         layouts = [Layout(old["id"], old["count"]) for old in replaced if old["stream"] == stream]
         [partition] = self._partitions[stream]

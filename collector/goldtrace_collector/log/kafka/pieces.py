@@ -89,7 +89,9 @@ class Assembler:
             value = self._join(record_id, index, count, message)
             if value is None:
                 return None
-        return Entry(Record(value, message.key, weight), message.partition, message.offset)
+        return Entry(
+            Record(value, message.key, weight), message.partition, message.offset, not record_id
+        )
 
     def silent(self) -> list[bytes]:
         """Unfinished records that, if ever acknowledged, are in the log in full by now."""
@@ -121,6 +123,6 @@ def _read_header(message: Any) -> tuple[bytes, int, int, int]:
     if header:
         refuse_newer(f"Offset {message.offset} of {message.topic}", header[0], _VERSION)
     if len(header) != _HEADER.size:
-        # Not ours. It is passed on whole, for the projector to set aside as unreadable.
+        # Not ours. It is passed on whole, for its reader to set aside.
         return b"", 0, 1, 1
     return _HEADER.unpack(header)[1:]

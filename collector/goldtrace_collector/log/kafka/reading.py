@@ -10,6 +10,9 @@ from goldtrace_collector.log.base import Entry
 from goldtrace_collector.log.kafka.connection import TIMEOUT_MS, Cluster, Deadline
 from goldtrace_collector.log.kafka.pieces import Assembler
 
+# In messages, with those of other writers between its pieces.
+_LONGEST_RECORD = 5000
+
 
 class Inbox:
     """Messages that were fetched and not yet handed out as records."""
@@ -59,6 +62,10 @@ class Scan:
                 self.find_end()
             return self.next_entries(max_bytes)
 
+    def skip_to(self, offset: int) -> None:
+        for partition in self._partitions:
+            self._client.seek(partition, offset)
+
     def find_end(self) -> None:
         self._ends = self._client.end_offsets(self._partitions, timeout_ms=TIMEOUT_MS)
 
@@ -97,7 +104,10 @@ class Tail:
         if after < self._after:
             rewound = Scan(self._cluster, self._name, partitions=1)
             self._scan.close()
-            self._scan, self._entries = rewound, []
+            self._scan, self._entries, self._after = rewound, [], -1
+        if self._after == -1 and after > _LONGEST_RECORD and not self._entries:
+            # A record is known by its last piece, and its first may lie some way before that.
+            self._scan.skip_to(after - _LONGEST_RECORD)
         self._after = after
         self._entries = [entry for entry in self._entries if entry.offset > after]
         self._scan.find_end()

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections.abc import Callable
 from contextlib import closing, suppress
 from typing import Any
 
@@ -29,6 +30,9 @@ _NAMES = (*Stream, PIECE_INDEX)
 _SETUP_SECONDS = 30
 _MESSAGE_BYTES = 1_048_588
 _HOUR_MS = 3_600_000
+_COMPACTION_LAG = "max.compaction.lag.ms"
+_PROTECTED = ("unclean.leader.election.enable", "min.insync.replicas", "flush.messages")
+_ESSENTIAL = ("cleanup.policy", "retention.ms", "retention.bytes", "max.message.bytes")
 
 
 def prepare_topics(cluster: Cluster) -> dict[str, int]:
@@ -94,9 +98,31 @@ def _initial_config(name: str, replicas: int) -> dict[str, str]:
         # Trimming frees whole segments.
         config |= {"segment.bytes": 128 << 20, "segment.ms": 4 * _HOUR_MS}
     if name in COMPACTED:
-        config["max.compaction.lag.ms"] = 24 * _HOUR_MS
+        config[_COMPACTION_LAG] = 24 * _HOUR_MS
         config["delete.retention.ms"] = 7 * 24 * _HOUR_MS
     return {key: str(value) for key, value in config.items()} | _required_config(name)
+
+
+def _without_protected(config: dict[str, str]) -> dict[str, str]:
+    return {key: value for key, value in config.items() if key not in _PROTECTED}
+
+
+def _essential(config: dict[str, str]) -> dict[str, str]:
+    return {key: value for key, value in config.items() if key in _ESSENTIAL}
+
+
+def _with_weekly_compaction(config: dict[str, str]) -> dict[str, str]:
+    weekly = {_COMPACTION_LAG: str(7 * 24 * _HOUR_MS)} if _COMPACTION_LAG in config else {}
+    return _essential(config) | weekly
+
+
+# The settings to create a topic with, from all that we want down to the least that will do.
+_FALLBACKS: tuple[Callable[[dict[str, str]], dict[str, str]], ...] = (
+    dict,
+    _without_protected,
+    _with_weekly_compaction,
+    _essential,
+)
 
 
 def _create_missing(cluster: Cluster, admin: KafkaAdminClient) -> None:
@@ -110,22 +136,28 @@ def _create_missing(cluster: Cluster, admin: KafkaAdminClient) -> None:
         return
     settings = cluster.settings
     replicas = settings.kafka_replication or min(3, len(admin.describe_cluster()["brokers"]))
-    wanted = {
-        topic: {
-            "num_partitions": settings.kafka_partitions if names[topic] == Stream.SPANS else 1,
-            "replication_factor": replicas,
-            "configs": _initial_config(names[topic], replicas),
+    # A managed service may refuse settings that it fixes itself. `_verify` judges what results.
+    for fallback in _FALLBACKS:
+        wanted = {
+            topic: {
+                "num_partitions": settings.kafka_partitions if names[topic] == Stream.SPANS else 1,
+                "replication_factor": replicas,
+                "configs": fallback(_initial_config(names[topic], replicas)),
+            }
+            for topic in absent
         }
-        for topic in absent
-    }
-    for result in admin.create_topics(wanted, raise_errors=False)["topics"]:
         # Another process may be starting at the same moment.
-        if result["error_code"] not in (0, TopicAlreadyExistsError.errno):
-            raise GoldtraceError(
-                f"Kafka would not create the topic {result['name']}: {result['error_message']} "
-                "Check GOLDTRACE_KAFKA_REPLICATION, or create the topics as docs/deployment.md "
-                "lists them."
-            )
+        refused = [
+            result
+            for result in admin.create_topics(wanted, raise_errors=False)["topics"]
+            if result["error_code"] not in (0, TopicAlreadyExistsError.errno)
+        ]
+        if not (absent := [result["name"] for result in refused]):
+            return
+    raise GoldtraceError(
+        f"Kafka would not create the topic {absent[0]}: {refused[0]['error_message']} "
+        "Check GOLDTRACE_KAFKA_REPLICATION, or create the topics as docs/deployment.md lists them."
+    )
 
 
 def _verify(cluster: Cluster, admin: KafkaAdminClient) -> dict[str, int]:
@@ -143,6 +175,14 @@ def _verify(cluster: Cluster, admin: KafkaAdminClient) -> dict[str, int]:
         )
     if any(len(found[0]["replica_nodes"]) == 1 for found in partitions.values()):
         logger.warning("Kafka keeps one copy of the log: losing that broker's disk loses it.")
+    lag = configs[cluster.topic(Stream.CONTENT)].get(_COMPACTION_LAG, {}).get("value")
+    if lag and int(lag) > 24 * _HOUR_MS:
+        logger.warning(
+            "Kafka may keep erased content for over a day: %s has %s=%s.",
+            cluster.topic(Stream.CONTENT),
+            _COMPACTION_LAG,
+            lag,
+        )
     return {name: len(partitions[cluster.topic(name)]) for name in _NAMES}
 
 
