@@ -16,7 +16,6 @@ from pathlib import Path
 import uvicorn
 
 from goldtrace_collector.app import create_app
-from goldtrace_collector.backup.abandoned import SCRATCH_FOLDER
 from goldtrace_collector.home_lock import announced_url
 from goldtrace_collector.ingest.intake import ANSWER_SECONDS
 from goldtrace_collector.ingest.projector import PROJECTED_STREAMS
@@ -24,6 +23,7 @@ from goldtrace_collector.log.base import DamagedError
 from goldtrace_collector.operations.jobs import JOBS
 from goldtrace_collector.services import Services, open_services
 from goldtrace_collector.settings import DEFAULT_PORT, Role, Settings
+from goldtrace_collector.store.abandoned import SCRATCH_FOLDER, remove_backups
 from goldtrace_schemas.access import OWNER_KEY_FILE, is_loopback
 from goldtrace_schemas.errors import GoldtraceError
 from goldtrace_schemas.home import SERVER_URL_FILE, make_home
@@ -44,6 +44,7 @@ def serve(settings: Settings, on_ready: Callable[[str, str | None], None]) -> No
         _require_keys_as_before(services)
         if settings.needs_home:
             stack.enter_context(_scratch_in(settings.home))
+            remove_backups(settings.home)
         if settings.plays(Role.RECEIVER):
             _prepare_redaction(services)
         listener = stack.enter_context(_listen(settings))

@@ -8,19 +8,19 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from goldtrace_collector.backup.abandoned import remove_abandoned
 from goldtrace_collector.home_lock import hold_home
 from goldtrace_collector.ingest.intake import Intake
 from goldtrace_collector.ingest.projector import Projector
 from goldtrace_collector.keys.keyring import Keyring
+from goldtrace_collector.keys.log_marks import LogMarks, require_log_for_a_used_store
 from goldtrace_collector.log.base import EventLog
 from goldtrace_collector.log.ledger import Ledger
 from goldtrace_collector.log.sqlite import SqliteLog, is_unwritten
 from goldtrace_collector.log.watermark import Watermark
-from goldtrace_collector.log_marks import LogMarks, require_log_for_a_used_store
 from goldtrace_collector.metrics import Metrics
 from goldtrace_collector.settings import Role, Settings
 from goldtrace_collector.store import server
+from goldtrace_collector.store.abandoned import remove_abandoned
 from goldtrace_collector.store.connection import Store, connect_embedded
 from goldtrace_collector.store.content import ContentStore
 from goldtrace_collector.store.integrity import broken_parts

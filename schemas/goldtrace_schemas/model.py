@@ -1,8 +1,12 @@
 """The base of every shared model."""
 
+import re
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, GetCoreSchemaHandler
+from pydantic_core import core_schema, to_jsonable_python
+
+_HALF_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class Model(BaseModel):
@@ -12,17 +16,37 @@ class Model(BaseModel):
     @classmethod
     def __get_pydantic_core_schema__(cls, source: Any, handler: GetCoreSchemaHandler) -> Any:
         schema = handler(source)
-        _stop_at_first_bad_item(handler.resolve_ref_schema(schema))
+        _harden(handler.resolve_ref_schema(schema))
         return schema
 
 
-def _stop_at_first_bad_item(schema: Any) -> None:
-    """Otherwise a list of a million bad items takes gigabytes to describe."""
+def _writable(value: Any) -> Any:
+    """Pydantic can write half a surrogate pair in a value but not in a key, so mend such keys."""
+    if not isinstance(value, dict | list):
+        return value
+    try:
+        to_jsonable_python(value, fallback=str)
+    except UnicodeEncodeError:
+        if isinstance(value, list):
+            return [_writable(item) for item in value]
+        return {_HALF_SURROGATE.sub("\ufffd", str(k)): _writable(v) for k, v in value.items()}
+    return value
+
+
+_USERS_VALUE = core_schema.plain_serializer_function_ser_schema(_writable, when_used="json")
+
+
+def _harden(schema: Any) -> None:
+    """Adjust every field of a model for two kinds of input that pydantic handles badly."""
     if schema["type"] in ("list", "dict"):
+        # Otherwise a list of a million bad items takes gigabytes to describe.
         schema["fail_fast"] = True
+    if schema.get("values_schema", schema)["type"] == "any":
+        schema["serialization"] = _USERS_VALUE
+        return
     inner = [schema.get(key) for key in ("schema", "items_schema", "values_schema")]
     if schema["type"] == "model-fields":
         inner += schema["fields"].values()
     for each in inner:
         if isinstance(each, dict):
-            _stop_at_first_bad_item(each)
+            _harden(each)

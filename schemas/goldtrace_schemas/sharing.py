@@ -113,6 +113,7 @@ class SharedWriter:
         self._entries = _Entries(document.most_repeated_bytes)
         self._positions: dict[str, int] = {}
         self.has_repeats = False
+        self.size = 0  # of the shared list, as JSON
 
     def dump(self, model: BaseModel, **options: Any) -> dict[str, Any]:
         """Like `model_dump`, with defaults left out and with positions in place of messages."""
@@ -158,6 +159,7 @@ class SharedWriter:
             return position
         position = self._positions[spelling] = self._entries.add(item, len(spelling))
         self._entries.use(position)
+        self.size += len(spelling)
         return position
 
 

@@ -27,13 +27,16 @@ from tests.support.requirements import free_port
 USERNAME, PASSWORD = "goldtrace", "p@ss/word"
 
 _INSERT = re.compile(rb"(INSERT INTO [^\n]+?) FORMAT (\w+)\n")
+_MUTATION_WITH_SUBQUERY = re.compile(r"ALTER TABLE .*\(SELECT ", re.DOTALL)
 _FORMAT = re.compile(r"\s+FORMAT (\w+)\s*$")
 
 
 class Front:
     """Runs in a process of its own, since a process can open only one chDB directory."""
 
-    def __init__(self, directory):
+    def __init__(self, directory, chdb=None):
+        """`chdb` is a folder with another release of the engine."""
+        self._env = chdb and os.environ | {"PYTHONPATH": str(chdb)}
         self.directory = Path(directory)
         self.port, self.tls_port = free_port(), free_port()
         self.url = f"http://{USERNAME}:p%40ss%2Fword@127.0.0.1:{self.port}"
@@ -48,6 +51,7 @@ class Front:
             [sys.executable, "-m", __name__, *arguments],
             cwd=Path(__file__).parents[2],
             stdout=subprocess.PIPE,
+            env=self._env,
         )
         assert self._process.stdout.readline() == b"listening\n"
 
@@ -130,6 +134,9 @@ class _Handler(BaseHTTPRequestHandler):
                 query(f"{insert[1].decode()} FROM INFILE '{rows.name}' FORMAT {insert[2].decode()}")
             return b""
         sql = body.decode()
+        # As on the replicated tables of a managed service.
+        if _MUTATION_WITH_SUBQUERY.match(sql) and "allow_nondeterministic_mutations = 1" not in sql:
+            raise RuntimeError("Code: 36. A mutation has a subquery. (BAD_ARGUMENTS)")
         named = _FORMAT.search(sql)
         bound = {key[6:]: value for key, value in options.items() if key.startswith("param_")}
         return query(_FORMAT.sub("", sql), named[1] if named else "TSV", params=bound).bytes()

@@ -34,3 +34,23 @@ def environment(*requirements):
 def _uv(*arguments):
     done = subprocess.run([find_uv_bin(), *map(str, arguments)], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+
+
+def bare_package(requirement):
+    """Return a folder with that one pinned package in it, to put first on PYTHONPATH."""
+    folder = _ENVIRONMENTS / requirement.replace("==", "-")
+    _ENVIRONMENTS.mkdir(parents=True, exist_ok=True)
+    with FileLock(f"{folder}.lock"):
+        if not (folder / "installed").exists():
+            _uv(
+                "pip",
+                "install",
+                "--python",
+                sys.executable,
+                "--no-deps",
+                "--target",
+                folder,
+                requirement,
+            )
+            (folder / "installed").touch()
+    return folder

@@ -1,5 +1,6 @@
 """A collector for tests: `local(home)` in this process, or `Server(home)` as users run it."""
 
+import hashlib
 import os
 import re
 import subprocess
@@ -13,6 +14,9 @@ from pathlib import Path
 import httpx2
 
 from goldtrace.client.api import Api
+
+# Gives `local` a ClickHouse server in place of the embedded engine, with a database for each home.
+STORE_URL = os.environ.get("GOLDTRACE_TEST_STORE_URL")
 
 
 def wait_until(condition, what="the condition", timeout=90):
@@ -50,6 +54,9 @@ def local(home, **settings):
     from goldtrace_collector.services import open_services
     from goldtrace_collector.settings import load_settings
 
+    if url := STORE_URL:
+        database = f"test_{hashlib.sha256(str(home).encode()).hexdigest()[:12]}"
+        settings = {"clickhouse": url, "clickhouse_database": database} | settings
     with (
         open_services(load_settings(home=home, **settings)) as services,
         local_client(services) as http,

@@ -43,6 +43,7 @@ def _through_server(file: Path) -> dict[str, int]:
     except OSError as error:
         raise GoldtraceError(
             f"The server wrote the backup to {made.path} on its own disk, and it cannot be "
-            f"moved to {file} from here ({error.strerror}). Fetch it from there."
+            f"moved to {file} from here ({error.strerror}). Fetch it from there now: "
+            "the server removes it when it next starts or purges."
         ) from error
     return made.counts

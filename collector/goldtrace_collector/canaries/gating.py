@@ -1,10 +1,13 @@
 """Finding the run that lets a canary start."""
 
+from collections.abc import Iterable
+from itertools import chain
 from typing import NamedTuple
 
 from goldtrace_collector.runs.stored_runs import RunService
 from goldtrace_schemas.errors import GoldtraceError
 from goldtrace_schemas.run import Run, RunListing
+from goldtrace_schemas.run_parts import RunPart
 
 
 class Gated(NamedTuple):
@@ -22,7 +25,8 @@ def gated_run(runs: RunService, version: str | None, workflow: str | None) -> Ga
             continue
         if listing.candidate.version is None:
             return _passed(Gated(listing, named, None))
-        ran = _workflows(runs.get(listing.id))
+        head, names = runs.stored(listing.id)
+        ran = _workflows(chain([head], runs.parts(names)))
         if workflow in ran or (ran and workflow is None):
             return _passed(Gated(listing, named, workflow or min(ran)))
         # A candidate that failed every case may have named no workflow.
@@ -37,10 +41,13 @@ def gated_run(runs: RunService, version: str | None, workflow: str | None) -> Ga
     )
 
 
-def _workflows(run: Run) -> set[str]:
+def _workflows(pieces: Iterable[Run | RunPart]) -> set[str]:
     """A candidate behind a URL leaves no trace, so its cases have to say."""
-    traced = {attempt.recording.workflow for attempt in run.draws if attempt.arm == "candidate"}
-    recorded = {case.recorded.workflow for case in run.dataset_cases if case.recorded}
+    traced: set[str | None] = set()
+    recorded: set[str | None] = set()
+    for piece in pieces:
+        traced |= {each.recording.workflow for each in piece.draws if each.arm == "candidate"}
+        recorded |= {case.recorded.workflow for case in piece.dataset_cases if case.recorded}
     return set(filter(None, traced)) or set(filter(None, recorded))
 
 

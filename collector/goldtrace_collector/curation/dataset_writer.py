@@ -200,13 +200,14 @@ class DatasetWriter:
 
     def _save(self, draft: Draft, manifest: Manifest, number: int, action: VersionAction) -> None:
         content = self._services.content
+        # The manifest goes first, so that erasure can find the cases even if no version follows.
         hashes = content.put(
-            self._project, [*draft.new_bodies(), manifest.model_dump_json().encode()]
+            self._project, [manifest.model_dump_json().encode(), *draft.new_bodies()]
         )
         decision = VersionAdded(
             name=self._name,
             number=number,
-            manifest=hashes[-1],
+            manifest=hashes[0],
             hash=manifest.content_hash(),
             cases=len(manifest.entries),
             action=action,

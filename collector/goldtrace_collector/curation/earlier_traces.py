@@ -28,6 +28,7 @@ class EarlierTraces:
         if len(self._read) > _MOST_TRACES_KEPT:
             self._read.clear()
         unread = [each for each in ids if each not in self._read]
-        for trace_id, found in self._traces.get_many(self._project, unread).items():
-            self._read[trace_id] = found.model_copy(update={"spans": [], "llm_calls": []})
+        for trace_id, found in self._traces.each(self._project, unread):
+            if found:
+                self._read[trace_id] = found.model_copy(update={"spans": [], "llm_calls": []})
         return [self._read[each] for each in ids if each in self._read]

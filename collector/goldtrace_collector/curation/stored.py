@@ -6,9 +6,6 @@ from goldtrace_collector.services import Services
 from goldtrace_schemas.errors import UnavailableError
 from goldtrace_schemas.trace import Trace
 
-# Traces are read whole, so a long list is read a part at a time.
-_TRACES_AT_ONCE = 1000
-
 
 def require_content(services: Services, project: str, hashes: Collection[str]) -> dict[str, bytes]:
     """For content that no decision has erased: its absence must never pass for a gap."""
@@ -24,8 +21,5 @@ def require_content(services: Services, project: str, hashes: Collection[str]) -
 def each_trace(
     services: Services, project: str, trace_ids: Sequence[str]
 ) -> Iterator[tuple[str, Trace | None]]:
-    for start in range(0, len(trace_ids), _TRACES_AT_ONCE):
-        part = trace_ids[start : start + _TRACES_AT_ONCE]
-        traces = services.traces.get_many(project, part)
-        for trace_id in part:
-            yield trace_id, traces.get(trace_id)
+    """Traces are read a few at a time, so keep only what is needed of each."""
+    return services.traces.each(project, trace_ids)

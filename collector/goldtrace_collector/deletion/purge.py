@@ -7,7 +7,6 @@ several can do so at once, and a crash costs only time.
 import time
 
 from goldtrace_collector import dead_letters
-from goldtrace_collector.backup import abandoned
 from goldtrace_collector.deletion import tables
 from goldtrace_collector.deletion.copies import erase_requested
 from goldtrace_collector.deletion.leftovers import erase_leftovers
@@ -17,7 +16,7 @@ from goldtrace_collector.log.deletion_ledger import Deletions, StageReached
 from goldtrace_collector.log.sqlite import SqliteLog
 from goldtrace_collector.log.waiting import wait_for_projector
 from goldtrace_collector.services import Services
-from goldtrace_collector.store import tombstones
+from goldtrace_collector.store import abandoned, tombstones
 from goldtrace_schemas.api.traces import PurgeProgress
 
 _HIDDEN_SUMMARIES = f"{tombstones.IS_SUMMARY} AND {tombstones.OF_HIDDEN_TRACE}"

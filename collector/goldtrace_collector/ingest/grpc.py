@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import grpc
 from google.protobuf.duration_pb2 import Duration
@@ -30,6 +31,17 @@ _STATUS_CODES: dict[object, grpc.StatusCode] = {code.value[0]: code for code in 
 _RETRY_INFO = RetryInfo(retry_delay=Duration(seconds=RETRY_SECONDS)).SerializeToString()
 
 
+class _MakingRoom(grpc.ServerInterceptor):
+    """Each call holds a thread until its body has come, so stalled calls could hold them all."""
+
+    def __init__(self, intake: Intake) -> None:
+        self._intake = intake
+
+    def intercept_service(self, continuation: Any, handler_call_details: Any) -> Any:
+        self._intake.end_slow_uploads(if_over=_THREADS // 2)
+        return continuation(handler_call_details)
+
+
 def start_grpc(intake: Intake, keyring: Keyring, address: str) -> tuple[grpc.Server, int]:
     """The running server and its port. Raises `RuntimeError` if the address is taken."""
     exports: dict[str, _Export] = {
@@ -47,6 +59,8 @@ def start_grpc(intake: Intake, keyring: Keyring, address: str) -> tuple[grpc.Ser
             )
             for service, export in exports.items()
         ],
+        # These run as a call arrives, before it waits for a thread.
+        interceptors=[_MakingRoom(intake)],
         options=[
             ("grpc.max_receive_message_length", intake.max_request_bytes),
             # By default a second server would bind the same port and take half the traffic.
@@ -81,7 +95,8 @@ def _exporter(intake: Intake, keyring: Keyring, signal: Signal | None) -> _Expor
         try:
             with intake.request() as hold:
                 project = _project_of(context, keyring)
-                body = _body(bodies)
+                with intake.uploading(context.cancel):
+                    body = _body(bodies)
                 if signal is None:
                     return b""
                 hold(len(body))

@@ -162,6 +162,12 @@ class Intake:
             with self._lock:
                 self._uploads.pop(end, None)
 
+    def end_slow_uploads(self, if_over: int) -> None:
+        """End the slow uploads, if more than that many are under way."""
+        with self._lock:
+            if len(self._uploads) > if_over:
+                self._end_slow_uploads()
+
     def _end_slow_uploads(self) -> None:
         for end, began in list(self._uploads.items()):
             if time.monotonic() - began > SLOW_UPLOAD_SECONDS:

@@ -35,7 +35,7 @@ class SignOffService:
         self._caller = caller
 
     def give(self, run_reference: str, request: SignOffRequest) -> list[SignOff]:
-        run = RunService(self._services, self._caller).get(run_reference)
+        run = RunService(self._services, self._caller).get(run_reference, request.case_ids)
         if run.candidate.fingerprint is None:
             raise GoldtraceError(f"Run {run.id} has no candidate fingerprint to sign for.")
         cases = {case.id: case for case in run.dataset_cases}

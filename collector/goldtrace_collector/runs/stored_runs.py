@@ -3,24 +3,59 @@
 import hashlib
 import json
 import logging
-from collections.abc import Set
-from typing import NamedTuple
+from collections.abc import Collection, Iterable, Iterator, Sequence, Set
+from itertools import chain, islice
+from typing import NamedTuple, Self
 
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
 from goldtrace_collector.keys.callers import DEFAULT_PROJECT, OWNER_ACTOR, Caller
 from goldtrace_collector.log.deletion_ledger import Deletions
 from goldtrace_collector.runs.run_ledger import RunPushed, RunRewritten, Runs, SignOffs
 from goldtrace_collector.services import Services
+from goldtrace_collector.store.batching import key_batches
 from goldtrace_replay.runs import erasure, run_store
 from goldtrace_schemas.canonical import canonical_json
-from goldtrace_schemas.errors import GoldtraceError, UnavailableError, describe_invalid
-from goldtrace_schemas.run import Run, RunListing
+from goldtrace_schemas.errors import (
+    ConflictError,
+    GoldtraceError,
+    UnavailableError,
+    describe_invalid,
+)
+from goldtrace_schemas.model import Model
+from goldtrace_schemas.run import RUN_FORMAT, Run, RunListing
+from goldtrace_schemas.run_parts import RunPart, head_of, join, split
 
 logger = logging.getLogger(__name__)
 
 
-class _Stored(NamedTuple):
+class PartName(Model):
+    """What the head of a large run keeps of each part."""
+
+    content: str = Field(pattern="^[0-9a-f]{64}$")
+    cases: list[str]
+
+
+class StoredRun(NamedTuple):
+    head: Run  # A run without parts has its cases and attempts here.
+    parts: list[PartName]
+
+    def encode(self) -> bytes:
+        named = {"parts": [part.model_dump() for part in self.parts]} if self.parts else {}
+        return canonical_json(run_store.stored_json(self.head) | named).encode()
+
+    @classmethod
+    def decode(cls, body: bytes) -> Self:
+        fields = json.loads(body)
+        parts = [PartName.model_validate(each) for each in fields.pop("parts", [])]
+        try:
+            return cls(Run.model_validate(fields), parts)
+        except ValidationError as error:
+            problems = describe_invalid(error)
+            raise GoldtraceError(f"A stored run cannot be read: {problems}") from error
+
+
+class _Head(NamedTuple):
     body: bytes
     content: str
     rewrites: int
@@ -31,23 +66,36 @@ class RunService:
         self._services = services
         self._caller = caller
 
-    def push(self, run: Run) -> RunListing:
+    def push_part(self, part: RunPart) -> PartName:
+        """Store one part of a large run, ahead of its head."""
+        return self._put_part(_without(part, erasure.erased_cases(part, self._erased_traces())))
+
+    def push(self, run: Run, parts: Sequence[PartName] = ()) -> RunListing:
         """Pushing the same run again changes nothing, and brings back no erased case."""
-        project = self._caller.project
-        run = erasure.with_erased(run, self._erased_traces())
-        body = _encoded(run)
+        project, erased = self._caller.project, self._erased_traces()
+        if not parts and len(first := list(islice(pieces := split(run), 2))) > 1:
+            parts = [self.push_part(RunPart.model_validate(each)) for each in chain(first, pieces)]
+            run = head_of(run)
+        gaps: set[str] = set()
+        for name in parts:
+            part = self.part(name)
+            if part is None or part.run_id != run.id or part.case_ids() != name.cases:
+                raise ConflictError(f"A part of run {run.id} is missing. Push the run again.")
+            gaps.update(part.erased)
+        run = erasure.without_cases(run, gaps | erasure.erased_cases(run, erased))
+        body = StoredRun(run, list(parts)).encode()
         pushed = RunPushed(listing=run.listing(), content=hashlib.sha256(body).hexdigest())
         with self._services.ledger.reading(project, Runs) as runs:
             held = runs.by_id.get(run.id)
-            # Gaps change the hash, so the listing has to tell that it is the same run.
-            if not (held and held.listing == pushed.listing and erasure.has_erased(run)):
-                runs.refuse_rival(pushed)
-        if not held:
-            self._services.content.put(project, [body])
-            self._services.ledger.decide(project, Runs, pushed, self._caller.actor)
-            # An erasure that ran meanwhile could not yet see this run.
-            if erasure.cases_from(run, erased := self._erased_traces()):
-                self.erase(erased)
+        if held and (held.content == pushed.content or self._is_same(held, run, parts)):
+            return pushed.listing
+        with self._services.ledger.reading(project, Runs) as runs:
+            runs.refuse_rival(pushed)
+        self._services.content.put(project, [body])
+        self._services.ledger.decide(project, Runs, pushed, self._caller.actor)
+        # An erasure that ran meanwhile could not yet see this run.
+        if erased := self._erased_traces():
+            self.erase(erased, [run.id])
         return pushed.listing
 
     def listings(self) -> list[RunListing]:
@@ -56,61 +104,123 @@ class RunService:
             listings = [pushed.listing for pushed in runs.by_id.values()]
         return sorted(listings, key=lambda listing: listing.started_at, reverse=True)
 
-    def get(self, reference: str) -> Run:
-        """By its id, the start of its id, or `latest`."""
+    def stored(self, reference: str) -> StoredRun:
+        """Find a run by its id, the start of its id, or `latest`, and read none of its parts."""
         run_id = run_store.find_run_id(reference, [each.id for each in self.listings()])
-        return _decoded(self._read(run_id).body)
+        return StoredRun.decode(self._read(run_id).body)
+
+    def get(self, reference: str, case_ids: Collection[str] | None = None) -> Run:
+        """Of a large run, give only the named cases and their attempts, if any are named."""
+        head, names = self.stored(reference)
+        if case_ids is None:
+            return join(head, self.parts(names))
+        wanted = set(case_ids)
+        parts = self.parts(name for name in names if not wanted.isdisjoint(name.cases))
+        return join(head, (part.only(wanted) for part in parts))
+
+    def parts(self, names: Iterable[PartName]) -> Iterator[RunPart]:
+        """Read one at a time, and pass over those that have just been erased."""
+        for name in names:
+            if part := self.part(name):
+                yield part
+            elif not self._services.content.erased_among(self._caller.project, [name.content]):
+                raise _lacking("a part of this run")
+
+    def part(self, name: PartName) -> RunPart | None:
+        body = self._services.content.get(self._caller.project, [name.content]).get(name.content)
+        try:
+            return RunPart.model_validate(json.loads(body)) if body else None
+        except ValueError:  # The hash is that of other content.
+            return None
+
+    def contents(self) -> set[str]:
+        """Return the hash of every head and part that a run now consists of."""
+        heads = [self._read(listing.id) for listing in self.listings()]
+        parts = (name.content for head in heads for name in _part_names(head.body))
+        return {*(head.content for head in heads), *parts}
 
     def holding(self, trace_ids: Set[str]) -> dict[str, list[str]]:
         """By run, the ids of the cases that came from the traces."""
         held = {}
         for listing in self.listings():
             body = self._read(listing.id).body
+            pieces: list[Run | RunPart] = []
             if erasure.mentions(body, trace_ids):
-                held[listing.id] = erasure.cases_from(_decoded(body), trace_ids)
+                pieces.append(StoredRun.decode(body).head)
+            found = chain(pieces, (part for _, part in self._mentioning(body, trace_ids)))
+            held[listing.id] = [c for each in found for c in erasure.cases_from(each, trace_ids)]
         return {run_id: cases for run_id, cases in held.items() if cases}
 
-    def erase(self, trace_ids: Set[str]) -> None:
-        """Leaves a gap for each case from the traces. It finishes what a crash cut short."""
+    def erase(self, trace_ids: Set[str], run_ids: Sequence[str] | None = None) -> None:
+        """Leave a gap for each case from the traces. It finishes what a crash cut short."""
         project = self._caller.project
-        for listing in self.listings():
-            while self._rewrite(listing.id, trace_ids):
+        for run_id in run_ids or [listing.id for listing in self.listings()]:
+            while self._rewrite(run_id, trace_ids):
                 pass
         with self._services.ledger.reading(project, Runs) as runs:
-            superseded = list(runs.superseded)
-        self._services.content.erase(project, superseded)
+            superseded = set(runs.superseded)
+        content = self._services.content
+        content.erase(project, superseded - content.erased_among(project, superseded))
 
     def _rewrite(self, run_id: str, trace_ids: Set[str]) -> bool:
-        """False once the run holds none of them. A rewrite may lose to a rival's."""
-        project, stored = self._caller.project, self._read(run_id)
-        if not erasure.mentions(stored.body, trace_ids):
+        """Return False once the run holds none of them. A rewrite may lose to a rival's.
+
+        The parts that it replaces are left for the purge, which erases those that no head names.
+        """
+        project, held = self._caller.project, self._read(run_id)
+        replaced, cases = {}, set()
+        for name, part in self._mentioning(held.body, trace_ids):
+            if gone := erasure.erased_cases(part, trace_ids):
+                replaced[name.content] = self._put_part(_without(part, gone))
+                cases |= gone
+        if not (cases or erasure.mentions(held.body, trace_ids)):
             return False
-        run = _decoded(stored.body)
-        if (erased := erasure.with_erased(run, trace_ids)) is run:
+        head, names = StoredRun.decode(held.body)
+        if not (cases := cases | erasure.erased_cases(head, trace_ids)):
             return False
         with self._services.ledger.reading(project, SignOffs) as view:
-            cases = erasure.cases_from(run, trace_ids)
             notes = {note for case_id in cases for note in view.notes.get((run_id, case_id), [])}
         self._services.content.erase(project, notes)
+        names = [replaced.get(name.content, name) for name in names]
+        body = StoredRun(erasure.without_cases(head, cases), names).encode()
         # The blank lines keep it apart from an earlier rewrite that lost, and is being erased.
-        [after] = self._services.content.put(project, [_encoded(erased) + b"\n" * stored.rewrites])
-        decision = RunRewritten(run_id=run_id, before=stored.content, after=after)
+        [after] = self._services.content.put(project, [body + b"\n" * held.rewrites])
+        decision = RunRewritten(run_id=run_id, before=held.content, after=after)
         self._services.ledger.decide(project, Runs, decision, self._caller.actor)
         return True
 
-    def _read(self, run_id: str) -> _Stored:
+    def _mentioning(self, head: bytes, trace_ids: Set[str]) -> Iterator[tuple[PartName, RunPart]]:
+        for names in key_batches(named := {n.content: n for n in _part_names(head)}, 16):
+            for digest, body in self._services.content.get(self._caller.project, names).items():
+                if erasure.mentions(body, trace_ids):
+                    yield named[digest], RunPart.model_validate(json.loads(body))
+
+    def _put_part(self, part: RunPart) -> PartName:
+        body = canonical_json(part.stored_json()).encode()
+        [content] = self._services.content.put(self._caller.project, [body])
+        return PartName(content=content, cases=part.case_ids())
+
+    def _is_same(self, held: RunPushed, run: Run, parts: Sequence[PartName]) -> bool:
+        """Gaps change a run's hash, and so does a newer way of storing it."""
+        if held.listing != run.listing():
+            return False
+        if erasure.has_erased(run):
+            return True
+        old = self.stored(run.id).head
+        return old.format < RUN_FORMAT and old == join(
+            run.model_copy(update={"format": old.format}), self.parts(parts)
+        )
+
+    def _read(self, run_id: str) -> _Head:
         project, tried = self._caller.project, None
         while True:
             with self._services.ledger.reading(project, Runs) as runs:
                 content, rewrites = runs.content[run_id], runs.rewrites[run_id]
             if content == tried:
-                raise UnavailableError(
-                    f"The store lacks run {run_id}. "
-                    "Wait for a rebuild that is under way, or run `goldtrace rebuild`."
-                )
+                raise _lacking(f"run {run_id}")
             # It is missing if it has been rewritten just now.
             if body := self._services.content.get(project, [content]).get(content):
-                return _Stored(body, content, rewrites)
+                return _Head(body, content, rewrites)
             tried = content
 
     def _erased_traces(self) -> Set[str]:
@@ -118,15 +228,20 @@ class RunService:
             return frozenset(view.with_copies)
 
 
-def _encoded(run: Run) -> bytes:
-    return canonical_json(run_store.stored_json(run)).encode()
+def _part_names(head: bytes) -> list[PartName]:
+    named = json.loads(head).get("parts", []) if b'"parts":' in head else []
+    return [PartName.model_validate(each) for each in named]
 
 
-def _decoded(body: bytes) -> Run:
-    try:
-        return Run.model_validate(json.loads(body))
-    except ValidationError as error:
-        raise GoldtraceError(f"A stored run cannot be read: {describe_invalid(error)}") from error
+def _without(part: RunPart, case_ids: Set[str]) -> RunPart:
+    kept = part.only(set(part.case_ids()) - case_ids)
+    return kept.model_copy(update={"erased": sorted({*part.erased, *case_ids})})
+
+
+def _lacking(what: str) -> UnavailableError:
+    return UnavailableError(
+        f"The store lacks {what}. Wait for a rebuild that is under way, or run `goldtrace rebuild`."
+    )
 
 
 def adopt_local_runs(services: Services) -> None:

@@ -38,7 +38,7 @@ def readable_batches(store: Store, project: str, hashes: Iterable[str]) -> Itera
     """Cut the hashes into batches whose bodies fit in memory together."""
     for batch in key_batches(hashes):
         sizes = store.query(
-            f"SELECT hash, max(length(body)) FROM content WHERE {_NAMED} GROUP BY hash ORDER BY hash",
+            f"SELECT hash, max(length(body)) FROM content WHERE {_NAMED} GROUP BY 1 ORDER BY 1",
             {"project": project, "hashes": batch},
         )
         for few in batches_by_size(sizes, itemgetter(1), _BATCH_BYTES):

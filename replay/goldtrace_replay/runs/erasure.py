@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Set
 
 from goldtrace_schemas.attempt import Attempt
 from goldtrace_schemas.run import RuleResult, Run
+from goldtrace_schemas.run_parts import RunPart
 from goldtrace_schemas.wording import one_line
 
 ERASED = "Erased along with its trace."
@@ -21,7 +22,7 @@ def mentions(encoded: bytes, trace_ids: Set[str]) -> bool:
     return any(match[1].decode() in trace_ids for match in _TRACE_ID.finditer(encoded))
 
 
-def cases_from(run: Run, trace_ids: Set[str]) -> list[str]:
+def cases_from(run: Run | RunPart, trace_ids: Set[str]) -> list[str]:
     return [c.id for c in run.dataset_cases if not trace_ids.isdisjoint(c.trace_ids())]
 
 
@@ -29,12 +30,17 @@ def has_erased(run: Run) -> bool:
     return _NOTE in run.notes
 
 
+def erased_cases(run: Run | RunPart, trace_ids: Set[str]) -> set[str]:
+    attempted = (each.case_id for each in run.draws if each.recording.trace_id in trace_ids)
+    return {*cases_from(run, trace_ids), *attempted}
+
+
 def with_erased(run: Run, trace_ids: Set[str]) -> Run:
+    return without_cases(run, erased_cases(run, trace_ids))
+
+
+def without_cases(run: Run, erased: Set[str]) -> Run:
     """Each such case keeps its id and result, and loses its input, outputs and reasons."""
-    erased = set(cases_from(run, trace_ids))
-    erased.update(
-        attempt.case_id for attempt in run.draws if attempt.recording.trace_id in trace_ids
-    )
     if not erased:
         return run
     starts = set(_reason_starts(attempt for attempt in run.draws if attempt.case_id in erased))

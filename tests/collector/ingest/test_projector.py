@@ -84,6 +84,7 @@ def test_wild_clocks_wrap_no_date_and_add_no_partition(collector):
     years = [trace["started_at"][:4] for trace in collector.api.get("/traces")["traces"]]
     assert years == ["2300", "2262", "2026", "1970"]
     query = "SELECT uniqExact(partition) FROM system.parts WHERE table = 'spans'"
+    query += " AND database = currentDatabase()"
     assert collector.services.store.query(query)[0][0] == 1
 
 

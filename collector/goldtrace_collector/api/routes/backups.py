@@ -7,6 +7,7 @@ from goldtrace_collector.api.access import Owner
 from goldtrace_collector.api.dependencies import ServicesDep
 from goldtrace_collector.api.routing import internal_router
 from goldtrace_collector.backup.create import create_backup
+from goldtrace_collector.store import abandoned
 
 router = internal_router("/backups")
 
@@ -15,4 +16,5 @@ router = internal_router("/backups")
 def back_up(caller: Owner, services: ServicesDep) -> dict[str, Any]:
     """Writes a backup into the server's home, and answers with its `path` and `counts`."""
     path = services.settings.home / f"backup-{uuid.uuid4().hex[:12]}.avro"
-    return {"counts": create_backup(services, path), "path": str(path)}
+    with abandoned.writing:
+        return {"counts": create_backup(services, path), "path": str(path)}

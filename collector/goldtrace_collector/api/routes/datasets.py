@@ -29,6 +29,7 @@ from goldtrace_schemas.api.datasets import (
     VersionList,
 )
 from goldtrace_schemas.case import Action
+from goldtrace_schemas.json_size import require_few_values
 from goldtrace_schemas.model import Model
 
 router = public_router("Datasets", "/datasets", default_response_class=AsciiJsonResponse)
@@ -162,6 +163,7 @@ async def import_cases(
     async for chunk in request.stream():
         body += chunk
         check_size(len(body), "The request")
+    await run_in_threadpool(require_few_values, bytes(body), "The request")
     cases = await run_in_threadpool(decode_cases, bytes(body), "The request")
     return await run_in_threadpool(writer.merge, cases, replace=replace)
 

@@ -16,6 +16,7 @@ from goldtrace_collector.log.span_events import to_span
 from goldtrace_collector.services import Services
 from goldtrace_collector.store.batching import key_batches
 from goldtrace_collector.store.spans import span_pages
+from goldtrace_schemas.json_size import require_few_values
 from goldtrace_schemas.span import Span
 from goldtrace_traces.importers import otlp_lines, read_otlp_lines
 
@@ -54,6 +55,7 @@ def export_traces(
 
 
 def _accept(services: Services, project: str, body: bytes) -> dict[str, int]:
+    require_few_values(body, "The request")
     spans = read_otlp_lines(body)
     stored = {
         (trace_id, span_id)

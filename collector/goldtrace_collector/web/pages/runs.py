@@ -37,7 +37,11 @@ def list_runs(visit: VisitDep, offset: Offset = 0) -> Response:
 
 @router.get("/runs/{reference}")
 def show_run(reference: str, visit: VisitDep, show: Subset = "all", offset: Offset = 0) -> Response:
-    run = RunService(visit.services, visit.caller).get(reference)
+    runs = RunService(visit.services, visit.caller)
+    run = runs.stored(reference).head
+    # Of a large run, only the cases on this page and those that need a sign-off are read.
+    on_page = list(filter(_SUBSETS[show], run.cases))[offset:][:PAGE_SIZE]
+    run = runs.get(run.id, [case.id for case in on_page + [c for c in run.cases if c.critical]])
     fingerprint = run.candidate.fingerprint
     given = SignOffService(visit.services, visit.caller).current(fingerprint) if fingerprint else []
     by_content = defaultdict(list)

@@ -23,16 +23,23 @@ def remove_abandoned(home: Path) -> None:
     """Call it on taking the home, when no other work can be under way."""
     for file in (home / SCRATCH_FOLDER).glob("*"):
         shutil.rmtree(file) if file.is_dir() else file.unlink()
-    remove_backups(home)
+    _remove_drafts(home)
+
+
+def _remove_drafts(home: Path) -> None:
+    for draft in home.glob(".backup-*/"):
+        shutil.rmtree(draft, ignore_errors=True)
 
 
 def remove_backups(home: Path) -> bool:
-    """Return False if a backup is being written, which may hold the text too."""
+    """Return False if a backup is being written, which may hold the text too.
+
+    A server calls it as it starts, and so does a purge. Other commands may be restoring the file.
+    """
     if not writing.acquire(blocking=False):
         return False
     try:
-        for draft in home.glob(".backup-*/"):
-            shutil.rmtree(draft, ignore_errors=True)
+        _remove_drafts(home)
         for file in home.glob("backup-*.avro"):
             if _UNFETCHED.fullmatch(file.name):
                 logger.warning("Removing %s, a backup that was never fetched.", file)
