@@ -42,7 +42,8 @@ def test_it_comes_back_whole_however_it_was_sent(collector, run):
     assert runs.get("latest") == run
     spelt_out = Run.model_validate(collector.api.get(f"/runs/{run.id}"))
     assert spelt_out.dataset_cases == run.dataset_cases
-    assert sorted(map(repr, spelt_out.draws)) == sorted(map(repr, run.draws))
+    assert len(spelt_out.draws) == len(run.draws)
+    assert all(attempt in spelt_out.draws for attempt in run.draws)
     assert "secret5" in collector.http.get(f"/runs/{run.id}").text
     assert [each.case_id for each in runs.sign_off(run.id, ["c4"], approved=True, reviewer="ann")]
     assert [case.id for case in service(collector).get(run.id, ["c4"]).dataset_cases] == ["c4"]

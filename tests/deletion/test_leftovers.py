@@ -87,8 +87,7 @@ def test_the_query_log_keeps_no_search_and_no_user(home, tmp_path, monkeypatch):
         store = collector.services.store
         collector.add(trace_spans(1, text="zebra", user="zebra"))
         assert collector.api.get("/traces", search="zebra", user="zebra")["traces"]
-        store.query("SELECT 'okapi' SETTINGS log_queries = 1")
         store.command("SYSTEM FLUSH LOGS")
         logged = " ".join(query for (query,) in store.query("SELECT query FROM system.query_log"))
-    assert "okapi" in logged
+    assert "SELECT version()" in logged  # the client's greeting, which shows that the log is on
     assert "zebra" not in logged

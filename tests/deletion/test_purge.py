@@ -9,7 +9,7 @@ from goldtrace_collector import dead_letters
 from goldtrace_collector.backup.create import create_backup
 from goldtrace_collector.backup.restore import restore_backup
 from goldtrace_collector.deletion import tables, upkeep
-from goldtrace_collector.ingest.projector import _dead_letter
+from goldtrace_collector.ingest.projector import dead_letter
 from goldtrace_collector.log.base import Entry, Record, Stream
 from goldtrace_collector.log.deletion_ledger import Deletions, TracesDeleted
 from goldtrace_collector.log.span_events import encode_spans
@@ -84,7 +84,7 @@ def test_nothing_brings_it_back(home, tmp_path):
         services, api = collector.services, collector.api
         collector.add(spans + trace_spans(2))
         [event] = encode_spans("default", spans, time.time_ns())
-        letter = _dead_letter(Stream.SPANS, Entry(event, 0, 0), "misread")
+        letter = dead_letter(Stream.SPANS, Entry(event, 0, 0), "misread")
         services.log.append(Stream.DEAD_LETTERS, [letter])
         api.delete(f"/traces/{trace_id(1)}")
         create_backup(services, backup)  # hidden by now, but still in the table
@@ -130,7 +130,7 @@ def test_a_purge_blanks_the_trace_in_dead_letters_and_spares_its_neighbours(home
         collector.add(spans)
         mixed = [spans[0], *marked(2, KEPT), *spans[1:]]
         [event] = encode_spans("default", mixed, time.time_ns())
-        misread = _dead_letter(Stream.SPANS, Entry(event, 0, 0), "misread")
+        misread = dead_letter(Stream.SPANS, Entry(event, 0, 0), "misread")
         services.log.append(Stream.DEAD_LETTERS, [misread])
         services.log.append(Stream.SPANS, [Record(event.value[:-9000])])
 
@@ -149,7 +149,7 @@ def test_a_purge_spares_another_projects_dead_letter_with_the_same_trace_id(home
         services = collector.services
         collector.add(marked(1, GONE))
         [event] = encode_spans("default-eu", marked(1, KEPT), time.time_ns())
-        misread = _dead_letter(Stream.SPANS, Entry(event, 0, 0), "misread")
+        misread = dead_letter(Stream.SPANS, Entry(event, 0, 0), "misread")
         services.log.append(Stream.DEAD_LETTERS, [misread])
 
         collector.api.delete(f"/traces/{trace_id(1)}")

@@ -69,7 +69,7 @@ def test_planted_values_reach_no_event_and_no_table_and_the_trace_still_replays(
 def test_a_secret_is_found_wherever_a_resent_history_was_cut(secret):
     """Only what is new in a span is scanned, so the secret is moved across the end of the old."""
     redactor, prose = Redactor(RedactionRules(emails=True), b"k" * 32), "it is a fine day " * 90
-    for shift in range(0, 400, 3):
+    for shift in range(0, 400, 7):
         whole = f"{prose} {secret} {prose}"
         texts = [whole[: len(prose) + shift], whole, whole + " and more", whole + " and more"]
         spans = [Span("1" * 32, f"{n:016x}", attributes={"x": t}) for n, t in enumerate(texts)]

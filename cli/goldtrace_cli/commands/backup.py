@@ -52,7 +52,8 @@ def restore(file: Path, as_json: bool, **target: Any) -> None:
         from goldtrace_collector.services import open_services
         from goldtrace_collector.settings import load_settings
 
-    settings = load_settings(role="all", **target)
+    # A restore is how a store that has lost its log gets one again.
+    settings = load_settings(role="all", accept_lost_log=True, **target)
     with open_services(settings) as services, _progress("Restoring") as progress:
         counts = restore_backup(services, file, progress)
     where = f"Kafka at {settings.kafka}" if settings.kafka else settings.home

@@ -1,5 +1,7 @@
 """Finding damage in the store. Each finding names the place and the remedy."""
 
+import json
+
 from goldtrace_collector.log.base import RESTORE
 from goldtrace_collector.store.connection import Store
 
@@ -25,10 +27,10 @@ def broken_parts(store: Store) -> str | None:
 def corrupt_parts(store: Store) -> str | None:
     """Compare every file with its checksum, which reads the whole store."""
     for table in _TABLES:
-        checked = store.query(
-            f"CHECK TABLE {table} FORMAT Native SETTINGS check_query_single_value_result = 0"
-        )
-        for name, is_sound, *_ in checked:
+        with store.client() as client:
+            by_part = {"check_query_single_value_result": 0}
+            checked = client.raw_query(f"CHECK TABLE {table}", settings=by_part, fmt="JSONCompact")
+        for name, is_sound, *_ in json.loads(checked)["data"]:
             if not is_sound:
                 return (
                     f"The store is damaged: the part {name} of the table {table} fails its "
