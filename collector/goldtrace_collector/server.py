@@ -1,8 +1,10 @@
 """Runs the roles of one `goldtrace serve` process, and drains them when told to stop."""
 
+import ctypes
 import gc
 import logging
 import os
+import platform
 import signal
 import socket
 import tempfile
@@ -32,12 +34,14 @@ logger = logging.getLogger(__name__)
 
 DEFAULT_GRPC_PORT = 4317
 _DRAIN_SECONDS = 10
+_M_ARENA_MAX = -8
 
 
 def serve(settings: Settings, on_ready: Callable[[str, str | None], None]) -> None:
     """Blocks until SIGTERM or SIGINT. `on_ready` gets the HTTP URL and the gRPC address."""
     # A command holds the home for a moment, but a server that holds it will not let go.
     patience = 1 if announced_url(settings.home) else 30
+    _reuse_freed_memory()
     with ExitStack() as stack:
         services = stack.enter_context(open_services(settings, patience))
         _require_keys_beyond_loopback(services)
@@ -204,6 +208,12 @@ def _announcing(home: Path, url: str, owner_key: str) -> Iterator[None]:
         if announced_url(home) == url:
             for file in files:
                 file.unlink(missing_ok=True)
+
+
+def _reuse_freed_memory() -> None:
+    """By default glibc keeps a heap for each thread, and each grows to the size of a batch."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
 def _collect_garbage_rarely() -> None:

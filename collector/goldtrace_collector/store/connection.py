@@ -78,9 +78,11 @@ class Store:
             )
 
     def insert_encoded(self, table: str, columns: list[str], rows: bytes) -> None:
-        """Like `insert`, for rows in ClickHouse's RowBinary format."""
+        """Like `insert`, for rows in ClickHouse's RowBinary format, no two with one key."""
+        # By default it would copy every row once more, in search of repeated keys.
+        settings = _INSERT_SETTINGS | {"optimize_on_insert": 0}
         with self.client() as client:
-            client.raw_insert(table, columns, rows, dict(_INSERT_SETTINGS), fmt="RowBinary")
+            client.raw_insert(table, columns, rows, settings, fmt="RowBinary")
 
     def check(self) -> None:
         self.query(

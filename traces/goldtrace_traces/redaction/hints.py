@@ -84,7 +84,7 @@ def _without_repeats(spans: list[Span]) -> tuple[list[list[Any]], dict[int, int]
         if (earlier := latest.get(key := (span.trace_id, span.name))) is not None:
             built_on[index], before = earlier, spans[earlier].attributes.get
             content[0] = {
-                name: _new_part(value, old)
+                name: value if old is None else _new_part(value, old)
                 for name, value in span.attributes.items()
                 if (old := before(name)) != value or type(value) is not str
             }

@@ -9,6 +9,7 @@ from google.protobuf.empty_pb2 import Empty
 
 from goldtrace_collector.api.access import Ingester
 from goldtrace_collector.api.dependencies import ServicesDep
+from goldtrace_collector.api.guard import needs_of
 from goldtrace_collector.ingest.http import export, refuse, reply
 from goldtrace_collector.ingest.intake import LOGS, TRACES
 from goldtrace_schemas.errors import GoldtraceError
@@ -18,13 +19,16 @@ class _OtlpRoute(APIRoute):
     """Refuses a key in OTLP's own form too, which is what exporters read and log."""
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        handle = super().get_route_handler()
+        # FastAPI's general way of filling in the arguments costs a lone span a tenth of its time.
+        [need] = needs_of(self.dependant)
 
         async def handle_as_otlp(request: Request) -> Response:
+            services = request.app.state.services
             try:
-                return await handle(request)
+                response: Response = await self.endpoint(request, await need(request), services)
+                return response
             except GoldtraceError as error:
-                request.app.state.services.metrics.refused.labels(error.status).inc()
+                services.metrics.refused.labels(error.status).inc()
                 return refuse(request, error)
 
         return handle_as_otlp
@@ -48,7 +52,7 @@ async def export_logs(request: Request, caller: Ingester, services: ServicesDep)
 
 @router.post("/v1/metrics")
 @router.post("/api/public/otel/v1/metrics")
-async def discard_metrics(request: Request, caller: Ingester) -> Response:
+async def discard_metrics(request: Request, caller: Ingester, services: ServicesDep) -> Response:
     """Accepted and dropped, so that an SDK that sends them logs no errors."""
     async for _ in request.stream():
         pass
