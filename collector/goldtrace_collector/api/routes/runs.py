@@ -65,7 +65,8 @@ def get_run(
     runs = RunService(services, caller)
     stored = runs.stored(run_id)
     if in_parts:
-        return AsciiJsonResponse(stored_json(stored.head) | {"parts": len(stored.parts)})
+        more = {"format": stored.head.format, "parts": len(stored.parts)}
+        return AsciiJsonResponse(stored_json(stored.head) | more)
     if stored.parts:
         return StreamingResponse(_spelt_out(runs, stored), media_type="application/json")
     return stored.head
