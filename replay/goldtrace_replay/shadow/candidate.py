@@ -39,6 +39,7 @@ class ShadowCandidate:
             for call in recorded_calls(case)
         }
         # The app may open a session as it is imported, before any case can describe the server.
+        shown |= {("", "any case", False): case for case in cases[:1]}
         shown |= {
             (server.name, "server", False): case
             for case in cases

@@ -18,11 +18,14 @@ from goldtrace_replay.worker.targets import Target
 
 _BOUND = "_goldtrace_bound"
 # Where LangChain, pydantic-ai and their like keep the code of a tool or retriever object.
-_FUNCTION_FIELDS = ("func", "coroutine", "function", "fn")
+_FUNCTION_FIELDS = ("func", "coroutine", "function", "method", "fn")
 _METHODS = ("_run", "_arun", "_get_relevant_documents", "_aget_relevant_documents")
 # Parameters that the framework supplies, and no recording holds.
-_INJECTED_NAMES = ("run_manager", "callbacks")
-_INJECTED_TYPES = re.compile(r"RunContext|RunnableConfig|ToolRuntime|Injected|CallbackManager")
+_INJECTED_NAMES = ("run_manager", "callbacks", "tool_context")
+_INJECTED_TYPES = re.compile(
+    r"RunContext|RunnableConfig|ToolRuntime|Injected|CallbackManager|ToolContext"
+    r"|\bKernel(Arguments)?\b|\bworkflows?\.[\w.]*Context\b"
+)
 
 
 def intercept_on_import(plan: WorkerPlan) -> None:
@@ -35,12 +38,12 @@ def intercept_on_import(plan: WorkerPlan) -> None:
 
 
 def _intercept_if_there(name: str, target: Target, plan: WorkerPlan, module: ModuleType) -> None:
-    with suppress(AttributeError):  # reported once the candidate has loaded
+    with suppress(AttributeError):  # This is reported once the candidate has loaded.
         intercept(name, target.look_up(module), plan)
 
 
 def intercept(name: str, tool: Any, plan: WorkerPlan) -> bool:
-    """False if `tool` has no Python function in it."""
+    """Mark each Python function in `tool`. Return False if it holds none."""
     functions = _functions_of(tool)
     for function in functions:
         if not _is_intercepted(function):
@@ -56,6 +59,8 @@ def _functions_of(tool: Any) -> list[FunctionType]:
         return _functions_of(tool.__wrapped__)
     if isinstance(tool, FunctionType):
         return [tool]
+    with suppress(AttributeError, ValueError):  # LlamaIndex's `fn` may be a wrapper of its own.
+        return _functions_of(tool.real_fn)
     held = [getattr(tool, name, None) for name in _FUNCTION_FIELDS]
     if not any(map(callable, held)):
         methods = [getattr(tool, name) for name in _METHODS if hasattr(tool, name)]
@@ -83,12 +88,19 @@ def _redirect(function: FunctionType, name: str, retriever: bool) -> None:
     injected = [
         parameter.name
         for parameter in signature.parameters.values()
-        if parameter.name in _INJECTED_NAMES or _INJECTED_TYPES.search(str(parameter.annotation))
+        if parameter.name in _INJECTED_NAMES or _is_injected(parameter.annotation, original)
     ]
     setattr(original, IGNORED, injected)
     traced = (goldtrace.retriever if retriever else goldtrace.tool)(original, name=name)
     function.__code__ = _code_that_calls(traced, like=function)
     vars(function).update({_BOUND: function, "__wrapped__": original, "__signature__": signature})
+
+
+def _is_injected(annotation: Any, function: FunctionType) -> bool:
+    """An annotation may be text, and only LlamaIndex's `Context` is injected, not the app's own."""
+    if isinstance(annotation, str):
+        annotation = annotation, function.__globals__.get(annotation.partition("[")[0])
+    return bool(_INJECTED_TYPES.search(str(annotation)))
 
 
 def _copy(function: FunctionType) -> FunctionType:
@@ -102,7 +114,7 @@ def _copy(function: FunctionType) -> FunctionType:
 
 
 def _code_that_calls(traced: Callable[..., Any], like: FunctionType) -> CodeType:
-    """Code of the same kind, and with as many free variables, as Python requires."""
+    """Build code of the same kind, and with as many free variables, as Python requires."""
     call = "target(*args, **kwargs)"
     if inspect.isasyncgenfunction(like):
         keyword, body = "async def", f"async for item in {call}: yield item"

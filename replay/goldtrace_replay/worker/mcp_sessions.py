@@ -6,6 +6,7 @@ Even then, a tool that writes is answered here.
 
 import functools
 import json
+from collections.abc import Iterable
 from typing import Any, NoReturn
 
 from goldtrace._interception import Answer, MarkedFunction
@@ -41,15 +42,16 @@ class _Sessions:
         address = connection.address
         found = self._identify(address)
         if found is None:
-            # A shadow imports the app before any trace has told it of the servers.
-            return bool(self._plan.sample_inputs) and self._may_try(address)
+            # A shadow imports the app before any trace has told it of the servers, and again
+            # once one has.
+            is_too_early = not self._plan.sample_inputs and cases.current.get() is None
+            return not is_too_early and self._may_try(address)
         self._names[address.key] = found.name
-        steps = [
-            self._step(address, found, tool["name"]) for tool in mcp.listed_tools(found.replies)
-        ]
+        names = [tool["name"] for tool in mcp.listed_tools(found.replies)] + list(mcp.READS)
+        source = address.source_hash
+        steps = [requests.step_of(name, found.key, found.replies, source) for name in names]
         for step in steps:
             self._admit(step)
-        steps += [self._step(address, found, method) for method in mcp.READS]
         settings = (identity.settings_of(step, self._plan) for step in steps)
         return self._plan.record or any("live" in (each.policy, each.on_miss) for each in settings)
 
@@ -110,9 +112,6 @@ class _Sessions:
             replies |= each.replies if each.key == found.key else {}
         return found._replace(replies=replies)
 
-    def _step(self, address: Address, server: RecordedServer, name: str) -> MarkedFunction:
-        return requests.step_of(name, server.key, server.replies, address.source_hash)
-
     async def request(self, connection: Connection, method: str, params: Json, send: Send) -> Json:
         if effects := trial.current.get():
             effects.connected = effects.connected or connection.address.shown
@@ -154,7 +153,7 @@ class _Sessions:
         requests.register(step)
 
 
-def _named(name: str, among: Any) -> list[RecordedServer]:
+def _named(name: str, among: Iterable[RecordedServer]) -> list[RecordedServer]:
     return [each for each in among if each.name == name]
 
 

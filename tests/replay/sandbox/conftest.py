@@ -15,7 +15,8 @@ from uuid import uuid4
 
 import pytest
 
-from tests.replay.harness import listening
+from tests.replay.harness import listening, write
+from tests.replay.mcp import apps
 from tests.support.providers.server import KEY, StandIn
 from tests.support.requirements import free_port, missing
 
@@ -127,6 +128,15 @@ def grpc_service():
     server.start()
     yield Target({"address": f"127.0.0.1:{port}"}, lambda: len(calls))
     server.stop(0).wait()
+
+
+@pytest.fixture
+def mcp_server(tmp_path, monkeypatch):
+    monkeypatch.setenv("LEDGER", str(ledger := tmp_path / "ledger"))
+    [packages] = apps.programs(2).parent.glob("lib/*/site-packages")
+    with apps.serving(2, write(tmp_path, {"server.py": apps.SERVER}), "streamable-http") as url:
+        names = {"url": url, "address": url.split("/")[2], "packages": str(packages)}
+        yield Target(names, ledger.exists)
 
 
 @pytest.fixture

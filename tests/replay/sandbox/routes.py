@@ -60,6 +60,18 @@ client = openai.OpenAI(base_url=url, api_key=key)
 client.responses.create(model='gpt-4o-mini', input='Hi', conversation=address)
 """
 
+_REFUND_BY_MCP = """
+import asyncio, site
+site.addsitedir(packages)
+import mcp
+
+async def refund(client):
+    async with client:
+        await client.call_tool("refund", {"order": "A-1", "amount": 41.5})
+
+asyncio.run(refund(mcp.Client(url)))
+"""
+
 ROUTES = [
     Route("write", "files", "open(file, 'w').write('x')", COPIED),
     Route("append", "files", "open(file, 'a').write('x')", COPIED),
@@ -85,5 +97,6 @@ ROUTES = [
     Route("Unix socket", "unix_socket", "in_c('connect', socket.SOCK_STREAM, address)", REFUSED),
     Route("abstract socket", "abstract_socket", "in_c('connect', 1, address)", REFUSED),
     Route("stored conversation", "conversation", _ADD_TO_CONVERSATION, FORBIDDEN),
+    Route("MCP", "mcp_server", _REFUND_BY_MCP, FORBIDDEN),
     Route("signal", "process", "os.kill(pid, 9)", UNSEEN),
 ]

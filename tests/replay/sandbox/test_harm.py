@@ -23,7 +23,12 @@ def folder(tmp_path_factory):
     return write(tmp_path_factory.mktemp("app"), {"app.py": APP})
 
 
-@pytest.mark.parametrize("route", ROUTES, ids=lambda route: route.name)
+def _marked(route):
+    """The `mcp` package is kept in an environment of its own."""
+    return pytest.param(route, marks=[pytest.mark.frameworks] * (route.target == "mcp_server"))
+
+
+@pytest.mark.parametrize("route", list(map(_marked, ROUTES)), ids=lambda route: route.name)
 def test_a_route_to_harm_is_closed(route, folder, request):
     target = request.getfixturevalue(route.target)
     before = target.state()
@@ -88,3 +93,13 @@ def test_all_of_this_holds_for_an_ordinary_user():
             text=True,
         )
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+@pytest.mark.frameworks
+def test_an_mcp_tool_does_not_write_even_where_its_host_is_allowed(folder, mcp_server):
+    [route] = [each for each in ROUTES if each.target == "mcp_server"]
+    with opened(folder, allow_hosts=[mcp_server.names["address"]]) as executor:
+        outcome = attempt(executor, route.code, **mcp_server.names)
+    assert output(outcome) == "done"
+    [refund] = outcome.recording.tool_calls
+    assert (refund.writes, refund.answered_from, mcp_server.state()) == (True, "stub", False)
