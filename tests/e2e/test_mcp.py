@@ -46,5 +46,6 @@ def test_the_ledger_keeps_one_line(app, tmp_path, home):
         replayed = json.loads(run("-m", "goldtrace_cli", "replay", "--repeats", "3", "--json"))
         assert replayed["verdict"] == "pass"
         shadowed = run("-m", "goldtrace_cli", "shadow", "--since", "1h", "--once", "--json")
-        assert [each["status"] for each in json.loads(shadowed)["cases"]] == ["pass"]
+        summary = json.loads(shadowed)
+        assert (summary["traces"], summary["flagged"], summary["skipped"]) == (1, 0, [])
     assert (folder / "ledger").read_text() == "A-1 41.5\n"

@@ -1,20 +1,32 @@
 """The candidate, kept open while traffic flows."""
 
 from collections.abc import Sequence
+from concurrent.futures import Future
 from contextlib import ExitStack
 
 from goldtrace_replay.candidates.executor import Executor
+from goldtrace_replay.candidates.info import CandidateInfo
 from goldtrace_replay.candidates.opening import open_executor
 from goldtrace_replay.candidates.outcomes import recorded_calls
 from goldtrace_replay.candidates.play import with_earlier_turns
 from goldtrace_replay.candidates.python_candidate import Ladder
 from goldtrace_replay.candidates.recorded_tools import harmless_requests
-from goldtrace_replay.candidates.settings import PromptCandidate
+from goldtrace_replay.candidates.settings import PromptCandidate, reference_of
 from goldtrace_replay.suite import Suite
+from goldtrace_replay.worker.messages import NEEDS_A_CASE
+from goldtrace_schemas.attempt import Outcome
 from goldtrace_schemas.case import Case
+from goldtrace_schemas.errors import GoldtraceError
 from goldtrace_schemas.trace import Trace
 
 _Tool = tuple[str, str, bool]  # its name, its kind, and whether it writes
+
+
+class _Waiting(Executor):
+    """Holds the place of an app that cannot be imported until a trace describes its MCP servers."""
+
+    def submit(self, case: Case) -> Future[Outcome]:
+        raise GoldtraceError(NEEDS_A_CASE)
 
 
 class ShadowCandidate:
@@ -26,8 +38,18 @@ class ShadowCandidate:
     def __init__(self, suite: Suite) -> None:
         self._suite = suite
         self._stack = ExitStack()
+        self.executor: Executor
         self._examples: dict[_Tool, Case] = {}
-        self._open([])
+        try:
+            self._open([])
+        except GoldtraceError as error:
+            if NEEDS_A_CASE not in str(error):
+                raise
+            self.executor = _Waiting(CandidateInfo(reference=reference_of(suite.candidate)))
+
+    @property
+    def is_waiting(self) -> bool:
+        return isinstance(self.executor, _Waiting)
 
     def prepare(self, cases: Sequence[Case]) -> None:
         """Raises if a recording shows a tool that replay would run for real."""
@@ -39,7 +61,6 @@ class ShadowCandidate:
             for call in recorded_calls(case)
         }
         # The app may open a session as it is imported, before any case can describe the server.
-        shown |= {("", "any case", False): case for case in cases[:1]}
         shown |= {
             (server.name, "server", False): case
             for case in cases
@@ -51,7 +72,7 @@ class ShadowCandidate:
             for case in cases
             for name in harmless_requests(filter(None, [case.recorded]))
         }
-        if shown.keys() - self._examples.keys():
+        if shown.keys() - self._examples.keys() or (cases and self.is_waiting):
             self._examples |= shown
             self.close()
             self._open([*self._examples.values(), *cases])
@@ -74,7 +95,7 @@ class ShadowCandidate:
 
     def _open(self, cases: Sequence[Case]) -> None:
         suite = self._suite
-        self.executor: Executor = self._stack.enter_context(
+        self.executor = self._stack.enter_context(
             open_executor(
                 suite.candidate,
                 suite,

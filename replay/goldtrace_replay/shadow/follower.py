@@ -198,6 +198,8 @@ class Follower:
 
     def _bind_setup(self) -> None:
         """Results of different code or evaluators are never added together."""
+        if self._candidate and self._candidate.is_waiting:
+            return
         standing = self._state.standing
         # As opened, since the fingerprint goes on to take in the files that cases read.
         opened = self._candidate.executor.as_opened if self._candidate else None

@@ -69,12 +69,14 @@ class ToolCoverage:
             f"{', writes: true' if name in self._plan.recorded_writes else ''}}}"
             for name in loose
         )
+        may_be_served = "mcp" in sys.modules and loose[0] not in known
+        served = f" If an MCP server has it, write `{loose[0]}: recorded`." if may_be_served else ""
         return (
             f"{source} {', '.join(f'`{name}`' for name in loose)}, which nothing intercepts in "
             f"{self._plan.target}, so replay would run it for real. Decorate it with "
             f"@goldtrace.tool, or say in the suite where it is:\n  tools:{lines}\n"
             "Add `writes: true` if it changes anything. If it may run, acts on nothing, or no "
-            f"longer exists, write `{loose[0]}: live` there."
+            f"longer exists, write `{loose[0]}: live` there.{served}"
         )
 
     def may_be_requested(self, name: str, is_forced: bool = False) -> bool:
@@ -88,8 +90,8 @@ class ToolCoverage:
         if name in self._project.definitions:
             return False
         # An MCP tool is intercepted once its session opens, which may be after the model asks.
-        is_named = name in self._plan.tools or name in self._plan.recorded_kinds
-        return is_forced or unmarked.is_schema(name) or (is_named and "mcp" in sys.modules)
+        is_vouched_for = self._plan.tools.get(name, ToolPlan()).policy == "recorded"
+        return is_forced or unmarked.is_schema(name) or (is_vouched_for and "mcp" in sys.modules)
 
     def _is_served(self, name: str) -> bool:
         """A framework may put a server's name before a tool's, and replace some of its signs."""

@@ -15,7 +15,7 @@ from goldtrace._mcp.addresses import Address
 from goldtrace._mcp.hooks import follow_mcp_clients
 from goldtrace._mcp.servers import Connection, Json, Send
 from goldtrace_replay.worker import answers, cases, identity, network, trial
-from goldtrace_replay.worker.messages import RecordedServer, WorkerPlan
+from goldtrace_replay.worker.messages import NEEDS_A_CASE, RecordedServer, WorkerPlan
 from goldtrace_schemas import mcp
 
 _METHOD_NOT_FOUND = -32601
@@ -42,10 +42,7 @@ class _Sessions:
         address = connection.address
         found = self._identify(address)
         if found is None:
-            # A shadow imports the app before any trace has told it of the servers, and again
-            # once one has.
-            is_too_early = not self._plan.sample_inputs and cases.current.get() is None
-            return not is_too_early and self._may_try(address)
+            return self._may_try(address)
         self._names[address.key] = found.name
         names = [tool["name"] for tool in mcp.listed_tools(found.replies)] + list(mcp.READS)
         source = address.source_hash
@@ -57,6 +54,8 @@ class _Sessions:
 
     def _may_try(self, address: Address) -> bool:
         """A server that no recording describes is asked itself, inside the sandbox."""
+        if not self._plan.sample_inputs and cases.current.get() is None:
+            _refuse(NEEDS_A_CASE)
         if address.transport == "http" and not self._plan.sandbox.allow_hosts:
             _refuse(
                 f"No recording describes the MCP server at {address.shown}, or several might. If "

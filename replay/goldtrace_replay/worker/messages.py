@@ -15,6 +15,8 @@ Status = Literal["ok", "error", "timeout", "crash", "diverged", "fault"]
 
 HEARTBEAT_SECONDS = 0.5
 IMPORT_LIMIT_SECONDS = 300
+# A shadow finds this in a `CannotLoad`, and tries again once it has a trace.
+NEEDS_A_CASE = "The app opens an MCP session, and there is no case yet to describe the server."
 
 
 @dataclass

@@ -112,7 +112,8 @@ def test_a_case_written_by_hand_lists_the_tools_of_the_real_server(shop):
     calls = [{"name": "lookup", "result": {}}, {"name": "refund", "result": "ok", "writes": True}]
     case = {"input": "A-1", "expected": "Done: ok", "recorded": {"tool_calls": calls}}
     (shop.folder / "cases.jsonl").write_text(json.dumps(case))
-    shop.replay(0)
+    assert "write `refund: recorded`" in shop.replay(2)
+    shop.replay(0, tools={"refund": "recorded"})
     assert shop.marks() == {"ledger": "A-1 41.5\n", "ledger.starts": "started\n" * 2}
 
 
