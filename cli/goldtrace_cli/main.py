@@ -1,6 +1,7 @@
 """The entry point. A command's module is imported only when that command runs."""
 
 import importlib
+from collections import Counter
 from typing import Any
 
 import click
@@ -33,6 +34,21 @@ class UserError(click.ClickException):
     exit_code = 2
 
 
+def refuse_repeats(command: click.Command, arguments: list[str], parent: click.Context) -> None:
+    """Refuse a second value for an option that takes one. Click would drop the first unseen."""
+    context = click.Context(command, parent, command.name, resilient_parsing=True)
+    _, rest, given = command.make_parser(context).parse_args(list(arguments))
+    for option, times in Counter(given).items():
+        if not isinstance(option, click.Option) or option.multiple or option.is_flag:
+            continue
+        if times > 1:
+            flag = max(option.opts, key=len)
+            hint = " To choose between several, use `goldtrace compare`." * (flag == "--candidate")
+            raise UserError(f"{flag} was given {times} times, and takes one value.{hint}")
+    if isinstance(command, click.Group) and rest and (inner := command.commands.get(rest[0])):
+        refuse_repeats(inner, rest[1:], context)
+
+
 class LazyGroup(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
@@ -45,6 +61,14 @@ class LazyGroup(click.Group):
             importlib.import_module(f"goldtrace_cli.commands.{name}"), name
         )
         return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, command, rest = super().resolve_command(ctx, args)
+        if command and not ctx.resilient_parsing:
+            refuse_repeats(command, rest, ctx)
+        return name, command, rest
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):

@@ -13,18 +13,18 @@ def write_reports(
     if html:
         from goldtrace_replay.reports.html import render_html
 
-        _write(html, render_html(run))
+        write_report(html, render_html(run))
     if markdown:
         from goldtrace_replay.reports.markdown import render_markdown
 
-        _write(markdown, render_markdown(run))
+        write_report(markdown, render_markdown(run))
     if junit:
         from goldtrace_replay.reports.junit import render_junit
 
-        _write(junit, render_junit(run))
+        write_report(junit, render_junit(run))
 
 
-def _write(path: Path, text: str) -> None:
+def write_report(path: Path, text: str) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text, encoding="utf-8", errors="backslashreplace")

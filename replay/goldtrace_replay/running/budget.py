@@ -18,15 +18,20 @@ class Budget:
     runs: int = 0
     unpriced: bool = False
     exhausted: bool = False
+    others_usd: float = 0  # what other runs under the same limit have spent
     _before_runs: float = 0  # what judging a recorded baseline cost
 
     @property
-    def spent(self) -> float:
+    def own_usd(self) -> float:
         return self.workflow_usd + self.judge_usd
+
+    @property
+    def spent(self) -> float:
+        return self.own_usd + self.others_usd
 
     def charge_run(self, recording: Recording) -> None:
         if not self.runs:
-            self._before_runs = self.spent
+            self._before_runs = self.own_usd
         self.runs += 1
         if recording.cost_usd is None:
             self.workflow_usd += sum(call.cost_usd or 0 for call in recording.llm_calls)
@@ -47,7 +52,7 @@ class Budget:
             return True
         if not self.runs:
             return in_flight == 0 and self.has_money
-        mean = (self.spent - self._before_runs) / self.runs
+        mean = (self.own_usd - self._before_runs) / self.runs
         return self.spent + mean * (in_flight + 1) <= self.limit + EPSILON
 
 

@@ -5,7 +5,7 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
-from goldtrace_curation.source import load_dataset
+from goldtrace_curation.source import Dataset, load_dataset
 from goldtrace_replay.candidates.executor import Executor
 from goldtrace_replay.candidates.opening import open_executor
 from goldtrace_replay.candidates.python_candidate import Ladder
@@ -56,21 +56,32 @@ class Workload:
         return f"{counted(self.workflow_calls, 'call')} of the workflow ({factors}){judged}"
 
 
+def _dataset_of(suite: Suite) -> Dataset:
+    dataset = load_dataset(suite.dataset, suite.base_dir, suite.columns or None)
+    if not dataset.cases:
+        raise GoldtraceError(
+            f"The dataset {dataset.label} has no cases, so there is nothing to check. "
+            "Add some, or promote reviewed traces with `goldtrace dataset promote`."
+        )
+    return replace(dataset, cases=link_turns(dataset.cases, suite.conversation_argument))
+
+
 class RunContext:
-    def __init__(self, suite: Suite, progress: Progress | None, *, resume: bool) -> None:
+    def __init__(
+        self,
+        suite: Suite,
+        progress: Progress | None,
+        *,
+        resume: bool,
+        dataset: Dataset | None = None,
+    ) -> None:
+        """Runs that must see the same cases pass on the first one's `dataset`."""
         self.suite = suite
         self.progress = progress or Progress()
         self.resume = resume
         self.started_at = datetime.now(UTC)
         self.run_id = new_run_id(self.started_at)
-        self.dataset = load_dataset(suite.dataset, suite.base_dir, suite.columns or None)
-        if not self.dataset.cases:
-            raise GoldtraceError(
-                f"The dataset {self.dataset.label} has no cases, so there is nothing to check. "
-                "Add some, or promote reviewed traces with `goldtrace dataset promote`."
-            )
-        cases = link_turns(self.dataset.cases, suite.conversation_argument)
-        self.dataset = replace(self.dataset, cases=cases)
+        self.dataset = dataset or _dataset_of(suite)
         self.scorer = scorer_of(suite, cases=self.dataset.cases)
         self.budget = Budget(suite.max_cost)
         self.ladder = Ladder()  # for every executor that is opened from now on

@@ -1,6 +1,6 @@
 """One replay, from a suite to a stored run."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 
 from goldtrace_evaluators.actions.agreement import agreement
@@ -42,7 +42,7 @@ _WORKFLOW_PARTS = ("prompt", "model_settings", "retrieval", "output_schema")
 
 def replay(suite: Suite, *, resume: bool = False, progress: Progress | None = None) -> Run:
     context = RunContext(suite, progress, resume=resume)
-    plan, baseline = _prepare(context)
+    plan, baseline = prepare(context)
     recorded = _recorded(plan)
     tried = tools_for_replay(suite, baseline, plan.cases)
     context.ladder = Ladder(tried.local, baseline.tools.learnt if baseline.tools else {})
@@ -54,12 +54,7 @@ def replay(suite: Suite, *, resume: bool = False, progress: Progress | None = No
             baseline.attempts = scored_as_text(baseline.attempts, plan.cases, sampler.score)
         decision = decide(plan, sampler, baseline.attempts + sampler.score(recorded))
         described = {arm: sampler.described(arm) for arm in sampler.executors}
-    if plan.baseline == "live":
-        evaluators = context.scorer.info
-        theirs = [attempt for attempt in decision.attempts if attempt.arm == "baseline"]
-        baseline = kinds.live_baseline(described["baseline"], theirs, context.dataset, evaluators)
-        baseline.cautions += degraded_baseline(described["baseline"], theirs)
-    run = _assemble(context, plan, decision, baseline, list(described.values()), tried)
+    run = assemble(context, plan, decision, baseline, described, tried)
     save_run(run)
     if not context.budget.exhausted:
         context.remove_journals()
@@ -69,12 +64,13 @@ def replay(suite: Suite, *, resume: bool = False, progress: Progress | None = No
 def dry_run(suite: Suite) -> Workload:
     """Checks all that can be checked without running a case, and says what a replay would do."""
     context = RunContext(suite, None, resume=False)
-    plan, _ = _prepare(context)
+    plan, _ = prepare(context)
     with context.executors(_versions(suite), plan.cases):
         return _workload(context, plan)
 
 
-def _prepare(context: RunContext) -> tuple[GatePlan, Baseline]:
+def prepare(context: RunContext) -> tuple[GatePlan, Baseline]:
+    """Plan the gate and read the baseline, before anything runs."""
     kind, baseline, cases = _choose_baseline(context)
     return make_plan(context.suite, context.scorer.info, cases, kind), baseline
 
@@ -110,26 +106,32 @@ def _choose_baseline(context: RunContext) -> tuple[BaselineKind, Baseline, Seque
     return "none", Baseline(sources=kinds.recorded_sources(dataset.cases)), dataset.cases
 
 
-def _assemble(
+def assemble(
     context: RunContext,
     plan: GatePlan,
     decision: Decision,
     baseline: Baseline,
-    described: Sequence[CandidateInfo],
+    described: Mapping[Arm, CandidateInfo],
     tried: TriedTools,
 ) -> Run:
+    """Make the run from the gate's decision, adding the rules that no score shows."""
     suite, dataset, scorer, budget = context.suite, context.dataset, context.scorer, context.budget
     attempts = decision.attempts
     ours = [attempt for attempt in attempts if attempt.arm == "candidate"]
-    candidate = kinds.version_of(described[0], ours, dataset, scorer.info)
+    if plan.baseline == "live":
+        theirs = [attempt for attempt in attempts if attempt.arm == "baseline"]
+        baseline = kinds.live_baseline(described["baseline"], theirs, dataset, scorer.info)
+        baseline.cautions += degraded_baseline(described["baseline"], theirs)
+    own = described["candidate"]
+    candidate = kinds.version_of(own, ours, dataset, scorer.info)
     changed = changed_parts(candidate, baseline.version) if baseline.version else []
     decided, cases = results_of(suite, scorer.info, plan, decision)
     rules = [
         *decided,
         *baseline.cautions,
-        *unchecked_tools(ours, described[0].steps, baseline.sources, tried.differing, suite.tools),
+        *unchecked_tools(ours, own.steps, baseline.sources, tried.differing, suite.tools),
         *reworded_rule(ours, baseline.tools.reworded if baseline.tools else None),
-        *candidate_rules(suite, described[0], ours),
+        *candidate_rules(suite, own, ours),
         *unread_expectations(scorer.unchecked(dataset.cases)),
         *stopped_early(budget),
     ]
@@ -146,7 +148,7 @@ def _assemble(
         *scorer.warnings,
         *action_notes(suite, dataset.cases, ours),
         *scorer.notes(dataset.cases),
-        *(note for description in described for note in description.notes),
+        *(note for description in described.values() for note in description.notes),
         *_price_notes(context),
         *plan_notes(plan),
     ]
