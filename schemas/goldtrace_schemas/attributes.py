@@ -58,6 +58,11 @@ USAGE = {
     "web_searches": "goldtrace.usage.web_searches",
 }
 
+# How many attributes and events a span lost to the limits of the app's tracer. These are
+# OpenTelemetry's names for the counts in a format that has no field for them.
+DROPPED_ATTRIBUTES = "otel.dropped_attributes_count"
+DROPPED_EVENTS = "otel.dropped_events_count"
+
 # Fingerprints of the user's redaction patterns that have already been run on this span.
 REDACTED_PATTERNS = "goldtrace.redacted_patterns"
 

@@ -13,6 +13,7 @@ from opentelemetry.sdk.trace.id_generator import IdGenerator
 from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 
 from goldtrace import _spans
+from goldtrace_schemas.attributes import DROPPED_ATTRIBUTES, DROPPED_EVENTS
 from goldtrace_schemas.span import Span, SpanKind, SpanStatus
 
 SCOPE = "goldtrace"
@@ -125,7 +126,11 @@ class SharedTracing(Tracing):
 
 
 def to_span(finished: ReadableSpan) -> Span:
-    scope = finished.instrumentation_scope
+    scope, attributes = finished.instrumentation_scope, _plain(finished.attributes)
+    if finished.dropped_attributes:
+        attributes[DROPPED_ATTRIBUTES] = finished.dropped_attributes
+    if finished.dropped_events:
+        attributes[DROPPED_EVENTS] = finished.dropped_events
     return Span(
         **_ids(finished.context),
         parent_span_id=f"{finished.parent.span_id:016x}" if finished.parent else "",
@@ -135,7 +140,7 @@ def to_span(finished: ReadableSpan) -> Span:
         end_ns=finished.end_time or 0,
         status=cast(SpanStatus, finished.status.status_code.name.lower()),
         status_message=finished.status.description or "",
-        attributes=_plain(finished.attributes),
+        attributes=attributes,
         events=[
             {"name": event.name, "time_ns": event.timestamp, "attributes": _plain(event.attributes)}
             for event in finished.events

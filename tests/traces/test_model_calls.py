@@ -2,7 +2,7 @@
 
 import pytest
 
-from goldtrace_traces.dialects.payloads import usage_tokens
+from goldtrace_traces.dialects.usage import usage_tokens
 from goldtrace_traces.pricing import Tokens
 from goldtrace_traces.reading import read_trace
 from tests.traces.spans import chat, span, user

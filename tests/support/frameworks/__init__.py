@@ -49,15 +49,19 @@ _ADK_CONTENT = {
     "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT": "SPAN_ONLY",
     "ADK_CAPTURE_MESSAGE_CONTENT_IN_SPANS": "true",
 }
+_ADK_FIRST_SCHEMA = {
+    "ADK_TELEMETRY_SCHEMA_VERSION_OPT_IN": "1",
+    "ADK_CAPTURE_MESSAGE_CONTENT_IN_SPANS": "true",
+}
 _STRANDS = ("strands-agents==1.70.0",)
+_LATEST = {"OTEL_SEMCONV_STABILITY_OPT_IN": "gen_ai_latest_experimental"}
 _SONNET = "us.anthropic.claude-sonnet-4-20250514-v1:0"
 FRAMEWORKS = {
     "adk": Framework("adk", _ADK, "gemini-2.5-flash", _ADK_CONTENT),
+    "adk-first-schema": Framework("adk", _ADK, "gemini-2.5-flash", _ADK_FIRST_SCHEMA),
     "adk-openinference": Framework("adk", _ADK, "gemini-2.5-flash", {"OPENINFERENCE": "1"}),
     "strands": Framework("strands", _STRANDS, _SONNET),
-    "strands-latest": Framework(
-        "strands", _STRANDS, _SONNET, {"OTEL_SEMCONV_STABILITY_OPT_IN": "gen_ai_latest_experimental"}
-    ),
+    "strands-latest": Framework("strands", _STRANDS, _SONNET, _LATEST),
     "llamaindex": Framework(
         "llamaindex",
         (
@@ -72,13 +76,13 @@ FRAMEWORKS = {
         (
             "crewai==1.15.44",
             "openinference-instrumentation-crewai==1.1.21",
-            "openinference-instrumentation-openai",
+            "openinference-instrumentation-openai==0.1.81",
         ),
         "gpt-4o-mini",
     ),
     "semantic-kernel": Framework(
         "semantic_kernel",
-        ("semantic-kernel==1.45.0", "opentelemetry-instrumentation-logging"),
+        ("semantic-kernel==1.45.0", "opentelemetry-instrumentation-logging==0.67b2"),
         "gpt-4o-mini",
         {"SEMANTICKERNEL_EXPERIMENTAL_GENAI_ENABLE_OTEL_DIAGNOSTICS_SENSITIVE": "true"},
     ),

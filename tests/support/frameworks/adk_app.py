@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 from google.adk import Agent
 from google.adk.runners import InMemoryRunner
@@ -12,7 +13,7 @@ def parcel_status(code: str) -> dict:
 
 def refund(code: str) -> str:
     """Refund a parcel."""
-    with open("ledger", "a") as ledger:
+    with Path("ledger").open("a") as ledger:
         print(code, file=ledger)
     return f"Paid for {code}."
 

@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 from crewai import LLM, Agent, Crew, Task
 from crewai.tools import tool
@@ -13,7 +14,7 @@ def parcel_status(code: str) -> dict:
 @tool
 def refund(code: str) -> str:
     """Refund a parcel."""
-    with open("ledger", "a") as ledger:
+    with Path("ledger").open("a") as ledger:
         print(code, file=ledger)
     return f"Paid for {code}."
 

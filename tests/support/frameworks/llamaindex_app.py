@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 from llama_index.core.agent.workflow import FunctionAgent
 from llama_index.llms.openai import OpenAI
@@ -11,7 +12,7 @@ def parcel_status(code: str) -> dict:
 
 def refund(code: str) -> str:
     """Refund a parcel."""
-    with open("ledger", "a") as ledger:
+    with Path("ledger").open("a") as ledger:
         print(code, file=ledger)
     return f"Paid for {code}."
 

@@ -1,5 +1,6 @@
 import logging
 import os
+from pathlib import Path
 
 from semantic_kernel.agents import ChatCompletionAgent
 from semantic_kernel.connectors.ai.open_ai import OpenAIChatCompletion
@@ -15,7 +16,7 @@ def parcel_status(code: str) -> dict:
 @kernel_function
 def refund(code: str) -> str:
     """Refund a parcel."""
-    with open("ledger", "a") as ledger:
+    with Path("ledger").open("a") as ledger:
         print(code, file=ledger)
     return f"Paid for {code}."
 
@@ -23,7 +24,7 @@ def refund(code: str) -> str:
 async def answer(question):
     service = OpenAIChatCompletion(ai_model_id=os.environ["MODEL"])
     plugins = [KernelPlugin(name="shop", functions=[parcel_status, refund])]
-    agent = ChatCompletionAgent(service=service, name="Clerk", instructions="Help.", plugins=plugins)
+    agent = ChatCompletionAgent(service=service, instructions="Help.", plugins=plugins)
     return str(await agent.get_response(question))
 
 

@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 from strands import Agent, tool
 
@@ -12,7 +13,7 @@ def parcel_status(code: str) -> dict:
 @tool
 def refund(code: str) -> str:
     """Refund a parcel."""
-    with open("ledger", "a") as ledger:
+    with Path("ledger").open("a") as ledger:
         print(code, file=ledger)
     return f"Paid for {code}."
 

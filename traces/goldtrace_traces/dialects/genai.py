@@ -4,7 +4,7 @@ Several other libraries write these attributes beside their own, and extend this
 """
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, ClassVar
 
 from goldtrace_schemas import attributes as keys
 from goldtrace_schemas.references import payloads, resolved
@@ -18,11 +18,11 @@ from goldtrace_traces.dialects.messages import (
     response_messages,
     tool_definitions,
 )
-from goldtrace_traces.dialects.payloads import documents_in, request_settings, token_counts
+from goldtrace_traces.dialects.payloads import documents_in, request_settings
 from goldtrace_traces.dialects.step import Kind, ModelNames, SpanReader
+from goldtrace_traces.dialects.usage import attribute_tokens
 from goldtrace_traces.dialects.values import (
     MISSING,
-    as_count,
     as_dict,
     as_list,
     as_name,
@@ -41,6 +41,10 @@ _KINDS: dict[str, Kind] = {
     "completion": "llm",
     "text_completion": "llm",
     "generate_content": "llm",
+    # Semantic Kernel used these before the conventions settled.
+    "chat.completions": "llm",
+    "chat.streaming_completions": "llm",
+    "text.completions": "llm",
     # LiteLLM names the function that was called, and its proxy calls only the async ones.
     "acompletion": "llm",
     "atext_completion": "llm",
@@ -62,26 +66,25 @@ _PART_TYPES = (
     *("text", "input_text", "output_text", "image", "image_url", "input_image", "input_audio"),
     *("file", "document", "thinking", "tool_use", "tool_result"),
 )
-_INPUT_TOKENS = ("gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens")
-_OUTPUT_TOKENS = ("gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens")
-_CACHE_READ_TOKENS = (
-    "gen_ai.usage.cache_read.input_tokens",
-    "gen_ai.usage.cache_read_input_tokens",
-    "gen_ai.usage.details.cache_read_tokens",
-    "gen_ai.usage.input_tokens.cached",
-)
-_CACHE_WRITE_TOKENS = (
-    "gen_ai.usage.cache_creation.input_tokens",
-    "gen_ai.usage.cache_write.input_tokens",
-    "gen_ai.usage.cache_creation_input_tokens",
-    "gen_ai.usage.details.cache_write_tokens",
-)
-_USAGE_DETAILS = tuple(keys.USAGE.values())[4:]
+# Bedrock names a block by its only key.
+_BLOCK_KEYS = {
+    *("text", "toolUse", "toolResult", "reasoningContent", "citationsContent", "guardContent"),
+    *("cachePoint", "image", "document", "video", "audio"),
+}
 
 
 class GenAi(SpanReader):
     __slots__ = ()
 
+    marks: ClassVar[tuple[str, ...]] = (
+        *(OPERATION, "gen_ai.system", "gen_ai.provider.name", "gen_ai.request.model"),
+        *("gen_ai.response.model", "gen_ai.usage.input_tokens", "gen_ai.input.messages"),
+        *("gen_ai.tool.name", "llm.request.type"),
+    )
+    json_attributes: ClassVar[tuple[str, ...]] = (
+        "gen_ai.input.messages",
+        "gen_ai.tool.call.arguments",
+    )
     content_setting = (
         "Set OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY. If it is `true` or "
         "EVENT_ONLY, content travels in log records: export logs to Goldtrace too."
@@ -133,16 +136,7 @@ class GenAi(SpanReader):
         )
 
     def tokens(self) -> Tokens | None:
-        tokens = token_counts(
-            first(self.attributes, *_INPUT_TOKENS),
-            first(self.attributes, *_OUTPUT_TOKENS),
-            first(self.attributes, *_CACHE_READ_TOKENS),
-            first(self.attributes, *_CACHE_WRITE_TOKENS),
-        )
-        if tokens is None or self.attributes.keys().isdisjoint(_USAGE_DETAILS):
-            return tokens
-        details = (as_count(self.attributes.get(key)) or 0 for key in _USAGE_DETAILS)
-        return Tokens(*tokens[:4], *details)
+        return attribute_tokens(self.attributes, "gen_ai.usage.", "llm.usage.", "goldtrace.usage.")
 
     def api(self) -> str | None:
         return as_name(first(self.attributes, keys.API, "openai.api.type")) or super().api()
@@ -162,7 +156,7 @@ class GenAi(SpanReader):
         return wire if wire["request"] else None
 
     def _parts(self, key: str) -> list[dict[str, Any]]:
-        messages = map(as_dict, as_list(self.attributes.get(key)))
+        messages = map(as_dict, as_list(self._content(key)))
         return [as_dict(part) for message in messages for part in as_list(message.get("parts"))]
 
     def response_id(self) -> str | None:
@@ -240,7 +234,11 @@ def _chosen_message(choice: dict[str, Any]) -> dict[str, Any]:
 def _text_or_parts(content: Any) -> Any:
     """Content in several parts is written as JSON text, and so may a model's own answer be."""
     parts = as_list(content)
-    is_parts = all(
-        part.keys() == {"text"} or part.get("type") in _PART_TYPES for part in map(as_dict, parts)
-    )
+    is_parts = all(map(_is_part, map(as_dict, parts)))
     return parts if parts and is_parts else content
+
+
+def _is_part(part: dict[str, Any]) -> bool:
+    if len(part) == 1 and part.keys() <= _BLOCK_KEYS:
+        return "text" in part or isinstance(next(iter(part.values())), dict)
+    return part.get("type") in _PART_TYPES

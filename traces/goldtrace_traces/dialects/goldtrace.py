@@ -17,6 +17,7 @@ def python_types(step: SpanReader) -> dict[str, list[Any]]:
 class Goldtrace(SpanReader):
     __slots__ = ()
 
+    marks = (keys.KIND,)
     content_setting = (
         "Pass and return data, and name any other parameter in the decorator's `ignore=`."
     )

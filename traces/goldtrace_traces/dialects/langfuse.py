@@ -3,8 +3,16 @@
 from typing import Any
 
 from goldtrace_traces.dialects.genai import GenAi
-from goldtrace_traces.dialects.payloads import request_settings, token_counts, usage_tokens
-from goldtrace_traces.dialects.step import NO_MESSAGE, Kind, ModelNames, SpanReader
+from goldtrace_traces.dialects.payloads import named_model, request_settings
+from goldtrace_traces.dialects.step import (
+    CUT_SHORT,
+    NO_MESSAGE,
+    Kind,
+    ModelNames,
+    SpanReader,
+    is_cut_short,
+)
+from goldtrace_traces.dialects.usage import completed, lacks_detail, usage_tokens
 from goldtrace_traces.dialects.values import (
     MISSING,
     Positional,
@@ -31,6 +39,8 @@ _KINDS: dict[str, Kind] = {
 class Langfuse(SpanReader):
     __slots__ = ()
 
+    marks = (KIND,)
+    placeholders = ("@@@langfuseMedia:", "<not serializable", "<truncated due to size")
     content_setting = (
         "Use @observe(capture_input=True, capture_output=True), and unset "
         "LANGFUSE_OBSERVE_DECORATOR_IO_CAPTURE_ENABLED."
@@ -54,19 +64,24 @@ class Langfuse(SpanReader):
 
     def model(self) -> ModelNames:
         named = as_name(self.attributes.get("langfuse.observation.model.name"))
-        return ModelNames(answered=named) if named else GenAi(self.span).model()
+        if named:
+            return ModelNames(answered=named)
+        standard = GenAi(self.span).model()
+        if any(standard[:2]) or self.kind == "chain":
+            return standard
+        return ModelNames(*named_model(self.raw_input(), self.raw_output()))
+
+    def capture_problem(self) -> str | None:
+        recorded = self._value("input")
+        is_call = isinstance(recorded, str) and recorded.startswith('{"args"')
+        return f"its input is {CUT_SHORT}" if is_call and is_cut_short(recorded) else None
 
     def tokens(self) -> Tokens | None:
         usage = as_dict(self.attributes.get("langfuse.observation.usage_details"))
-        if "input" not in usage and "output" not in usage:
-            return usage_tokens(usage) or GenAi(self.span).tokens()
-        # In Langfuse's own shape each token is in one bucket: `input`, `input_cache_read`...
-        return token_counts(
-            _sum_of(usage, "input"),
-            _sum_of(usage, "output"),
-            _sum_of(usage, "cache_read", "cached"),
-            _sum_of(usage, "cache_creation", "cache_write"),
-        )
+        counted = usage_tokens(_with_buckets_added(usage)) or GenAi(self.span).tokens()
+        if self.kind != "chain" and lacks_detail(counted):
+            return completed(counted, self.raw_output())
+        return counted
 
     def error(self) -> str | None:
         """Not every Langfuse SDK sets the span's status beside its own level."""
@@ -83,9 +98,16 @@ def _as_request(call: Positional) -> Any:
     return call.kwargs if "messages" in call.kwargs else call.as_value() or MISSING
 
 
-def _sum_of(usage: dict[str, Any], *words: str) -> int:
-    return sum(
-        as_count(count) or 0
-        for bucket, count in usage.items()
-        if any(word in bucket for word in words)
+def _with_buckets_added(usage: dict[str, Any]) -> dict[str, Any]:
+    """In Langfuse's own shape each token is in one bucket, such as `input` or `input_audio`."""
+    if "input" not in usage and "output" not in usage:
+        return usage
+    sums = {
+        side: sum(as_count(count) or 0 for bucket, count in usage.items() if side in bucket)
+        for side in ("input", "output")
+    }
+    total = as_count(usage.get("total")) or sum(sums.values()) + sum(
+        as_count(usage.get(bucket)) or 0 for bucket in ("thoughts", "reasoning", "reasoning_tokens")
     )
+    # Buckets that add up to more than the total were given as parts of `input` and `output`.
+    return usage if sum(sums.values()) > total else usage | sums | {"total": total}

@@ -4,10 +4,11 @@ from typing import Any
 
 from goldtrace_schemas.trace import Message, ToolDefinition
 from goldtrace_traces.dialects.genai import GenAi
-from goldtrace_traces.dialects.messages import response_messages, tool_definitions
-from goldtrace_traces.dialects.payloads import request_settings, response_summary, usage_tokens
+from goldtrace_traces.dialects.messages import request_tools, response_messages
+from goldtrace_traces.dialects.payloads import request_settings, response_summary
 from goldtrace_traces.dialects.step import Kind, ModelNames
-from goldtrace_traces.dialects.values import MISSING, Positional, as_dict, as_name, first, parsed
+from goldtrace_traces.dialects.usage import completed, lacks_detail, usage_tokens
+from goldtrace_traces.dialects.values import MISSING, Positional, as_name, first, parsed
 from goldtrace_traces.pricing import Tokens
 
 KIND = "langsmith.span.kind"
@@ -26,6 +27,8 @@ _KINDS: dict[str, Kind] = {
 class LangSmith(GenAi):
     __slots__ = ()
 
+    marks = (KIND,)
+    json_attributes = (INPUTS, OUTPUTS)
     content_setting = (
         "Unset LANGSMITH_HIDE_INPUTS and LANGSMITH_HIDE_OUTPUTS, and export runs with their inputs."
     )
@@ -64,10 +67,8 @@ class LangSmith(GenAi):
         )
 
     def tokens(self) -> Tokens | None:
-        if counted := usage_tokens(self._metadata("usage_metadata")) or super().tokens():
-            return counted
-        response = response_summary(self.raw_output())
-        return usage_tokens(first(response, "usage_metadata", "token_usage", "usage"))
+        counted = usage_tokens(self._metadata("usage_metadata")) or super().tokens()
+        return completed(counted, self.raw_output()) if lacks_detail(counted) else counted
 
     def response_id(self) -> str | None:
         return super().response_id() or as_name(response_summary(self.raw_output()).get("id"))
@@ -77,9 +78,7 @@ class LangSmith(GenAi):
         return request_settings(listed) | super().settings()
 
     def tools(self) -> list[ToolDefinition]:
-        return super().tools() or tool_definitions(
-            as_dict(self.attributes.get(INPUTS)).get("tools")
-        )
+        return super().tools() or request_tools(self.attributes.get(INPUTS))
 
     def _metadata(self, key: str) -> Any:
         return self.attributes.get(METADATA + key)

@@ -9,8 +9,9 @@ from goldtrace_traces.dialects.messages import (
     response_messages,
     tool_definitions,
 )
-from goldtrace_traces.dialects.payloads import request_settings, usage_tokens
+from goldtrace_traces.dialects.payloads import request_settings
 from goldtrace_traces.dialects.step import Kind, ModelNames, SpanReader
+from goldtrace_traces.dialects.usage import usage_tokens
 from goldtrace_traces.dialects.values import as_name, from_repr, under
 from goldtrace_traces.pricing import Tokens
 
@@ -24,6 +25,7 @@ _RAW_SETTINGS = ("temperature", "top_p", "max_tokens", "max_completion_tokens", 
 class LiteLlm(GenAi):
     __slots__ = ()
 
+    marks = (CALL_ID, USAGE)
     content_setting = (
         "Leave litellm.turn_off_message_logging off, and set "
         "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY."
@@ -65,7 +67,7 @@ class LiteLlmRaw(SpanReader):
         return ModelNames(None, as_name(self._field("model")), self._provider())
 
     def tokens(self) -> Tokens | None:
-        return usage_tokens(self._field("usage"))
+        return usage_tokens(self._field("usage") or self._field("usageMetadata"))
 
     def response_id(self) -> str | None:
         return as_name(self._field("id"))

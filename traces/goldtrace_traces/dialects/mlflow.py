@@ -4,8 +4,9 @@ from typing import Any
 
 from goldtrace_schemas.trace import ToolDefinition
 from goldtrace_traces.dialects.messages import tool_definitions
-from goldtrace_traces.dialects.payloads import request_settings, response_summary, usage_tokens
+from goldtrace_traces.dialects.payloads import request_settings, response_summary
 from goldtrace_traces.dialects.step import Kind, ModelNames, SpanReader
+from goldtrace_traces.dialects.usage import response_tokens, usage_tokens
 from goldtrace_traces.dialects.values import MISSING, Positional, as_dict, as_name, parsed
 from goldtrace_traces.pricing import Tokens
 
@@ -23,6 +24,9 @@ _KINDS: dict[str, Kind] = {
 class Mlflow(SpanReader):
     __slots__ = ()
 
+    marks = (KIND,)
+    placeholders = ("mlflow-attachment://",)
+    json_attributes = ("mlflow.spanInputs", "mlflow.spanOutputs")
     content_setting = "Use @mlflow.trace, or call span.set_inputs() and span.set_outputs()."
 
     def read_kind(self) -> Kind:
@@ -44,9 +48,10 @@ class Mlflow(SpanReader):
         )
 
     def tokens(self) -> Tokens | None:
-        return usage_tokens(self._get("mlflow.chat.tokenUsage")) or usage_tokens(
-            as_dict(self.raw_output()).get("usage")
-        )
+        # MLflow's own count leaves out thinking, audio and the lifetime of a cache write.
+        counted = usage_tokens(self._get("mlflow.chat.tokenUsage"))
+        reported = response_tokens(self.raw_output()) if self.kind != "chain" else None
+        return max(filter(None, (counted, reported)), default=None)
 
     def response_id(self) -> str | None:
         return as_name(response_summary(self.raw_output()).get("id"))

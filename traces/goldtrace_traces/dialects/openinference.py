@@ -6,14 +6,16 @@ from goldtrace_schemas.trace import Document, Message, ToolDefinition
 from goldtrace_traces.dialects.messages import read_messages, tool_definitions
 from goldtrace_traces.dialects.payloads import (
     documents_in,
+    named_model,
     request_settings,
     response_summary,
-    token_counts,
 )
-from goldtrace_traces.dialects.step import Kind, ModelNames, SpanReader
+from goldtrace_traces.dialects.step import CUT_SHORT, Kind, ModelNames, SpanReader, is_cut_short
+from goldtrace_traces.dialects.usage import attribute_tokens, completed, lacks_detail
 from goldtrace_traces.dialects.values import (
     MISSING,
     as_dict,
+    as_list,
     as_name,
     first,
     indexed,
@@ -37,6 +39,8 @@ _HIDDEN = "__REDACTED__"
 class OpenInference(SpanReader):
     __slots__ = ()
 
+    marks = (KIND,)
+    placeholders = (_HIDDEN,)
     content_setting = "Unset OPENINFERENCE_HIDE_INPUTS and OPENINFERENCE_HIDE_OUTPUTS."
 
     def read_kind(self) -> Kind:
@@ -64,13 +68,9 @@ class OpenInference(SpanReader):
         if _HIDDEN in (self.attributes.get("input.value"), self.attributes.get("output.value")):
             return f"its content is hidden. {self.content_setting}"
         side = "input" if self.kind == "chain" else "output"
-        if self.attributes.get(f"{side}.mime_type") == "application/json":
-            text = self.attributes.get(f"{side}.value")
-            if isinstance(text, str) and text[:1] in ("{", "[") and parsed(text) is text:
-                return (
-                    f"its {side} is JSON that was cut short. Raise or unset "
-                    "OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT and OTEL_SPAN_ATTRIBUTE_VALUE_LENGTH_LIMIT."
-                )
+        is_json = self.attributes.get(f"{side}.mime_type") == "application/json"
+        if is_json and is_cut_short(self.attributes.get(f"{side}.value")):
+            return f"its {side} is {CUT_SHORT}"
         return None
 
     def call_id(self) -> str | None:
@@ -87,26 +87,31 @@ class OpenInference(SpanReader):
         parameters = attributes.get("llm.invocation_parameters")
         if requested is None and "model" in str(parameters):
             requested = first(as_dict(parameters), "model", "model_name")
-        return ModelNames(
-            as_name(requested),
-            as_name(attributes.get("llm.model_name") or attributes.get("embedding.model_name")),
-            as_name(attributes.get("llm.provider") or attributes.get("llm.system")),
-        )
+        answered = attributes.get("llm.model_name") or attributes.get("embedding.model_name")
+        if requested is None and answered is None and self.kind == "llm":
+            requested, answered = named_model(self.raw_input(), self.raw_output())
+        provider = attributes.get("llm.provider") or attributes.get("llm.system")
+        return ModelNames(as_name(requested), as_name(answered), as_name(provider))
 
     def tokens(self) -> Tokens | None:
-        get = self.attributes.get
-        return token_counts(
-            get("llm.token_count.prompt"),
-            get("llm.token_count.completion"),
-            get("llm.token_count.prompt_details.cache_read"),
-            get("llm.token_count.prompt_details.cache_write"),
-        )
+        counted = attribute_tokens(self.attributes, "llm.token_count.")
+        if self.kind == "llm" and lacks_detail(counted):
+            return completed(counted, self.raw_output())
+        return counted
 
     def response_id(self) -> str | None:
         return as_name(response_summary(self.raw_output()).get("id"))
 
     def messages(self) -> list[Message]:
-        return self._messages("llm.input_messages.", "user") or super().messages()
+        return (
+            self._messages("llm.input_messages.", "user") or self._prompts() or super().messages()
+        )
+
+    def _prompts(self) -> list[Message]:
+        """Read what a completion model was sent."""
+        listed = [item.get("prompt.text") for item in indexed(self.attributes, "llm.prompts.")]
+        prompts = listed or as_list(self.attributes.get("llm.prompts"))
+        return [Message(role="user", content=text) for text in prompts if isinstance(text, str)]
 
     def replies(self) -> list[Message]:
         return self._messages("llm.output_messages.", "assistant") or super().replies()
@@ -120,12 +125,14 @@ class OpenInference(SpanReader):
 
     def tools(self) -> list[ToolDefinition]:
         listed = [item.get("tool.json_schema") for item in indexed(self.attributes, "llm.tools.")]
-        return tool_definitions(listed)
+        return tool_definitions(listed) or super().tools()
 
 
 def _message(flat: dict[str, Any]) -> dict[str, Any]:
     flat = {key: value for key, value in flat.items() if value != _HIDDEN}
     parts = [under(part, "message_content.") for part in indexed(flat, "contents.")]
+    if parts and "content" in flat and not any("text" in part for part in parts):
+        parts.insert(0, {"text": flat.pop("content")})
     calls = [
         {"id": call.get("tool_call.id"), "function": under(call, "tool_call.function.")}
         for call in indexed(flat, "tool_calls.")

@@ -12,6 +12,8 @@ KIND = "traceloop.span.kind"
 class OpenLlmetry(GenAi):
     __slots__ = ()
 
+    marks = (KIND, "traceloop.workflow.name")
+    json_attributes = (*GenAi.json_attributes, "traceloop.entity.input", "traceloop.entity.output")
     content_setting = "Set TRACELOOP_TRACE_CONTENT=true."
 
     def read_kind(self) -> Kind:

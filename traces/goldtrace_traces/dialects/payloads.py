@@ -6,7 +6,6 @@ from goldtrace_schemas.trace import Document
 from goldtrace_traces.dialects.messages import answer, is_message, read_messages, without_envelope
 from goldtrace_traces.dialects.values import (
     MISSING,
-    as_count,
     as_dict,
     as_name,
     as_number,
@@ -14,49 +13,18 @@ from goldtrace_traces.dialects.values import (
     first,
     structured,
 )
-from goldtrace_traces.pricing import Tokens
 
 # A request's content, and its transport, which may hold a key.
 _NOT_SETTINGS = frozenset(
     {
         *("model", "model_name", "messages", "input", "prompt", "contents", "system"),
         *("instructions", "tools", "functions", "id", "created_at", "metadata", "_type", "user"),
+        *("system_instruction", "systemInstruction", "toolConfig", "modelId", "labels"),
+        *("http_options", "httpOptions"),
         *("api_key", "headers", "extra_headers", "extra_query", "timeout", "maxRetries"),
     }
 )
 _DOCUMENT_TEXT_KEYS = ("content", "page_content", "pageContent", "text", "document", "body")
-
-
-def token_counts(input_: Any, output: Any, read: Any = None, written: Any = None) -> Tokens | None:
-    input_, output = as_count(input_), as_count(output)
-    if input_ is None and output is None:
-        return None
-    input_ = input_ or 0
-    read, written = (read and as_count(read)) or 0, (written and as_count(written)) or 0
-    # Cached tokens that do not fit inside the input were counted beside it.
-    if read + written > input_:
-        input_ += read + written
-    return Tokens(input_, output or 0, read, written)
-
-
-def usage_tokens(value: Any) -> Tokens | None:
-    """A usage object of OpenAI, Anthropic, LangChain or MLflow."""
-    usage = as_dict(value)
-    details = as_dict(
-        first(usage, "prompt_tokens_details", "input_tokens_details", "input_token_details")
-    )
-    input_ = as_count(first(usage, "input_tokens", "prompt_tokens"))
-    read = as_count(usage.get("cache_read_input_tokens")) or 0
-    written = as_count(usage.get("cache_creation_input_tokens")) or 0
-    # Anthropic's own object, the only one without a total, leaves the cache out of its input.
-    if input_ is not None and "total_tokens" not in usage:
-        input_ += read + written
-    return token_counts(
-        input_,
-        first(usage, "output_tokens", "completion_tokens"),
-        read or first(details, "cached_tokens", "cache_read"),
-        written or first(details, "cache_write_tokens", "cache_creation"),
-    )
 
 
 def request_settings(request: Any) -> dict[str, Any]:
@@ -65,6 +33,12 @@ def request_settings(request: Any) -> dict[str, Any]:
         for name, value in as_dict(request).items()
         if name not in _NOT_SETTINGS and value not in (None, "Infinity", [], {})
     }
+
+
+def named_model(request: Any, response: Any) -> tuple[str | None, str | None]:
+    """The model that a vendor's own request asks for, and the one that its response names."""
+    answered = first(response_summary(response), "model", "modelVersion", "model_version")
+    return as_name(first(as_dict(request), "model", "modelId")), as_name(answered)
 
 
 def response_summary(response: Any) -> dict[str, Any]:

@@ -14,12 +14,12 @@ from goldtrace_traces.dialects.values import (
     structured,
 )
 
-SCOPE = "pydantic-ai"
-
 
 class PydanticAi(GenAi):
     __slots__ = ()
 
+    scopes = ("pydantic-ai",)
+    json_attributes = (*GenAi.json_attributes, "pydantic_ai.all_messages")
     content_setting = "Instrument the agent with InstrumentationSettings(include_content=True)."
 
     def read_kind(self) -> Kind:

@@ -1,7 +1,7 @@
 """One span, as the library that wrote it meant it."""
 
 from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 from goldtrace_schemas.attributes import ERROR_TYPE
 from goldtrace_schemas.span import Span
@@ -10,17 +10,25 @@ from goldtrace_traces.dialects.messages import (
     answer,
     question,
     request_messages,
+    request_tools,
     response_messages,
-    tool_definitions,
 )
 from goldtrace_traces.dialects.payloads import documents_in, returned_value
-from goldtrace_traces.dialects.values import MISSING, Positional, as_dict, as_name
+from goldtrace_traces.dialects.values import MISSING, Positional, as_dict, as_name, parsed
 from goldtrace_traces.pricing import Tokens
 
 # A chain is any other part of an app: a workflow, an agent, a graph's node, an unknown span.
 Kind = Literal["chain", "llm", "embedding", "tool", "retriever"]
 
 NO_MESSAGE = "The span failed without a message."
+CUT_SHORT = (
+    "JSON that was cut short. Raise or unset OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT and "
+    "OTEL_SPAN_ATTRIBUTE_VALUE_LENGTH_LIMIT."
+)
+
+
+def is_cut_short(text: Any) -> bool:
+    return isinstance(text, str) and text[:2] in ('{"', "[{", '["') and parsed(text) is text
 
 
 class ModelNames(NamedTuple):
@@ -37,6 +45,14 @@ class SpanReader:
 
     __slots__ = ("attributes", "kind", "logs", "span")
 
+    # A dialect claims a span that has one of its `marks`, which are attributes that only its
+    # library writes, or whose scope starts with one of its `scopes`. Neither is inherited.
+    marks: ClassVar[tuple[str, ...]] = ()
+    scopes: ClassVar[tuple[str, ...]] = ()
+    # What the library writes in place of content that it does not keep.
+    placeholders: ClassVar[tuple[str, ...]] = ()
+    # The attributes that a replay feeds on and that are always JSON, unless they were cut short.
+    json_attributes: ClassVar[tuple[str, ...]] = ()
     # How to make this library record inputs and outputs.
     content_setting = (
         "Trace the app with an LLM instrumentation, or mark its entry point @goldtrace.workflow."
@@ -73,7 +89,13 @@ class SpanReader:
 
     def capture_problem(self) -> str | None:
         """Why what was recorded is not what happened, and how to change that."""
+        if any(is_cut_short(self.attributes.get(key)) for key in self.json_attributes):
+            return f"its content is {CUT_SHORT}"
         return None
+
+    def conclusion(self, reply: Any) -> Any:
+        """What this root returned, if it recorded nothing and its last step gave `reply`."""
+        return reply
 
     def call_id(self) -> str | None:
         """The id of the model's request for this tool."""
@@ -101,7 +123,7 @@ class SpanReader:
         return {}
 
     def tools(self) -> list[ToolDefinition]:
-        return tool_definitions(as_dict(self.raw_input()).get("tools"))
+        return request_tools(self.raw_input())
 
     def api(self) -> str | None:
         """Which of a vendor's APIs was called, as `LlmCall.api` names it."""

@@ -10,8 +10,9 @@ from goldtrace_traces.dialects.messages import (
     request_messages,
     tool_definitions,
 )
-from goldtrace_traces.dialects.payloads import request_settings, token_counts
+from goldtrace_traces.dialects.payloads import request_settings
 from goldtrace_traces.dialects.step import Kind, ModelNames
+from goldtrace_traces.dialects.usage import attribute_tokens
 from goldtrace_traces.dialects.values import MISSING, as_name, first, parsed, structured, under
 from goldtrace_traces.pricing import Tokens
 
@@ -28,6 +29,8 @@ _KINDS: dict[str, Kind] = {
 class Vercel(GenAi):
     __slots__ = ()
 
+    marks = (OPERATION,)
+    json_attributes = ("ai.prompt", "ai.toolCall.args", "ai.toolCall.result")
     content_setting = "In the call's telemetry options, set recordInputs and recordOutputs to true."
 
     def read_kind(self) -> Kind:
@@ -55,14 +58,7 @@ class Vercel(GenAi):
         return ModelNames(*(as_name(self._get(key)) for key in keys))
 
     def tokens(self) -> Tokens | None:
-        usage = under(self.attributes, "ai.usage.")
-        counted = token_counts(
-            first(usage, "inputTokens", "promptTokens", "tokens"),
-            first(usage, "outputTokens", "completionTokens"),
-            first(usage, "cachedInputTokens", "inputTokenDetails.cacheReadTokens"),
-            usage.get("inputTokenDetails.cacheWriteTokens"),
-        )
-        return counted or super().tokens()
+        return attribute_tokens(self.attributes, "ai.usage.") or super().tokens()
 
     def messages(self) -> list[Message]:
         return read_messages(self._get("ai.prompt.messages"))

@@ -5,9 +5,11 @@ import hashlib
 import math
 import re
 from dataclasses import dataclass, field
+from typing import Any
 
 import orjson
 
+from goldtrace_schemas.attributes import DROPPED_ATTRIBUTES, DROPPED_EVENTS
 from goldtrace_schemas.errors import TooLargeError
 from goldtrace_schemas.span import Span, SpanKind, SpanStatus
 
@@ -102,6 +104,15 @@ class Decoded:
             raise TooLargeError(
                 f"The request holds over {MAX_RECORDS:,} spans or records. Send smaller batches."
             )
+
+
+def with_losses(kept: dict[str, Any], attributes: int, events: int) -> dict[str, Any]:
+    """Add the counts of what a span lost, for which `Span` has no field, to its attributes."""
+    if attributes:
+        kept[DROPPED_ATTRIBUTES] = attributes
+    if events:
+        kept[DROPPED_EVENTS] = events
+    return kept
 
 
 def finite(number: float) -> float | str:

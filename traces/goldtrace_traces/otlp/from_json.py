@@ -20,6 +20,7 @@ from goldtrace_traces.otlp.decoded import (
     UnusableError,
     bytes_as_text,
     finite,
+    with_losses,
 )
 
 Json = dict[str, Any]
@@ -113,12 +114,20 @@ def _span(span: Json, resource: Json, scope: str) -> Span:
         end_ns=_time(span, "endTimeUnixNano"),
         status=_enum(status.get("code"), STATUSES),
         status_message=_text(status.get("message")),
-        attributes=_attributes(span),
+        attributes=with_losses(
+            _attributes(span),
+            _count(span, "droppedAttributesCount"),
+            _count(span, "droppedEventsCount"),
+        ),
         events=[_event(event) for event in _list(span, "events")],
         links=[_link(link) for link in _list(span, "links")],
         resource=resource,
         scope=scope,
     )
+
+
+def _count(span: Json, key: str) -> int:
+    return min(max(int(span.get(key) or 0), 0), 2**32 - 1)
 
 
 def _event(event: Json) -> Json:

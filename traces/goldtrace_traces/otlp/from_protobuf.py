@@ -21,6 +21,7 @@ from goldtrace_traces.otlp.decoded import (
     UnusableError,
     bytes_as_text,
     finite,
+    with_losses,
 )
 from goldtrace_traces.otlp.utf8_repair import with_valid_text
 
@@ -88,7 +89,9 @@ def _span(span: trace_pb2.Span, resource: dict[str, Any], scope: str) -> Span:
         span.end_time_unix_nano,
         STATUSES.get(status.code, "unset"),
         status.message,
-        _attributes(span.attributes),
+        with_losses(
+            _attributes(span.attributes), span.dropped_attributes_count, span.dropped_events_count
+        ),
         [_event(event) for event in events] if events else [],
         [_link(link) for link in links] if links else [],
         resource,

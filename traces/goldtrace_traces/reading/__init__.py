@@ -20,7 +20,7 @@ from goldtrace_traces.reading.replayability import obstacle
 from goldtrace_traces.reading.tool_calls import ToolCalls
 
 # Raised whenever the same spans would give another summary, so that stored ones can be redone.
-READER_VERSION = 1
+READER_VERSION = 2
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
@@ -31,7 +31,7 @@ def read_trace(spans: Iterable[Span]) -> Trace:
     tree, labels = outline.tree, outline.labels
     llm_calls = [request.call() for request in outline.requests]
     calls = ToolCalls(tree, llm_calls)
-    reason = obstacle(outline, calls.unrecorded)
+    reason = obstacle(outline, calls)
     output = None if outline.output is MISSING else outline.output
     replies = [each.content for call in llm_calls for each in call.output if each.content]
     output, streamed = _unchunked(outline, output, replies)

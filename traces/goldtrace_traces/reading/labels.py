@@ -32,6 +32,7 @@ _KEYS = {
     "user": USER_KEYS,
     "conversation": [
         *(keys.CONVERSATION, "session.id", "langfuse.session.id"),
+        "spring.ai.chat.client.conversation.id",
         *_in_metadata("session_id", "sessionId", "conversation_id", "conversationId"),
         *_in_metadata("thread_id", "threadId", "chat_id", "chatId"),
     ],

@@ -71,6 +71,8 @@ class Outline:
             self.output = answer(requests[step].replies()) if step.kind == "llm" else step.output()
             if self.output is not MISSING or self.error is not None or step.kind == "llm":
                 break
+        if self.tree.root:
+            self.output = self.tree.root.conclusion(self.output)
 
 
 def _totals(requests: list[ModelRequest]) -> tuple[Tokens, float | None]:
