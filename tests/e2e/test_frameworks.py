@@ -41,7 +41,7 @@ def test_the_unchanged_agent_passes_without_running_its_tools(name, tmp_path, ho
         suite = {
             "dataset": "parcels",
             "candidate": "app:answer",
-            "evaluators": ["equals"],
+            "evaluators": {"golden": {"type": "equals"}},
             "tools": {
                 status: {"function": "app:parcel_status"},
                 refund: {"function": "app:refund", "writes": True},

@@ -203,7 +203,9 @@ def test_langfuses_own_usage_buckets():
     }
     attributes = {"langfuse.observation.type": "generation"}
     trace = read_trace([span(1, None, attributes | {"langfuse.observation.usage_details": usage})])
-    assert trace.usage == Usage(input_tokens=161, output_tokens=42, cached_input_tokens=64)
+    assert trace.usage == Usage(
+        input_tokens=161, output_tokens=42, cached_input_tokens=64, reasoning_tokens=12
+    )
 
 
 @pytest.mark.parametrize(

@@ -20,9 +20,11 @@ PRICES_VARIABLE = "GOLDTRACE_PRICES"
 # Off-peak prices begin and end on the half hour.
 _PERIOD_NS = 1800 * 10**9
 # These name the client or the framework, which may have been talking to anyone.
-_CLIENTS = {"openai", "langchain", "litellm"}
+_CLIENTS = {"openai", "langchain", "litellm", "strands-agents", "crewai", "spring"}
 # The price list's names for vendors that the GenAI conventions and LiteLLM spell otherwise.
 _VENDORS = {"gcp": "google", "gemini": "google", "vertex": "google", "bedrock": "aws"}
+# Bedrock names a model by its maker, after an optional region: "us.anthropic.claude-sonnet-4".
+_BEDROCK_ID = re.compile(r"([a-z-]+\.){1,2}[a-z]")
 
 Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
@@ -158,6 +160,7 @@ def _listed_model(name: str, provider: str | None) -> Any:
     if provider:
         attempts += [(provider, name), (vendor, name), (vendor, bare)]
     if not vendor or vendor in _CLIENTS:
+        attempts += [("aws", bare)] if _BEDROCK_ID.match(bare) else []
         attempts += [(prefix or None, bare), ("openai", name)]
     for provider_id, reference in attempts:
         try:

@@ -11,7 +11,7 @@ from goldtrace_schemas.canonical import canonical_json
 from goldtrace_schemas.errors import GoldtraceError
 from goldtrace_schemas.span import Span
 from goldtrace_traces.dialects.genai import OPERATION
-from goldtrace_traces.dialects.payloads import usage_tokens
+from goldtrace_traces.dialects.usage import usage_tokens
 from goldtrace_traces.dialects.values import MISSING, as_name, as_number, as_text, first
 from goldtrace_traces.importers.fields import attribute, derived_id, epoch_ns, json_text
 from goldtrace_traces.otlp.decoded import LATEST_NS
@@ -119,17 +119,13 @@ def _attributes(line: _Line, input_: Any, output: Any) -> dict[str, Any]:
 
 def _model_call(root: Span, line: _Line) -> list[Span]:
     model = as_name(line.take("model"))
-    tokens = usage_tokens(first(line.rest, "usage", default=line.rest))
+    counts = {name: value for name, value in line.rest.items() if "token" in name.lower()}
+    tokens = usage_tokens(first(line.rest, "usage", default=counts))
     if model is None and tokens is None:
         return []
     attributes: dict[str, Any] = {OPERATION: "chat", "gen_ai.request.model": attribute(model or "")}
     if tokens:
-        attributes |= {
-            "gen_ai.usage.input_tokens": tokens.input,
-            "gen_ai.usage.output_tokens": tokens.output,
-            "gen_ai.usage.cache_read.input_tokens": tokens.cache_read,
-            "gen_ai.usage.cache_write.input_tokens": tokens.cache_write,
-        }
+        attributes |= {key: n for key, n in zip(keys.USAGE.values(), tokens, strict=True) if n}
     return [
         Span(
             trace_id=root.trace_id,
