@@ -15,6 +15,7 @@ RUN_FORMAT = 2
 
 Verdict = Literal["pass", "warn", "block"]
 BaselineKind = Literal["none", "recorded", "frozen", "live"]
+Preference = Literal["cheapest", "fastest", "best"]
 
 
 class Rate(Model):
@@ -84,6 +85,15 @@ class VersionInfo(Model):
     fingerprints: dict[str, str] = Field(default_factory=dict)
 
 
+class Entry(Model):
+    """A run's place in a comparison of several candidates."""
+
+    name: str  # as it was typed
+    runs: list[str]  # the ids of all the comparison's runs, this one included
+    prefer: Preference = "cheapest"
+    fail_on: Literal["block", "warn"] = "block"
+
+
 class RunListing(Model):
     id: str
     started_at: AwareDatetime
@@ -116,6 +126,7 @@ class Run(SharingDocument):
     judge_cost_usd: float | None = None
     evaluators: dict[str, EvaluatorInfo] = Field(default_factory=dict)
     suite: dict[str, Any] = Field(default_factory=dict)  # as run, without secrets
+    entry: Entry | None = None  # set if `goldtrace compare` made the run
     rules: list[RuleResult]
     cases: list[CaseResult]  # worst first
     dataset_cases: list[Case] = Field(default_factory=list)
