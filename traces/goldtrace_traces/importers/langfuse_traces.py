@@ -62,7 +62,7 @@ def _span(observation: Json) -> Span:
     end = observation.get("endtime")
     parent = as_name(observation.get("parentobservationid"))
     attributes = {name: first(observation, *spellings) for name, spellings in _ATTRIBUTES.items()}
-    attributes[langfuse.KIND] = str(observation["type"]).lower()
+    attributes[langfuse.KIND] = str(observation["type"]).strip().lower()
     for side in ("input", "output"):
         attributes[f"langfuse.observation.{side}"] = _decoded(observation.get(side))
     return Span(
