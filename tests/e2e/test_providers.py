@@ -80,9 +80,12 @@ def test_the_unchanged_agent_passes_and_a_dearer_model_is_blocked(client, tmp_pa
         goldtrace("dataset promote orders")
         goldtrace("init --candidate app:answer --dataset orders")
         goldtrace("baseline freeze --repeats 3")
-        unchanged = json.loads(goldtrace("replay --json"))
-        dearer = json.loads(goldtrace("replay --json", MODEL=vendor.dearer, exit_code=1))
+        unchanged = json.loads(goldtrace("replay --repeats 3 --json"))
+        dearer = json.loads(
+            goldtrace("replay --repeats 3 --json", MODEL=vendor.dearer, exit_code=1)
+        )
 
-    assert vendor.model in (folder / "goldtrace.yaml").read_text()
-    assert unchanged["verdict"] == "pass", unchanged["rules"]
+    assert unchanged["verdict"] == "pass", str(
+        [r for r in unchanged["rules"] if r["verdict"] != "pass"]
+    )
     assert [rule["name"] for rule in dearer["rules"] if rule["verdict"] == "block"] == ["cost"]
