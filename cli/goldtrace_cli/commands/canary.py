@@ -15,7 +15,7 @@ from goldtrace_cli.output import (
     print_json,
     print_table,
 )
-from goldtrace_collector.canaries.statistics.evidence import METRIC_NAMES, figure
+from goldtrace_collector.canaries.wording import METRIC_NAMES, figure
 from goldtrace_schemas.attributes import ROLLOUT_NAME_PATTERN
 from goldtrace_schemas.canary import CanaryStatus
 

@@ -7,19 +7,10 @@ import numpy as np
 from goldtrace_collector.canaries.statistics import betting
 from goldtrace_collector.canaries.statistics.assessment import Assessment
 from goldtrace_collector.canaries.statistics.observations import Floats, Observations
+from goldtrace_collector.canaries.wording import METRIC_NAMES, figure
 from goldtrace_schemas.canary import ArmFigures, Evidence, EvidencePoint
-from goldtrace_schemas.wording import amount
 
 _HISTORY_POINTS = 60
-
-METRIC_NAMES = {
-    "errors": "errors",
-    "negative_feedback": "negative feedback",
-    "failed_checks": "failed checks",
-    "median_latency": "median latency",
-    "p95_latency": "p95 latency",
-    "cost": "cost",
-}
 
 
 def evidence_of(observations: Observations, assessment: Assessment) -> Evidence:
@@ -31,16 +22,6 @@ def evidence_of(observations: Observations, assessment: Assessment) -> Evidence:
         waiting=observations.waiting,
         history=_history(observations, assessment),
     )
-
-
-def figure(evidence: Evidence, arm: ArmFigures, metric: str) -> str:
-    if metric in betting.EVENTS:
-        count = getattr(arm, metric)
-        rate = amount(count / arm.observations if arm.observations else None, "rate")
-        return f"{rate} ({count:,} of {arm.observations:,})"
-    if metric == "cost":
-        return amount(arm.mean_cost, evidence.cost_unit)
-    return amount(getattr(arm, f"{metric}_ms"), "ms")
 
 
 def harm_reason(evidence: Evidence, metric: str) -> str:

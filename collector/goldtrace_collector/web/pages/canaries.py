@@ -3,6 +3,7 @@
 from fastapi import Response
 
 from goldtrace_collector.canaries.service import CanaryService
+from goldtrace_collector.canaries.wording import METRIC_NAMES, figure
 from goldtrace_collector.web.charts import towards_threshold
 from goldtrace_collector.web.page import VisitDep, page_router
 from goldtrace_schemas.canary import SHARES
@@ -23,8 +24,6 @@ def list_canaries(visit: VisitDep) -> Response:
 
 @router.get("/canaries/{name}")
 def show_canary(name: str, visit: VisitDep) -> Response:
-    from goldtrace_collector.canaries.statistics.evidence import METRIC_NAMES, figure  # loads numpy
-
     canary = CanaryService(visit.services, visit.caller).status(name)
     history = canary.evidence.history
     drawn = [
