@@ -30,6 +30,7 @@ if __name__ == "__main__":
         answer(f"Where is order {order}")
     assert goldtrace.flush()
 """
+COMPARING = "\nevaluators:\n  golden: {type: equals}\n"
 
 
 def support_model(asked):
@@ -79,13 +80,17 @@ def test_the_unchanged_agent_passes_and_a_dearer_model_is_blocked(client, tmp_pa
         goldtrace(f"review approve {' '.join(trace['trace_id'] for trace in traces)}")
         goldtrace("dataset promote orders")
         goldtrace("init --candidate app:answer --dataset orders")
+        if client == "bedrock":  # No judge can reach Bedrock, so `init` leaves this to the user.
+            suite = folder / "goldtrace.yaml"
+            suite.write_text(suite.read_text().replace("\nevaluators:\n", COMPARING))
         goldtrace("baseline freeze --repeats 3")
         unchanged = json.loads(goldtrace("replay --repeats 3 --json"))
         dearer = json.loads(
             goldtrace("replay --repeats 3 --json", MODEL=vendor.dearer, exit_code=1)
         )
 
-    assert unchanged["verdict"] == "pass", str(
-        [r for r in unchanged["rules"] if r["verdict"] != "pass"]
-    )
+    # A loaded machine may earn a warning on latency.
+    judged = [rule for rule in unchanged["rules"] if rule["kind"] != "latency"]
+    assert {rule["verdict"] for rule in judged} == {"pass"}, str(judged)
+    assert "cost" in [rule["name"] for rule in judged]
     assert [rule["name"] for rule in dearer["rules"] if rule["verdict"] == "block"] == ["cost"]
