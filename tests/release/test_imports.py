@@ -1,5 +1,6 @@
 """What starting up loads, and what the plain install may rely on."""
 
+import re
 import subprocess
 import sys
 from importlib.metadata import requires
@@ -7,6 +8,8 @@ from importlib.metadata import requires
 import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
+
+from tests.docs.pages import ROOT
 
 HELP = "from goldtrace_cli.main import main; main(['--help'], standalone_mode=False)"
 SLOW_TO_IMPORT = {"scipy", "numpy", "pandas", "chdb", "openai", "fastapi", "kafka", "genai_prices"}
@@ -40,3 +43,10 @@ def pulled_in(extra):
 def test_only_the_server_extra_brings_a_database_or_a_web_server():
     assert not pulled_in("") & (SERVER_ONLY | HEAVY)
     assert pulled_in("server") >= SERVER_ONLY
+
+
+def test_the_sdks_private_modules_are_reached_through_three_files():
+    private = re.compile(r"""(from|import|")\s*goldtrace\._[a-z]|from goldtrace import .*\b_""")
+    sources = set(ROOT.glob("[!.]*/goldtrace_*/**/*.py"))
+    users = {path.name for path in sources if private.search(path.read_text(encoding="utf-8"))}
+    assert users == {"sdk.py", "user_code.py", "untraced.py"}

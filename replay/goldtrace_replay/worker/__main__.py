@@ -6,11 +6,11 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from goldtrace._capture import capture_locally
 from goldtrace_replay.sandbox.entering import enter
 from goldtrace_replay.worker import cases, channel, children, loading, telemetry
 from goldtrace_replay.worker.messages import CannotLoad, WorkerPlan
 from goldtrace_replay.worker.runner import Runner
+from goldtrace_replay.worker.sdk import capture_locally
 from goldtrace_schemas.errors import GoldtraceError
 
 

@@ -11,14 +11,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, Literal
 
-from goldtrace import _spans
-from goldtrace._interception import Answer, MarkedFunction, RunWithin
-from goldtrace._types import with_types
 from goldtrace_evaluators.arguments import same_write
 from goldtrace_replay.worker import cases, clock, identity, misses, recorded_errors, trial
 from goldtrace_replay.worker.dataset_reads import DatasetReads
 from goldtrace_replay.worker.matching import Arguments, CaseCalls, shape_of
 from goldtrace_replay.worker.messages import RecordedCall, ToolPlan, WorkerPlan
+from goldtrace_replay.worker.sdk import Answer, MarkedFunction, RunWithin, open_spans, with_types
 from goldtrace_replay.worker.stand_ins import with_secrets_of
 from goldtrace_schemas import attributes, mcp
 from goldtrace_schemas.canonical import canonical_json
@@ -72,7 +70,7 @@ class Answerer:
     def answer(self, step: MarkedFunction, arguments: Arguments) -> Answer | RunWithin:
         given, arguments = arguments, cases.as_recorded(arguments)
         tool, policy = identity.settings_of(step, self._plan), policy_of(step, self._plan)
-        if span := _spans.current.get():  # The suite may say otherwise than the tool does.
+        if span := open_spans.current.get():  # The suite may say otherwise than the tool does.
             span.attributes[attributes.WRITES] = writes(step, self._plan)
         if policy == "live":
             return _LIVE
@@ -108,7 +106,7 @@ class Answerer:
             reason = misses.not_whole(step)
         else:
             reason = misses.not_recorded(step, arguments, wanted, case)
-        if span := _spans.current.get():
+        if span := open_spans.current.get():
             span.attributes[attributes.ANSWERED_FROM] = "none"
         run.set_failure("diverged", reason)
         raise NotReplayedError(reason)

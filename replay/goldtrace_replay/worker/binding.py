@@ -14,6 +14,7 @@ from typing import Any
 
 from goldtrace_replay.worker import imports
 from goldtrace_replay.worker.messages import WorkerPlan
+from goldtrace_replay.worker.sdk import IGNORED, steps
 from goldtrace_replay.worker.targets import Target
 
 _BOUND = "_goldtrace_bound"
@@ -72,8 +73,6 @@ def _functions_of(tool: Any) -> list[FunctionType]:
 
 
 def _is_intercepted(function: FunctionType) -> bool:
-    from goldtrace._interception import steps
-
     return hasattr(function, _BOUND) or any(
         inspect.unwrap(step.function) is function for step in steps.values()
     )
@@ -81,7 +80,6 @@ def _is_intercepted(function: FunctionType) -> bool:
 
 def _redirect(function: FunctionType, name: str, retriever: bool) -> None:
     import goldtrace
-    from goldtrace._parameters import IGNORED
 
     original = _copy(function)
     signature = inspect.signature(original)

@@ -5,11 +5,11 @@ import sys
 from collections.abc import Iterable
 from typing import Any
 
-from goldtrace._interception import MarkedFunction, namesakes, steps
 from goldtrace_replay.worker import answers, identity, unmarked
 from goldtrace_replay.worker.matching import shape_of
 from goldtrace_replay.worker.messages import ToolPlan, Trial, WorkerPlan
 from goldtrace_replay.worker.project import Project
+from goldtrace_replay.worker.sdk import MarkedFunction, namesakes, steps
 from goldtrace_schemas import mcp
 from goldtrace_schemas.errors import GoldtraceError
 from goldtrace_schemas.requested import spellings

@@ -7,11 +7,11 @@ from contextvars import ContextVar
 from enum import Enum
 from typing import Any, Literal, get_args, get_origin
 
-from goldtrace._interception import MarkedFunction
 from goldtrace_replay.worker import identity
 from goldtrace_replay.worker.matching import Arguments, shape_of, whole_numbers_as_integers
 from goldtrace_replay.worker.messages import CaseReads, RecordedCall
 from goldtrace_replay.worker.rewording import Vocabulary, is_query_name
+from goldtrace_replay.worker.sdk import MarkedFunction
 from goldtrace_schemas.canonical import canonical_json
 
 

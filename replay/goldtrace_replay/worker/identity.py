@@ -7,16 +7,15 @@ from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
-from goldtrace import _interception
-from goldtrace._interception import MarkedFunction
 from goldtrace_replay.worker.messages import RecordedCall, ToolPlan, WorkerPlan
+from goldtrace_replay.worker.sdk import MarkedFunction, interception
 from goldtrace_schemas import mcp
 
 _DEFAULT = ToolPlan()
 
 
 def all_steps() -> list[MarkedFunction]:
-    by_name = list(_interception.namesakes.values())
+    by_name = list(interception.namesakes.values())
     return [step for namesakes in by_name for step in list(namesakes.values())]
 
 
@@ -26,7 +25,7 @@ def qualified_name(path: str) -> str:
 
 def label_of(step: MarkedFunction) -> str:
     """Name a tool by its bare name if no other has that, and otherwise by its path."""
-    return step.path if len(_interception.namesakes.get(step.name, ())) > 1 else step.name
+    return step.path if len(interception.namesakes.get(step.name, ())) > 1 else step.name
 
 
 def names_of(step: MarkedFunction) -> list[str]:
@@ -58,7 +57,7 @@ def own_calls(
     makers = {(call.function, call.source_hash) for call in calls}
     others = [
         each
-        for each in list(_interception.namesakes.get(step.name, {}).values())
+        for each in list(interception.namesakes.get(step.name, {}).values())
         if each.path != step.path
     ]
     claims = {

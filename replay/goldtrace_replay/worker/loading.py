@@ -9,8 +9,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NoReturn
 
-from goldtrace._decorators import VERSION
-from goldtrace._parameters import Parameters
 from goldtrace_replay.sandbox import client
 from goldtrace_replay.worker import (
     binding,
@@ -26,6 +24,7 @@ from goldtrace_replay.worker.coverage import ToolCoverage
 from goldtrace_replay.worker.messages import CannotLoad, Ready, WorkerPlan
 from goldtrace_replay.worker.project import Project
 from goldtrace_replay.worker.protection import protect
+from goldtrace_replay.worker.sdk import VERSION, Parameters
 from goldtrace_replay.worker.targets import Target, import_root
 from goldtrace_schemas.errors import GoldtraceError
 

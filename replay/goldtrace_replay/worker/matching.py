@@ -9,9 +9,8 @@ from contextlib import suppress
 from itertools import chain
 from typing import Any
 
-from goldtrace._parameters import Parameters
-from goldtrace._values import restore, to_json_value
 from goldtrace_replay.worker.messages import RecordedCall
+from goldtrace_replay.worker.sdk import Parameters, restore, to_json_value
 from goldtrace_replay.worker.stand_ins import has_stand_in
 from goldtrace_schemas.canonical import canonical_json
 from goldtrace_schemas.errors import GoldtraceError

@@ -9,13 +9,19 @@ import json
 from collections.abc import Iterable
 from typing import Any, NoReturn
 
-from goldtrace._interception import Answer, MarkedFunction
-from goldtrace._mcp import requests, servers
-from goldtrace._mcp.addresses import Address
-from goldtrace._mcp.hooks import follow_mcp_clients
-from goldtrace._mcp.servers import Connection, Json, Send
 from goldtrace_replay.worker import answers, cases, identity, network, trial
 from goldtrace_replay.worker.messages import NEEDS_A_CASE, RecordedServer, WorkerPlan
+from goldtrace_replay.worker.sdk import (
+    Address,
+    Answer,
+    Connection,
+    Json,
+    MarkedFunction,
+    Send,
+    follow_mcp_clients,
+    requests,
+    servers,
+)
 from goldtrace_schemas import mcp
 
 _METHOD_NOT_FOUND = -32601

@@ -3,9 +3,9 @@
 import json
 from typing import Any
 
-from goldtrace._interception import MarkedFunction
 from goldtrace_replay.worker import channel, identity
 from goldtrace_replay.worker.matching import Arguments, CaseCalls, words_in
+from goldtrace_replay.worker.sdk import MarkedFunction
 
 _SHOWN_CHARACTERS = 300
 _SHOWN_DIFFERENCES = 3

@@ -9,13 +9,18 @@ from contextlib import ExitStack, suppress
 from http import HTTPStatus
 from typing import Any
 
-from goldtrace._providers import registry, sending
-from goldtrace._providers.call import ModelCall
-from goldtrace._providers.provider import Api, Reply, Request
-from goldtrace._providers.transports import follow_model_clients
 from goldtrace_replay.sandbox.hosts import endpoint_of
 from goldtrace_replay.worker import cases, channel, network, provider_state, unmarked
 from goldtrace_replay.worker.messages import Accepted, AskTurn, Turn
+from goldtrace_replay.worker.sdk import (
+    Api,
+    ModelCall,
+    Reply,
+    Request,
+    follow_model_clients,
+    registry,
+    sending,
+)
 
 # These say nothing about the workflow, and neither does any status from 500 up.
 _ENDPOINT_FAULTS = (401, 402, 403, 404, 407, 408, 429)

@@ -20,14 +20,14 @@ from goldtrace_replay.worker import (
     trial,
 )
 from goldtrace_replay.worker.messages import WorkerPlan
+from goldtrace_replay.worker.sdk import interception
 
 
 def protect(plan: WorkerPlan) -> None:
     def answer_tools(_: ModuleType) -> None:
-        from goldtrace import _interception
         from goldtrace_replay.worker.answers import Answerer
 
-        _interception.interceptor = Answerer(plan)
+        interception.interceptor = Answerer(plan)
 
     imports.watch()
     imports.after_import("goldtrace", answer_tools)

@@ -10,9 +10,8 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import unquote
 
-from goldtrace._providers import registry
-from goldtrace._providers.provider import Api, Reply, Request
 from goldtrace_replay.sandbox.hosts import Endpoint, endpoint_of, is_among
+from goldtrace_replay.worker.sdk import Api, Reply, Request, registry
 
 _READING_METHODS = ("GET", "HEAD", "OPTIONS")
 

@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterable, Awaitable, Iterable, Iterator
 from typing import Any
 
-from goldtrace._streams import stream_in
+from goldtrace_replay.worker.sdk import stream_in
 from goldtrace_schemas.streams import StreamedText
 
 _PLAIN_TYPES = frozenset([list, str, int, float, bool, type(None)])

@@ -9,8 +9,6 @@ import traceback
 from queue import SimpleQueue
 from typing import Any
 
-from goldtrace._types import with_types
-from goldtrace._values import Snapshot
 from goldtrace_replay.worker import (
     cases,
     channel,
@@ -32,6 +30,7 @@ from goldtrace_replay.worker.messages import (
     Turn,
     WorkerPlan,
 )
+from goldtrace_replay.worker.sdk import Snapshot, with_types
 from goldtrace_schemas.errors import GoldtraceError
 
 # How long a case's threads and tasks get to finish after it has returned.

@@ -4,6 +4,7 @@ from types import ModuleType
 from typing import Any
 
 from goldtrace_replay.worker import cases, imports
+from goldtrace_replay.worker.sdk import to_span
 from goldtrace_schemas import attributes
 from goldtrace_schemas.span import Span
 
@@ -33,8 +34,6 @@ def silence_exporters() -> None:
 
 def _divert_spans(module: ModuleType) -> None:
     def keep_foreign_span(_processor: Any, finished: Any) -> None:
-        from goldtrace._provider import to_span
-
         if run := cases.find():
             span = to_span(finished)
             run.foreign_spans[span.span_id] = span

@@ -17,15 +17,19 @@ from collections.abc import AsyncIterable, Iterator
 from contextlib import suppress
 from typing import Any
 
-from goldtrace import _interception
-from goldtrace._interception import Answer, MarkedFunction
-from goldtrace._types import with_types
-from goldtrace._values import restore, to_json_value
 from goldtrace_replay.worker import answers, clock, identity, trial
 from goldtrace_replay.worker.dataset_reads import own_reads
 from goldtrace_replay.worker.matching import Arguments, shape_of, whole_numbers_as_integers
 from goldtrace_replay.worker.messages import CaseReads, RecordedCall, Trial, WorkerPlan
 from goldtrace_replay.worker.project import Project
+from goldtrace_replay.worker.sdk import (
+    Answer,
+    MarkedFunction,
+    interception,
+    restore,
+    to_json_value,
+    with_types,
+)
 from goldtrace_replay.worker.stand_ins import has_stand_in
 from goldtrace_replay.worker.targets import Target
 from goldtrace_schemas.canonical import canonical_json
@@ -66,11 +70,11 @@ class _NestedCalls:
 
 def try_tools(plan: WorkerPlan, project: Project) -> dict[str, Trial]:
     """Report on each tool that could be run, by `identity.label_of`."""
-    for name in plan.ladder.reads.keys() - _interception.steps.keys():
+    for name in plan.ladder.reads.keys() - interception.steps.keys():
         if definition := project.definitions.get(name):  # in a module that is imported late
             with suppress(Exception):
                 Target(definition.path, plan.base_dir).import_module()
-    _interception.interceptor = _NestedCalls(plan)
+    interception.interceptor = _NestedCalls(plan)
     trials: dict[str, Trial] = {}
 
     def run(step: MarkedFunction) -> None:

@@ -12,9 +12,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from goldtrace._providers.call import ModelCall
-from goldtrace._providers.provider import Api, Json
 from goldtrace_replay.worker import cases, imports
+from goldtrace_replay.worker.sdk import Api, Json, ModelCall
 
 if TYPE_CHECKING:
     from goldtrace_replay.worker.coverage import ToolCoverage
