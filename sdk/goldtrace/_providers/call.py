@@ -1,13 +1,12 @@
 """One model request as a span."""
 
-import json
 import weakref
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
 from contextlib import aclosing, contextmanager
 from typing import Any
 
 from goldtrace._providers import streams
-from goldtrace._providers.provider import Api, Json, Reply
+from goldtrace._providers.provider import Api, Json, Reply, parsed
 from goldtrace._spans import OpenSpan, Tracer, warn_once
 from goldtrace._values import MAX_CHARACTERS, json_text
 from goldtrace_schemas import attributes as names
@@ -59,7 +58,7 @@ class ModelCall:
     def receive(self, reply: Reply) -> None:
         """Take the headers of a successful reply, and its body if that is already here."""
         self._headers = reply.headers
-        if "amazon.eventstream" in reply.headers.get("content-type", ""):
+        if self._streamed and "amazon.eventstream" in reply.headers.get("content-type", ""):
             self._events = streams.aws_events
         if reply.content is not None:
             self._read(reply.content)
@@ -173,10 +172,10 @@ class ModelCall:
             self.screen(reply)
 
     def _whole_reply(self) -> Json:
-        is_json = "json" in self._headers.get("content-type", "json") or self.api.name != "other"
+        is_json = self.api.name != "other" or "json" in self._headers.get("content-type", "json")
         if self._streamed or not self._unread or not is_json:
             return self.api.streamed_reply()
-        reply = json.loads(self._unread)
+        reply = parsed(self._unread)
         if isinstance(reply, dict):
             return reply
         for event in reply:  # Gemini can stream as one JSON array.

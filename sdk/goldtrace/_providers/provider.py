@@ -4,23 +4,35 @@ import json
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, ClassVar, NamedTuple
 from urllib.parse import unquote, urlsplit
 
+import orjson
+
 Json = dict[str, Any]
+
+
+@lru_cache(maxsize=128)
+def _split(url: str) -> tuple[str, str, str]:
+    parts = urlsplit(url)
+    return parts.hostname or "", parts.netloc.rpartition("@")[2], parts.path.rstrip("/")
+
+
+def parsed(document: bytes | bytearray | str) -> Any:
+    try:
+        return orjson.loads(document)
+    except ValueError:  # orjson is quicker, but refuses NaN and half a surrogate pair.
+        return json.loads(document)
 
 
 class Request:
     """One HTTP request. `client` names the vendor whose client made it, if a known one did."""
 
     def __init__(self, method: str, url: str, content: Any, client: str | None = None) -> None:
-        parts = urlsplit(url)
         self.method = method.upper()
         self.url = url
-        self.host = parts.hostname or ""
-        self.address = parts.netloc.rpartition("@")[2]
-        self.path = parts.path.rstrip("/")
+        self.host, self.address, self.path = _split(url)
         self.content: bytes | str = content if isinstance(content, bytes | str) else b""
         self.client = client
 
@@ -28,7 +40,7 @@ class Request:
     def body(self) -> Json:
         """The request's JSON object. It is empty for anything else, such as an upload."""
         try:
-            body = json.loads(self.content)
+            body = parsed(self.content)
         except (ValueError, RecursionError):
             return {}
         return body if isinstance(body, dict) else {}

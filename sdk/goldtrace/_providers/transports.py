@@ -32,7 +32,7 @@ def hook_generated_client(package: str, vendor: str, variants: dict[str, str]) -
         return next((other for word, other in variants.items() if word in named), vendor)
 
     def call_of(client: Any) -> Any:
-        address = Request("GET", str(client.base_url), None).address
+        address = client.base_url.netloc.decode()
         return sending.client_call(vendor_of(type(client)), address)  # type: ignore[arg-type]
 
     def request(original: Any, client: Any, args: Any, kwargs: Any) -> Any:
