@@ -2,6 +2,7 @@
 
 from goldtrace._decorators import retriever, tool, workflow
 from goldtrace._rollout import Rollout
+from goldtrace._scores import forward_scores
 from goldtrace._setup import feedback, flush, init, stats
 from goldtrace._spans import annotate, current_trace_id
 
@@ -11,6 +12,7 @@ __all__ = [
     "current_trace_id",
     "feedback",
     "flush",
+    "forward_scores",
     "init",
     "retriever",
     "stats",

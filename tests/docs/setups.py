@@ -92,7 +92,9 @@ SETUPS = {
         python=("", "assert is_brief({'reason': 'It says so.'}) == (True, '3 words')")
     ),
     "docs/gate.md": Setup(before=_REPLAYED, prints=("Approved 1",)),
-    "docs/instrumentation.md": Setup(prints=("traced-elsewhere",)),
+    "docs/instrumentation.md": Setup(
+        python=("", "assert goldtrace.flush()"), prints=("traced-elsewhere",)
+    ),
     "docs/judge.md": Setup(
         traces=True,
         before=(

@@ -8,14 +8,19 @@ from hypothesis import strategies as st
 from goldtrace_schemas.trace import Trace
 from goldtrace_traces.importers import otlp_lines, read_otlp_lines
 from goldtrace_traces.reading import read_trace, summarize
+from tests.support.frameworks import FRAMEWORKS
 from tests.traces.captures import CAPTURES, assert_agree, assert_gives_truth, spelled
 
 every_capture = pytest.mark.parametrize("capture", CAPTURES.values(), ids=CAPTURES)
-answered = [name for name, capture in CAPTURES.items() if capture.truth["output_contains"]]
+answered = [
+    name
+    for name, capture in CAPTURES.items()
+    if capture.truth["output_contains"] and name not in FRAMEWORKS
+]
 
 
 def test_all_captures_are_found():
-    assert len(CAPTURES) == 30
+    assert len(CAPTURES) == 38
 
 
 @every_capture

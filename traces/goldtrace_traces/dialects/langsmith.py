@@ -1,7 +1,9 @@
 """LangSmith's OpenTelemetry export."""
 
+from dataclasses import replace
 from typing import Any
 
+from goldtrace_schemas.span import Span
 from goldtrace_schemas.trace import Message, ToolDefinition
 from goldtrace_traces.dialects.genai import GenAi
 from goldtrace_traces.dialects.messages import request_tools, response_messages
@@ -32,6 +34,11 @@ class LangSmith(GenAi):
     content_setting = (
         "Unset LANGSMITH_HIDE_INPUTS and LANGSMITH_HIDE_OUTPUTS, and export runs with their inputs."
     )
+
+    def __init__(self, span: Span) -> None:
+        # To give a trace its first run's id, LangSmith invents a parent from the same id.
+        is_first = span.parent_span_id == span.trace_id[:16] and span.scope == "langsmith"
+        super().__init__(replace(span, parent_span_id="") if is_first else span)
 
     def read_kind(self) -> Kind:
         return _KINDS.get(str(self.attributes[KIND]).lower(), "chain")

@@ -3,7 +3,7 @@
 from typing import Any
 
 from goldtrace_traces.dialects.genai import GenAi
-from goldtrace_traces.dialects.step import Kind
+from goldtrace_traces.dialects.step import Kind, SpanReader
 from goldtrace_traces.dialects.values import MISSING, as_name, parsed, structured
 
 _KIND = "spring.ai.kind"
@@ -43,6 +43,10 @@ class SpringAi(GenAi):
         if self.kind == "retriever":
             return structured(self._content("db.vector.query.response.documents"))
         return super().raw_output()
+
+    def adds_to(self, before: SpanReader) -> bool:
+        """In version 1 a model runs the tool loop itself, and reports the loop's running total."""
+        return "tool" in str(before.attributes.get("gen_ai.response.finish_reasons")).lower()
 
     def call_id(self) -> str | None:
         return as_name(self.attributes.get("spring.ai.tool.call.id"))

@@ -110,6 +110,10 @@ class SpanReader:
     def tokens(self) -> Tokens | None:
         return None
 
+    def adds_to(self, before: "SpanReader") -> bool:
+        """Whether this call's tokens include those of the last call under the same parent."""
+        return False
+
     def response_id(self) -> str | None:
         return None
 

@@ -32,19 +32,21 @@ _MEANINGS = [
         ("audio", "audio_input"),
     )
 ]
+# Names come from anyone, and are cached.
+_MAX_NAME_CHARS = 200
 _USAGE_KEYS = ("usage", "usage_metadata", "usageMetadata", "token_usage")
 
 
 def attribute_tokens(attributes: Mapping[str, Any], *prefixes: str) -> Tokens | None:
     """Read the counts among a span's attributes whose names have one of these prefixes."""
-    named = [pair for pair in attributes.items() if pair[0].startswith(prefixes)]
+    named = [(name, attributes[name]) for name in attributes if name.startswith(prefixes)]
     return _settled(_counts(named, prefixes)) if named else None
 
 
 def usage_tokens(value: Any) -> Tokens | None:
     """Read a usage object as a vendor or a framework wrote it."""
     named = dict(_flattened(as_dict(value)))
-    names = {_letters(name) for name in named}
+    names = {_letters(name[:_MAX_NAME_CHARS]) for name in named}
     return _settled(
         _counts(named.items()),
         # These are the names of Anthropic and Bedrock, and then of Gemini.
@@ -86,8 +88,9 @@ def _flattened(usage: dict[str, Any], path: str = "") -> Iterator[tuple[str, Any
             yield path + key, value
 
 
+@lru_cache(maxsize=1024)
 def _letters(name: str) -> str:
-    return re.sub("[^a-z0-9]", "", name[:200].lower())
+    return re.sub("[^a-z0-9]", "", name.lower())
 
 
 @lru_cache(maxsize=1024)
@@ -102,7 +105,7 @@ def _counts(named: Iterable[tuple[str, Any]], prefixes: tuple[str, ...] = ()) ->
     """A library may write one count under several names, so the largest stands for them all."""
     counts: dict[str, int] = {}
     for name, value in named:
-        meaning = _meaning(name, prefixes)
+        meaning = _meaning(name[:_MAX_NAME_CHARS], prefixes)
         if meaning and (count := as_count(value)) is not None and count > counts.get(meaning, -1):
             counts[meaning] = count
     return counts
@@ -114,6 +117,8 @@ def _settled(
     if "input" not in counts and "output" not in counts:
         return None
     get = counts.get
+    if len(counts) == 2 and "input" in counts and "output" in counts:
+        return Tokens(counts["input"], counts["output"])
     input_, output = get("input", 0) + get("tool_prompt", 0), get("output", 0)
     read, write_1h, thinking = get("cache_read", 0), get("cache_write_1h", 0), get("reasoning", 0)
     write = max(get("cache_write", 0), get("cache_write_5m", 0) + write_1h)

@@ -1,6 +1,7 @@
 """Each request to a model, once, however many spans describe it."""
 
 from itertools import pairwise
+from operator import sub
 
 from goldtrace_schemas.trace import LlmCall, Message, Usage
 from goldtrace_traces.dialects.step import ModelNames, SpanReader
@@ -17,7 +18,7 @@ class ModelRequest:
 
     __slots__ = ("cost_usd", "names", "steps", "tokens")
 
-    def __init__(self, steps: list[SpanReader]) -> None:
+    def __init__(self, steps: list[SpanReader], before: SpanReader | None) -> None:
         self.steps = steps
         step = steps[0]
         self.names, self.tokens = step.model(), step.tokens()
@@ -26,6 +27,9 @@ class ModelRequest:
                 *(a or b for a, b in zip(self.names, other.model(), strict=True))
             )
             self.tokens = max(filter(None, (self.tokens, other.tokens())), default=None)
+        if before and self.tokens and step.adds_to(before):
+            own = Tokens(*map(sub, self.tokens, before.tokens() or _NO_TOKENS))
+            self.tokens = own if own.input and min(own) >= 0 else self.tokens
         # A refused request reports no usage and is not billed. A stream that broke off is billed.
         refused = not self.tokens and step.span.status == "error" and not self.replies()
         billed = _NO_TOKENS if refused else self.tokens
@@ -84,13 +88,23 @@ def model_requests(tree: Tree) -> list[ModelRequest]:
         # An agent that runs elsewhere reports its usage without the calls behind it.
         calls = _outermost_with_usage(tree)
     if not _may_overlap(calls):
-        return [ModelRequest([step]) for step in calls]
-    requests = [ModelRequest(group) for group in _join_siblings(_join_nested(tree, calls))]
+        return _in_turn([[step] for step in calls])
+    requests = _in_turn(_join_siblings(_join_nested(tree, calls)))
     # Where only some calls have the span that names the requested model, the others borrow it.
     asked_as = {r.names.answered: r.names.requested for r in requests if all(r.names[:2])}
     for request in requests:
         if request.names.requested is None:
             request.names = request.names._replace(requested=asked_as.get(request.names.answered))
+    return requests
+
+
+def _in_turn(groups: list[list[SpanReader]]) -> list[ModelRequest]:
+    requests = []
+    latest: dict[tuple[str, str], SpanReader] = {}
+    for group in groups:
+        place = group[0].span.parent_span_id, group[0].kind
+        requests.append(ModelRequest(group, latest.get(place)))
+        latest[place] = group[0]
     return requests
 
 
