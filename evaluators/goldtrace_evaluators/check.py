@@ -16,6 +16,8 @@ from goldtrace_schemas.score import Layer, Score, ScoreStatus
 from goldtrace_schemas.trace import Trace
 
 _LONGEST_REASON = 1_000
+# A case that stands for one model call of a trace has this in its metadata: "inner" or "last".
+STEP = "goldtrace.step"
 
 S = TypeVar("S", bound=Settings)
 N = TypeVar("N", bound=Negatable)
@@ -24,6 +26,10 @@ V = TypeVar("V", bound=OnValue)
 
 def scored(status: ScoreStatus, reason: str | None = None) -> Score:
     return Score(status=status, reason=reason and shorten(reason, _LONGEST_REASON))
+
+
+def is_step(case: Case) -> bool:
+    return STEP in case.metadata
 
 
 class UndecidedError(Exception):
@@ -85,6 +91,7 @@ class Check(ABC, Generic[S]):
     case_field: str | None = None  # A field of a case that goes unread without this check.
     asks_model = False  # A model makes every one of its decisions.
     instant = False  # It never waits or runs long, so it needs no thread of its own.
+    scores_inner_steps = False  # It also applies to the model calls before a trace's last.
     in_cases = False  # A data file may ask for it: its settings name no code, file or endpoint.
 
     def __init__(self, settings: S, context: Context) -> None:
@@ -120,10 +127,16 @@ class Check(ABC, Generic[S]):
     def score(self, subject: Subject) -> Score: ...
 
 
+def why_skipped(check: Check[Any], case: Case) -> str | None:
+    if case.metadata.get(STEP) == "inner" and not check.scores_inner_steps:
+        return "it is not the trace's last step"
+    return check.skip_reason(case)
+
+
 def apply_check(check: Check[Any], subject: Subject, failure: str | None = None) -> Score:
     """Never raises. `failure` is a reason, already known, to fail the check if it applies."""
     try:
-        if reason := check.skip_reason(subject.case):
+        if reason := why_skipped(check, subject.case):
             return scored("skipped", reason)
         if failure and check.reads_output:
             return scored("fail", failure)

@@ -4,7 +4,14 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from goldtrace_evaluators.check import Check, Context, Subject, apply_check, cheapest_first
+from goldtrace_evaluators.check import (
+    Check,
+    Context,
+    Subject,
+    apply_check,
+    cheapest_first,
+    why_skipped,
+)
 from goldtrace_evaluators.checks.case_checks import CaseChecks, CaseChecksSettings
 from goldtrace_evaluators.checks.golden import expected_answers
 from goldtrace_evaluators.judging.judges import Judges
@@ -133,7 +140,9 @@ class Scorer:
 
     def judge_calls(self, case: Case) -> int:
         """How many verdicts one run of this case can need, before the cache and retries."""
-        return sum(check.judge_calls(case) for check in self._checks.values())
+        return sum(
+            each.judge_calls(case) for each in self._checks.values() if not _skips(each, case)
+        )
 
     def unchecked(self, cases: Sequence[Case]) -> list[str]:
         """Warnings about what the cases ask for and no evaluator reads. Each prevents a PASS."""
@@ -205,7 +214,7 @@ def _crash(subject: Subject) -> str | None:
 
 def _skips(check: Check[Any], case: Case) -> bool:
     try:
-        return check.skip_reason(case) is not None
+        return why_skipped(check, case) is not None
     except Exception:  # scoring reports it
         return False
 

@@ -39,7 +39,7 @@ SAME_MEANING = (
     "It fails if it contradicts that text, or adds or leaves out a fact, a name or a promise."
 )
 # A call with wrong arguments leaves the approved one undone, so it counts as missing too.
-_FAILURES = {
+FAILURES = {
     "missing": ["missing"],
     "extra": ["extra"],
     "differs": ["missing", "arguments"],
@@ -181,7 +181,7 @@ class Actions(Check[ActionsSettings]):
             unsure = next((each for each in verdicts if each.status == "unscored"), None)
             score = scored("unscored", unsure.reason) if unsure else scored("pass")
         score.calls = [each.pair for each in compared]
-        score.failures = sorted({kind for p in score.calls for kind in _FAILURES.get(p.status, [])})
+        score.failures = sorted({kind for p in score.calls for kind in FAILURES.get(p.status, [])})
         if costs := [each.cost_usd for each in verdicts if each.cost_usd is not None]:
             score.cost_usd = sum(costs)
         return score

@@ -57,7 +57,7 @@ def open_executor(
 
             executor = stack.enter_context(open_http(spec, settings, with_earlier_turns(cases)))
         elif isinstance(spec, PromptCandidate):
-            from goldtrace_replay.candidates.prompt_candidate import open_prompt
+            from goldtrace_replay.candidates.prompts.executor import open_prompt
 
             # Only Goldtrace's own code runs, so this works where there is no sandbox.
             settings = settings.model_copy(update={"sandbox": "off"})

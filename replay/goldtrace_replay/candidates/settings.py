@@ -1,12 +1,21 @@
 """The keys of a suite that say what runs, and what it may touch."""
 
 import re
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Discriminator,
+    Field,
+    FiniteFloat,
+    PositiveInt,
+    Tag,
+    model_serializer,
+    model_validator,
+)
 
 from goldtrace_evaluators.fields import PerMinute, Seconds, Text, Url, VariableName
-from goldtrace_evaluators.model_access import ModelAccess
 from goldtrace_replay.sandbox.hosts import endpoint_of
 from goldtrace_schemas.model import Model
 
@@ -63,14 +72,77 @@ class HttpCandidate(Model):
     )
 
 
-class PromptCandidate(ModelAccess):
+VendorName = Literal["openai", "anthropic", "google", "bedrock"]
+
+
+class ForcedTool(Model):
+    name: str
+
+
+class ModelSettings(Model):
+    """Settings by their names in OpenAI's chat API. Null removes a recorded one."""
+
+    temperature: FiniteFloat | None = None
+    top_p: FiniteFloat | None = None
+    top_k: int | None = None
+    max_tokens: PositiveInt | None = None
+    stop: str | list[str] | None = None
+    seed: int | None = None
+    frequency_penalty: FiniteFloat | None = None
+    presence_penalty: FiniteFloat | None = None
+    reasoning_effort: Literal["none", "minimal", "low", "medium", "high", "xhigh"] | None = None
+    verbosity: Literal["low", "medium", "high"] | None = None
+    response_format: dict[str, Any] | None = None
+    tool_choice: Literal["auto", "none", "required"] | ForcedTool | None = None
+    parallel_tool_calls: bool | None = None
+
+    @model_serializer(mode="wrap")
+    def _keep_nulls(self, _dump: Any) -> dict[str, Any]:
+        """A setting that is null differs from one that is not given, also in a stored run."""
+        given = {name: value for name, value in self if name in self.model_fields_set}
+        return {k: dict(v) if isinstance(v, ForcedTool) else v for k, v in given.items()}
+
+
+class PromptCandidate(Model):
     """Another system prompt or model, applied to each case's recorded model call."""
 
     prompt: Text | None = Field(None, description="A file that replaces the system prompt.")
-    model: Text | None = Field(None, description="Default: the recorded one.")
-    call: Literal["first", "last"] | Annotated[int, Field(ge=1)] = Field(
+    model: Text | None = Field(
+        None, description="A name, or provider:name. Default: the recorded one."
+    )
+    provider: VendorName | None = Field(
+        None, description="Whose API to speak; default: that of the model's maker, or as recorded."
+    )
+    settings: ModelSettings | None = Field(None, description="These replace the recorded ones.")
+    call: Literal["first", "last", "every"] | Annotated[int, Field(ge=1)] = Field(
         "last", description="Which model call of a trace to repeat, counting from 1."
     )
+    base_url: Url | None = Field(
+        None, description="The endpoint; default: the provider's variable for it, else its own."
+    )
+    api_key_env: VariableName | None = Field(
+        None, description="The variable that holds the key; default: the provider's usual one."
+    )
+
+    @model_validator(mode="after")
+    def _name_one_vendor(self) -> Self:
+        if self.provider and self.provider != self.vendor:
+            raise ValueError(f"`provider` is {self.provider}, but `model` names {self.vendor}")
+        return self
+
+    @property
+    def vendor(self) -> str | None:
+        """The one that the suite names, before the model's name or as `provider`."""
+        prefix, colon, _ = (self.model or "").partition(":")
+        return prefix if colon and prefix in get_args(VendorName) else self.provider
+
+    @property
+    def given_settings(self) -> dict[str, Any]:
+        return self.settings.model_dump() if self.settings else {}
+
+    @property
+    def model_name(self) -> str | None:
+        return self.model and self.model.removeprefix(f"{self.vendor}:")
 
 
 def _candidate_kind(value: Any) -> str:
@@ -94,7 +166,9 @@ def reference_of(spec: CandidateSpec) -> str:
         return spec
     if isinstance(spec, HttpCandidate):
         return spec.url
-    return f"{spec.prompt or 'the recorded prompt'} on {spec.model or 'the recorded model'}"
+    named = f"{spec.prompt or 'the recorded prompt'} on {spec.model or 'the recorded model'}"
+    settings = ", ".join(f"{name} {value}" for name, value in spec.given_settings.items())
+    return f"{named} with {settings}" if settings else named
 
 
 class ToolSettings(Model):

@@ -19,7 +19,7 @@ from goldtrace_schemas.wording import suggest
 MIN_PAIRS = 100
 QUALITY_FLOOR = 0.90
 
-_ACTIONS = "actions"
+_ACTIONS = ("actions", "next_step")
 _FORMAT_FLOOR = 0.99
 _LATENCY_RISE = 0.20
 _COST_RISE = 0.30
@@ -140,7 +140,7 @@ def default_rule(name: str, info: EvaluatorInfo, baseline: BaselineKind) -> Gate
     if info.layer == "judge" and baseline != "none":
         return GateRule(name, "drop", 0, written=False)
     floor = _FORMAT_FLOOR if info.layer == "format" else QUALITY_FLOOR
-    return GateRule(name, "floor", floor, written=False, on_actions=info.type == _ACTIONS)
+    return GateRule(name, "floor", floor, written=False, on_actions=info.type in _ACTIONS)
 
 
 def _written_rules(name: str, written: RuleSettings, latency_blocks: bool) -> Iterator[GateRule]:

@@ -16,6 +16,7 @@ from goldtrace_replay.running.conversations import link_turns
 from goldtrace_replay.running.journal import JOURNAL_FORMAT, Journal
 from goldtrace_replay.running.sampler import LiveSampler
 from goldtrace_replay.running.scoring import scorer_of
+from goldtrace_replay.running.steps import in_steps
 from goldtrace_replay.runs.run_store import new_run_id
 from goldtrace_replay.suite import Suite
 from goldtrace_schemas.attempt import Arm
@@ -76,12 +77,11 @@ class RunContext:
         dataset: Dataset | None = None,
     ) -> None:
         """Runs that must see the same cases pass on the first one's `dataset`."""
-        self.suite = suite
         self.progress = progress or Progress()
         self.resume = resume
         self.started_at = datetime.now(UTC)
         self.run_id = new_run_id(self.started_at)
-        self.dataset = dataset or _dataset_of(suite)
+        self.suite, self.dataset = in_steps(suite, dataset or _dataset_of(suite))
         self.scorer = scorer_of(suite, cases=self.dataset.cases)
         self.budget = Budget(suite.max_cost)
         self.ladder = Ladder()  # for every executor that is opened from now on

@@ -72,11 +72,13 @@ def stopped_early(budget: Budget) -> Iterator[RuleResult]:
 
 
 def _about_tool_calls(suite: Suite) -> list[str]:
+    # With `call: every`, `actions` compares the calls that the model asks for.
+    in_steps = isinstance(suite.entry_point, PromptCandidate) and suite.entry_point.call == "every"
     return [
         name
         for name, settings in suite.evaluators.items()
         for rule in [settings.then if isinstance(settings, ConditionSettings) else settings]
-        if isinstance(rule, ActionsSettings)
+        if (isinstance(rule, ActionsSettings) and not in_steps)
         or (isinstance(rule, ToolCalledSettings) and not rule.requested)
     ]
 

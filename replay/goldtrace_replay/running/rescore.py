@@ -231,7 +231,7 @@ def _cautions(run: Run, suite: Suite) -> Iterator[RuleResult]:
     """A new evaluator may ask what the run's kind of candidate could not show."""
     candidate = run.suite.get("candidate")
     if isinstance(candidate, dict) and "url" not in candidate:
-        as_run = suite.model_copy(update={"candidate": PromptCandidate()})
+        as_run = suite.model_copy(update={"candidate": PromptCandidate.model_validate(candidate)})
         yield from candidate_rules(as_run, CandidateInfo(reference=run.candidate.reference), [])
 
 

@@ -28,6 +28,7 @@ from goldtrace_replay.running.coverage_rules import (
     stopped_early,
     unread_expectations,
 )
+from goldtrace_replay.running.steps import left_unchecked
 from goldtrace_replay.running.tool_rules import not_exercised, reworded_rule, unchecked_tools
 from goldtrace_replay.running.trials import TriedTools, tools_for_replay
 from goldtrace_replay.runs.run_store import save_run
@@ -42,6 +43,7 @@ _WORKFLOW_PARTS = ("prompt", "model_settings", "retrieval", "output_schema")
 
 def replay(suite: Suite, *, resume: bool = False, progress: Progress | None = None) -> Run:
     context = RunContext(suite, progress, resume=resume)
+    suite = context.suite
     plan, baseline = prepare(context)
     recorded = _recorded(plan)
     tried = tools_for_replay(suite, baseline, plan.cases)
@@ -65,7 +67,7 @@ def dry_run(suite: Suite) -> Workload:
     """Checks all that can be checked without running a case, and says what a replay would do."""
     context = RunContext(suite, None, resume=False)
     plan, _ = prepare(context)
-    with context.executors(_versions(suite), plan.cases):
+    with context.executors(_versions(context.suite), plan.cases):
         return _workload(context, plan)
 
 
@@ -132,7 +134,7 @@ def assemble(
         *unchecked_tools(ours, own.steps, baseline.sources, tried.differing, suite.tools),
         *reworded_rule(ours, baseline.tools.reworded if baseline.tools else None),
         *candidate_rules(suite, own, ours),
-        *unread_expectations(scorer.unchecked(dataset.cases)),
+        *unread_expectations([*left_unchecked(dataset), *scorer.unchecked(dataset.cases)]),
         *stopped_early(budget),
     ]
     if suite.sign_off:

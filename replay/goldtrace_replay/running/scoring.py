@@ -6,6 +6,7 @@ from contextlib import suppress
 from threading import Lock
 
 from goldtrace_evaluators.actions.approved import approves_actions, recorded_calls
+from goldtrace_evaluators.check import is_step
 from goldtrace_evaluators.checks.actions import ActionsSettings
 from goldtrace_evaluators.scorer import Scorer
 from goldtrace_evaluators.settings import Settings
@@ -14,6 +15,7 @@ from goldtrace_replay.gate.procedure import AttemptRequest
 from goldtrace_replay.progress import Progress
 from goldtrace_replay.running.budget import Budget
 from goldtrace_replay.running.sampler import score_outcome
+from goldtrace_replay.running.steps import step_evaluators
 from goldtrace_replay.running.user_checks import UserChecks
 from goldtrace_replay.suite import Suite
 from goldtrace_schemas.attempt import Attempt, Outcome
@@ -29,7 +31,10 @@ def scorer_of(
     suite: Suite, only: Collection[str] | None = None, cases: Sequence[Case] = ()
 ) -> Scorer:
     """Build the suite's evaluators for these cases, with the default one for actions."""
-    evaluators = suite.evaluators | _default_actions(suite, cases)
+    if any(map(is_step, cases)):
+        evaluators = step_evaluators(suite)
+    else:
+        evaluators = suite.evaluators | _default_actions(suite, cases)
     chosen = {
         name: _without_readers(each, suite, cases)
         for name, each in evaluators.items()

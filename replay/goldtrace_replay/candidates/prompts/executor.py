@@ -1,14 +1,23 @@
-"""Another prompt or model, tried on each case's recorded model call without the app's code."""
+"""Runs a prompt or model candidate: one request for each case, sent by a worker."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, InvalidStateError
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from goldtrace_evaluators.check import is_step
 from goldtrace_replay.candidates import outcomes
 from goldtrace_replay.candidates.executor import Executor
-from goldtrace_replay.candidates.info import CandidateInfo, StepInfo
-from goldtrace_replay.candidates.prompt_request import INSTRUCTION_ROLES, chat_request, output_of
+from goldtrace_replay.candidates.info import CandidateInfo, CandidateUpdate, StepInfo
+from goldtrace_replay.candidates.prompts.apis import APIS
+from goldtrace_replay.candidates.prompts.dialogue import UnfaithfulError
+from goldtrace_replay.candidates.prompts.history import Histories
+from goldtrace_replay.candidates.prompts.models import refused_settings
+from goldtrace_replay.candidates.prompts.recorded import instructions_of, repeatable_calls, spoken
+from goldtrace_replay.candidates.prompts.replies import output_of
+from goldtrace_replay.candidates.prompts.request import build_request
+from goldtrace_replay.candidates.prompts.routes import aws_region, route_of
 from goldtrace_replay.candidates.python_candidate import open_python
 from goldtrace_replay.candidates.settings import ExecutionSettings, PromptCandidate
 from goldtrace_replay.candidates.supervisor import Supervisor
@@ -17,7 +26,7 @@ from goldtrace_schemas.canonical import fingerprint
 from goldtrace_schemas.case import Case
 from goldtrace_schemas.errors import GoldtraceError
 from goldtrace_schemas.trace import LlmCall, Message, Recording, Retrieval
-from goldtrace_schemas.wording import as_text
+from goldtrace_schemas.wording import as_text, one_line
 
 _WORKFLOW = "goldtrace_replay.worker.prompt_call:complete"
 
@@ -31,60 +40,101 @@ def open_prompt(
     reference: str,
 ) -> Iterator["PromptExecutor"]:
     prompt = _read_prompt(base_dir, spec.prompt, reference) if spec.prompt else None
-    if spec.lacks_key():
-        raise GoldtraceError(
-            f"The prompt candidate has no key: set {spec.key_variable()}, "
-            "or give it the `base_url` of a local server."
-        )
     chosen = [_chosen_call(case, spec) for case in cases]
+    # A missing key stops the run before anything is paid for.
+    for call in {(each.api, each.provider, each.model): each for each in chosen}.values():
+        route_of(call, spec)
+    if not cases and (spec.api_key_env or spec.vendor):
+        route_of(LlmCall(), spec)
     without_tools = settings.model_copy(update={"tools": {}})
+    added = spec.model_dump(include={"provider", "settings"}, exclude_defaults=True)
     with open_python(_WORKFLOW, without_tools, base_dir, [], reference) as workers:
         description = CandidateInfo(
             reference=reference,
             folder=base_dir,
-            code=fingerprint([prompt, spec.model, spec.call]),
+            code=fingerprint([prompt, spec.model, spec.call, *([added] if added else [])]),
             steps=_recorded_steps(cases),
             notes=list(_notes(spec, cases, chosen)),
         )
-        yield PromptExecutor(spec, prompt, workers, description)
+        yield PromptExecutor(spec, prompt, workers, description, Histories(cases))
 
 
 class PromptExecutor(Executor):
+    """No code of the user's makes the request, so its failure is a fault, never the candidate's."""
+
     def __init__(
         self,
         spec: PromptCandidate,
         prompt: str | None,
         workers: Supervisor,
         description: CandidateInfo,
+        histories: Histories,
     ) -> None:
         super().__init__(description)
         self.news = workers.news
         self._spec = spec
         self._prompt = prompt
         self._workers = workers
+        self._histories = histories
+        self._refused: defaultdict[str, frozenset[str]] = defaultdict(frozenset)  # by model
+        self._noted: set[str] = set()
 
     def submit(self, case: Case) -> Future[Outcome]:
         future: Future[Outcome] = Future()
+        self._send(case, future)
+        return future
+
+    def _send(self, case: Case, future: Future[Outcome]) -> None:
+        spec = self._spec
         try:
-            call = _chosen_call(case, self._spec)
+            call = _chosen_call(case, spec)
+            whole = call if is_step(case) else self._histories.whole(call, case)
+            route = route_of(whole, spec)
+            refused = self._refused[route.model]
+            request = build_request(whole, route, self._prompt, spec.given_settings, refused)
+        except UnfaithfulError as error:
+            _settle(future, outcomes.failure("fault", f"The call cannot be sent again: {error}."))
+            return
         except GoldtraceError as error:
-            future.set_result(outcomes.failure("fault", str(error)))
-            return future
-        arguments = {
-            "request": chat_request(call, self._prompt, self._spec.model or call.model or ""),
-            "base_url": self._spec.base_url,
-            "api_key_env": self._spec.api_key_env,
-        }
+            _settle(future, outcomes.failure("fault", str(error)))
+            return
 
         def finish(sent: Future[Outcome]) -> None:
             if sent.cancelled():
                 outcomes.cancel(future)
                 return
-            with suppress(InvalidStateError):
-                future.set_result(_in_place_of(call, case, sent.result()))
+            outcome = sent.result()
+            if outcome.status == "ok" and (refusal := outcome.recording.output.get("refusal")):
+                named = refused_settings(APIS[route.api], request.body, refusal)
+                if route.model != call.model and (
+                    new := named - refused - spec.given_settings.keys()
+                ):
+                    self._refused[route.model] |= new
+                    self._send(case, future)
+                    return
+                problem = f"The provider refused the request that Goldtrace built: {refusal}"
+                outcome = outcomes.failure("fault", one_line(problem, 1000))
+            elif outcome.status in ("error", "crash"):
+                outcome = Outcome(status="fault", recording=outcome.recording)
+            elif outcome.status == "ok":
+                self._note(route.model, request.changes)
+            _settle(future, _in_place_of(call, case, outcome))
 
+        region = aws_region() if route.vendor == "bedrock" else None
+        arguments = route._asdict() | {"body": request.body, "region": region}
+        del arguments["model"]
         self._workers.submit(Case(id=case.id, input=arguments)).add_done_callback(finish)
-        return future
+
+    def _note(self, model: str, changes: list[str]) -> None:
+        note = f"For {model}, {'; '.join(changes)}."
+        if changes and note not in self._noted:
+            self._noted.add(note)
+            self.news.append(CandidateUpdate(notes=[note]))
+
+
+def _settle(future: Future[Outcome], outcome: Outcome) -> None:
+    with suppress(InvalidStateError):
+        future.set_result(outcome)
 
 
 def _read_prompt(base_dir: Path, name: str, reference: str) -> str:
@@ -98,21 +148,27 @@ def _read_prompt(base_dir: Path, name: str, reference: str) -> str:
         ) from None
 
 
-def _calls(case: Case) -> list[LlmCall]:
-    """Embeddings, and calls whose content was not captured, cannot be repeated."""
-    return [call for call in case.recorded.llm_calls if call.messages] if case.recorded else []
-
-
 def _chosen_call(case: Case, spec: PromptCandidate) -> LlmCall:
-    calls = _calls(case) or [LlmCall(messages=[Message(role="user", content=as_text(case.input))])]
-    number = {"first": 1, "last": len(calls)}.get(str(spec.call)) or int(spec.call)
-    if number > len(calls):
+    if spec.call == "every" and not is_step(case):
+        raise GoldtraceError("`call: every` is for a replay's candidate. Here, name one call.")
+    calls = repeatable_calls(case) or [_call_from_input(case)]
+    # A call that failed was usually tried again, and is no step of the workflow.
+    answered = [call for call in calls if call.output or not call.error] or calls
+    if isinstance(spec.call, str):
+        call = answered[0 if spec.call == "first" else -1]
+    elif spec.call <= len(calls):
+        call = calls[spec.call - 1]
+    else:
         raise GoldtraceError(
-            f"The candidate repeats model call {number}, but case {case.id} has {len(calls)}."
+            f"The candidate repeats model call {spec.call}, but case {case.id} has {len(calls)}."
         )
-    if not (spec.model or calls[number - 1].model):
+    if not (spec.model or call.model):
         raise GoldtraceError(f"Case {case.id} records no model, so the candidate needs `model`.")
-    return calls[number - 1]
+    return call
+
+
+def _call_from_input(case: Case) -> LlmCall:
+    return LlmCall(messages=[Message(role="user", content=as_text(case.input))])
 
 
 def _recorded_output(case: Case) -> object:
@@ -150,16 +206,13 @@ def _recorded_steps(cases: Sequence[Case]) -> dict[str, StepInfo]:
 
 
 def _notes(spec: PromptCandidate, cases: Sequence[Case], chosen: list[LlmCall]) -> Iterator[str]:
-    if several := sum(len(_calls(case)) > 1 for case in cases):
+    if several := sum(len(repeatable_calls(case)) > 1 for case in cases):
         which = f"call {spec.call}" if isinstance(spec.call, int) else f"the {spec.call}"
         yield (
             f"{several} of {len(cases)} cases record several model calls. Only {which} was "
             "repeated, and its reply is the output; `call` picks another."
         )
-    replaced = {
-        next((each.content for each in call.messages if each.role in INSTRUCTION_ROLES), None)
-        for call in chosen
-    }
+    replaced = set(map(instructions_of, chosen))
     if spec.prompt and len(replaced - {None}) > 1:
         yield (
             f"The recorded system prompts differ between cases, and {spec.prompt} replaced them "
@@ -177,4 +230,4 @@ def _reworks_reply(case: Case, call: LlmCall) -> bool:
         return False
     reply, output = call.output[0], case.recorded.output
     requested = [each.model_dump(include={"name", "arguments"}) for each in reply.tool_calls]
-    return bool(output_of(reply.content, requested, call, output) != output)
+    return bool(output_of(spoken(reply), requested, call, output) != output)

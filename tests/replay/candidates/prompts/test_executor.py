@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from goldtrace_replay.candidates.prompt_request import chat_request, output_of
+from goldtrace_replay.candidates.prompts.replies import output_of
 from goldtrace_schemas.case import Case
 from goldtrace_schemas.errors import GoldtraceError
 from goldtrace_schemas.trace import LlmCall
@@ -75,32 +75,6 @@ def test_a_key_goes_only_where_it_was_meant(tmp_path, monkeypatch):
             with opened(tmp_path, spec) as executor:
                 assert output(run_all(executor, ["in"])[0]) == "hi"
     assert server.authorizations == ["Bearer none", "Bearer own"]
-
-
-def test_a_responses_call_with_tools_becomes_a_chat_request():
-    recorded = LlmCall(
-        messages=[
-            {"role": "assistant", "tool_calls": [{"id": "1", "name": "f", "arguments": {"a": 1}}]},
-            {"role": "tool", "tool_call_id": "1", "content": "result"},
-        ],
-        tools=[{"name": "f", "parameters": {"type": "object"}}],
-        settings={
-            "max_output_tokens": 9,
-            "store": True,
-            "text": {"format": {"type": "json_schema", "name": "n", "schema": {}}},
-        },
-    )
-    request = chat_request(recorded, None, "m")
-    assert set(request) == {
-        "model",
-        "messages",
-        "tools",
-        "max_completion_tokens",
-        "response_format",
-    }
-    assert request["response_format"]["json_schema"] == {"name": "n", "schema": {}}
-    assert json.loads(request["messages"][0]["tool_calls"][0]["function"]["arguments"]) == {"a": 1}
-    assert request["messages"][1]["tool_call_id"] == "1"
 
 
 def test_the_reply_takes_the_form_of_the_recorded_output():
