@@ -65,19 +65,12 @@ SETUPS = {
         ),
         others=(data_blocks.candidate_request,),
     ),
-    "docs/ci.md": Setup(python=("", "test_lead_qualification()"), prints=("Pushed run",)),
-    "docs/collector.md": Setup(parsed={"goldtrace serve": BLOCKS}),
-    "docs/dataset-files.md": Setup(prints=("leads@1",)),
+    "docs/replay.md": Setup(python=("", "test_lead_qualification()"), prints=("Pushed run",)),
     "docs/datasets.md": Setup(traces=True, before=_REVIEWED, prints=("leads@3",)),
-    "docs/deletion.md": Setup(
-        traces=True,
-        parsed={"GOLDTRACE_RETENTION_DAYS=30 goldtrace serve": BLOCKS},
-        prints=("Deleted 1 trace.", "Deleted 4 traces."),
-    ),
     "docs/deployment.md": Setup(
         parsed=dict.fromkeys(
             (
-                "goldtrace serve --kafka",
+                "goldtrace serve",
                 "cd deploy",
                 "printf",
                 "docker compose",
@@ -89,21 +82,13 @@ SETUPS = {
         )
     ),
     "docs/evaluators.md": Setup(
-        python=("", "assert is_brief({'reason': 'It says so.'}) == (True, '3 words')")
-    ),
-    "docs/gate.md": Setup(before=_REPLAYED, prints=("Approved 1",)),
-    "docs/instrumentation.md": Setup(
-        python=("", "assert goldtrace.flush()"), prints=("traced-elsewhere",)
-    ),
-    "docs/judge.md": Setup(
         traces=True,
-        before=(
-            *_REVIEWED,
-            "goldtrace review reject 8d6a1cbf --tag hallucination",
-        ),
+        before=(*_REVIEWED, "goldtrace review reject 8d6a1cbf --tag hallucination"),
         suite="judged.yaml",
+        python=("", "assert is_brief({'reason': 'It says so.'}) == (True, '3 words')"),
         prints=("2 of 3 labels",),
     ),
+    "docs/gate.md": Setup(before=_REPLAYED, prints=("Approved 1",)),
     "docs/migration-guide.md": Setup(parsed={"goldtrace serve": BLOCKS}),
     "docs/operations.md": Setup(
         alone=True,
@@ -115,9 +100,15 @@ SETUPS = {
         },
         prints=("Restored into",),
     ),
-    "docs/redaction.md": Setup(
+    "docs/privacy.md": Setup(
+        traces=True,
         python=("import goldtrace", f"goldtrace.workflow(lambda text: text)('Hello')\n{_SENT}"),
-        parsed={"export GOLDTRACE_REDACT_": BLOCKS, "goldtrace serve": BLOCKS},
+        parsed={
+            "export GOLDTRACE_REDACT_": BLOCKS,
+            "goldtrace serve": BLOCKS,
+            "GOLDTRACE_RETENTION_DAYS=30 goldtrace serve": BLOCKS,
+        },
+        prints=("Deleted 1 trace.", "Deleted 4 traces."),
     ),
     "docs/review.md": Setup(traces=True, before=_REVIEWED),
     "docs/sdk.md": Setup(
@@ -136,6 +127,9 @@ SETUPS = {
     ),
     "docs/suite.md": Setup(traces=True, before=_PROMOTED, suite=None),
     "docs/traces.md": Setup(
-        traces=True, others=(data_blocks.prices,), prints=("Can I get a refund?",)
+        traces=True,
+        python=("", "assert goldtrace.flush()"),
+        others=(data_blocks.prices,),
+        prints=("Can I get a refund?", "traced-elsewhere"),
     ),
 }

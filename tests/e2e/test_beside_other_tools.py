@@ -82,7 +82,7 @@ def vendor():
 
 
 def follow_the_docs(python, app, settings, home):
-    page = (ROOT / "docs" / "instrumentation.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs" / "traces.md").read_text(encoding="utf-8")
     advice = re.search(r"```python\n(.*?)```", page, re.DOTALL)[1]
     inherited = {key: value for key, value in os.environ.items() if not key.startswith("LANG")}
     with Server(home) as server:

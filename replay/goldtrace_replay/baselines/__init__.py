@@ -1,1 +1,1 @@
-"""What a candidate is compared with. See docs/baselines.md."""
+"""What a candidate is compared with. See docs/gate.md."""
