@@ -48,6 +48,7 @@ def test_the_unchanged_agent_passes_without_running_its_tools(name, tmp_path, ho
             },
             # The stand-in answers at once, so latency would measure only this machine's load.
             "gate": {"golden": {"min": "100%"}, "cost": {"max_increase": "1%"}},
+            "repeats": 1,
             "allow_paths": ["ledger"],
         }
         (folder / "goldtrace.yaml").write_text(yaml.safe_dump(suite))
