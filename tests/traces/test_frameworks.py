@@ -108,6 +108,10 @@ def test_a_llamaindex_workflow():
     assert (trace.input, trace.output) == ("Hi", "Hello")
 
 
+def test_an_unnamed_kernel_agent_is_one_workflow():
+    assert read_trace(CAPTURES["semantic-kernel"].spans()).workflow == "agent"
+
+
 def test_a_kernel_function_that_the_app_calls_is_no_tool():
     function = {
         "gen_ai.operation.name": "execute_tool",

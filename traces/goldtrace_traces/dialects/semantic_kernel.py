@@ -9,6 +9,8 @@ from goldtrace_traces.dialects.values import MISSING, from_repr, structured
 
 _ARGUMENTS = "gen_ai.tool.call.arguments"
 _RESULT = "gen_ai.tool.call.result"
+# An agent without a name gets a random one.
+_UNNAMED = re.compile("agent_[A-Za-z]{16}")
 # A prompt function's result is written as the `repr` of its messages.
 _MESSAGES = re.compile(r'\["?\[?\w*(Message|Text)Content\(')
 
@@ -28,7 +30,8 @@ class SemanticKernel(GenAi):
         return "chain" if kind == "tool" and self.call_id() is None else kind
 
     def name(self) -> str:
-        return super().name().removeprefix("execute_tool ")
+        name = super().name().removeprefix("execute_tool ")
+        return "agent" if self.kind == "chain" and _UNNAMED.fullmatch(name) else name
 
     def raw_input(self) -> Any:
         if self.kind == "chain" and _ARGUMENTS in self.attributes:
