@@ -18,7 +18,8 @@ def environment(*requirements):
     Pin the requirements. Goldtrace is installed editable, so the environment is kept until they
     or `pyproject.toml` change. A requirement may also be an option of `uv pip install`.
     """
-    name = hashlib.sha256(" ".join(requirements).encode()).hexdigest()[:12]
+    # Checkouts may share the cache, and an editable install runs the code of only one of them.
+    name = hashlib.sha256(" ".join([str(ROOT), *requirements]).encode()).hexdigest()[:12]
     folder = _ENVIRONMENTS / name
     project = (ROOT / "pyproject.toml").read_bytes()
     installed = folder / "installed"
