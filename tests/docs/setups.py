@@ -132,4 +132,5 @@ SETUPS = {
         others=(data_blocks.prices,),
         prints=("Can I get a refund?", "traced-elsewhere"),
     ),
+    "docs/tutorial.md": Setup(parsed={"goldtrace serve": BLOCKS}),
 }

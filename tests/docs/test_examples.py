@@ -16,6 +16,7 @@ from tests.docs.production import send_traces
 from tests.docs.setups import SETUPS, Setup
 
 GUIDE = "docs/migration-guide.md"
+OWN_TESTS = (GUIDE, "docs/tutorial.md")
 LOADERS = {"yaml": data_blocks.suite, "jsonl": data_blocks.cases}
 
 
@@ -86,7 +87,9 @@ def take_up(server, project, model, webhook, tmp_path, monkeypatch):
     return take_up
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if p.blocks and p.name != GUIDE], ids=str)
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if p.blocks and p.name not in OWN_TESTS], ids=str
+)
 def test_the_examples_work(page, take_up):
     take_up(page, SETUPS.get(page.name, Setup()))
 

@@ -15,7 +15,7 @@ from goldtrace_cli.output import server_extra
 @click.option("--base-url", metavar="URL", help="The model's OpenAI-compatible endpoint.")
 @click.option("--serve", is_flag=True, help="Leave the web app open at the end.")
 def demo(model: str | None, base_url: str | None, folder: Path | None, serve: bool) -> None:
-    """Trace an example app, review and promote its traces, then gate two new prompts.
+    """Trace an example agent, review and promote its chats, then gate two new policies.
 
     It works in a new FOLDER, by default goldtrace-demo.
     """

@@ -16,9 +16,10 @@ from typing import Any, Self
 from goldtrace_schemas.errors import GoldtraceError
 from goldtrace_schemas.home import SERVER_URL_FILE
 
-_EXAMPLE = "lead_qualification"
+_EXAMPLE = "refund_agent"
 _GOLDTRACE = [sys.executable, "-P", "-m", "goldtrace_cli"]
 _SERVER_START_SECONDS = 120
+_CAPTURED = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
 
 
 def _example() -> Path:
@@ -43,25 +44,26 @@ class Workspace:
         folder = folder or _unused_folder()
         if folder.is_dir() and any(folder.iterdir()):
             raise GoldtraceError(f"{folder} is not empty. Name a new folder.")
-        leftovers = shutil.ignore_patterns("__pycache__", "crm.jsonl", ".*")
+        leftovers = shutil.ignore_patterns("__pycache__", "refunds.jsonl", "baselines", ".*")
         try:
             shutil.copytree(_example(), folder, ignore=leftovers, dirs_exist_ok=True)
         except OSError as error:
             raise GoldtraceError(
                 f"Cannot write {folder} ({error}). Name another folder."
             ) from error
-        settings = {"LEAD_MODEL": model, "OPENAI_BASE_URL": base_url}
+        settings = {"REFUND_MODEL": model, "OPENAI_BASE_URL": base_url}
         return cls(folder, {name: value for name, value in settings.items() if value})
 
     @property
     def model(self) -> str | None:
-        return self.model_settings.get("LEAD_MODEL")
+        return self.model_settings.get("REFUND_MODEL")
 
     def lines(self, name: str) -> list[str]:
-        return (self.folder / name).read_text(encoding="utf-8").splitlines()
+        file = self.folder / name
+        return file.read_text(encoding="utf-8").splitlines() if file.exists() else []
 
     def python(self, script: str) -> None:
-        self._run([sys.executable, script], accepted=(0,), stderr=subprocess.PIPE)
+        self._run([sys.executable, script], accepted=(0,), **_CAPTURED)
 
     def goldtrace(self, *arguments: str) -> None:
         """Prints as it would for the user. A verdict of any kind is not an error."""
@@ -69,8 +71,7 @@ class Workspace:
 
     def goldtrace_json(self, *arguments: str) -> Any:
         command = [*_GOLDTRACE, *arguments, "--json"]
-        captured = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        return json.loads(self._run(command, accepted=(0,), **captured))
+        return json.loads(self._run(command, accepted=(0,), **_CAPTURED))
 
     @contextmanager
     def server(self) -> Iterator[subprocess.Popen[bytes]]:
@@ -99,7 +100,7 @@ class Workspace:
 
     def _environment(self) -> dict[str, str]:
         # The user's own settings could send the demo's data to their production server.
-        own = ("GOLDTRACE_", "LEAD_")
+        own = ("GOLDTRACE_", "REFUND_")
         inherited = {name: value for name, value in os.environ.items() if not name.startswith(own)}
         return inherited | self.model_settings | ({"GOLDTRACE_URL": self.url} if self.url else {})
 
