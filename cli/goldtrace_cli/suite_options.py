@@ -29,12 +29,29 @@ def max_cost_option(meaning: str) -> Decorator:
     return setting("--max-cost", type=float, metavar="USD", help=meaning)
 
 
-suite_options = together(
-    suite_option,
-    candidate_option,
+run_options = together(
     setting("--dataset", metavar="FILE|NAME[@N]", help="A file of cases, or a stored dataset."),
     pace_options,
     setting("--repeats", type=int, metavar="N", help="Runs of each case."),
     max_cost_option("Stop after this many US dollars."),
     click.option("--resume", is_flag=True, help="Keep the finished runs of an interrupted one."),
+)
+suite_options = together(suite_option, candidate_option, run_options)
+gate_options = together(
+    setting(
+        "--baseline",
+        metavar="SPEC",
+        help="What to compare with: recorded, none, a frozen .json file, module:function or "
+        "git:REF.",
+    ),
+    setting(
+        "--fail-on",
+        type=click.Choice(["block", "warn"]),
+        default="block",
+        show_default=True,
+        help="The mildest verdict that exits with 1.",
+    ),
+    click.option(
+        "--dry-run", is_flag=True, help="Check the suite and import the candidate, but run no case."
+    ),
 )

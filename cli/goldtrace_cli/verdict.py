@@ -24,11 +24,13 @@ _REPORT = click.Path(dir_okay=False, path_type=Path)
 _STYLES = {"PASS": "bold green", "BLOCK": "bold red"}
 
 
+html_option = click.option("--html", type=_REPORT, help="Write the report as HTML.")
 report_options = together(
+    html_option,
     *(
         click.option(f"--{name}", type=_REPORT, help=f"Write the report as {what}.")
-        for name, what in (("html", "HTML"), ("markdown", "Markdown"), ("junit", "JUnit XML"))
-    )
+        for name, what in (("markdown", "Markdown"), ("junit", "JUnit XML"))
+    ),
 )
 
 

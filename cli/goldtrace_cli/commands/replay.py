@@ -7,31 +7,16 @@ from typing import Any
 
 import click
 
-from goldtrace_cli.options import setting
 from goldtrace_cli.output import json_option, note, print_json
 from goldtrace_cli.progress import showing_progress
-from goldtrace_cli.suite_options import suite_options
+from goldtrace_cli.suite_options import gate_options, suite_options
 from goldtrace_cli.verdict import print_run, report_options
 from goldtrace_replay.candidates.launch import prestart
 
 
 @click.command()
 @suite_options
-@setting(
-    "--baseline",
-    metavar="SPEC",
-    help="What to compare with: recorded, none, a frozen .json file, module:function or git:REF.",
-)
-@setting(
-    "--fail-on",
-    type=click.Choice(["block", "warn"]),
-    default="block",
-    show_default=True,
-    help="The mildest verdict that exits with 1.",
-)
-@click.option(
-    "--dry-run", is_flag=True, help="Check the suite and import the candidate, but run no case."
-)
+@gate_options
 @report_options
 @json_option
 def replay(

@@ -8,8 +8,8 @@ import click
 from goldtrace.client import connect
 from goldtrace_cli.options import LISTED, limit_option, note_option, output_option, reviewer_option
 from goldtrace_cli.output import json_option, note, print_json, print_table
-from goldtrace_cli.verdict import print_run, report_options, styled_verdict
-from goldtrace_replay.reports import write_reports
+from goldtrace_cli.verdict import html_option, print_run, report_options, styled_verdict
+from goldtrace_replay.reports import write_report, write_reports
 from goldtrace_replay.reports.wording import verdict_word
 from goldtrace_replay.runs.run_push import all_runs, find_run, push_run
 from goldtrace_replay.runs.run_store import LATEST, run_to_json
@@ -20,7 +20,7 @@ _run = click.argument("reference", metavar="[RUN]", default=LATEST)
 
 @click.group()
 def runs() -> None:
-    """List, show and push stored runs. RUN is an id, its start, a run's file or `latest`."""
+    """List, show, diff and push stored runs. RUN is an id, its start, a run's file or `latest`."""
 
 
 @runs.command("list")
@@ -62,6 +62,28 @@ def show(reference: str, as_json: bool, **reports: Path | None) -> None:
         print_json(run_to_json(run))
     else:
         print_run(run, max_cases=len(run.cases))
+
+
+@runs.command()
+@click.argument("first", metavar="RUN")
+@click.argument("second", metavar="RUN")
+@limit_option("The most cases to list of each kind.", LISTED)
+@html_option
+@json_option
+def diff(first: str, second: str, limit: int, html: Path | None, as_json: bool) -> None:
+    """Show what changed from one run to another, and which cases that fixed or broke."""
+    from goldtrace_cli.comparisons import print_diff
+    from goldtrace_replay.comparing.run_diff import RunDiff
+
+    found = RunDiff(find_run(first), find_run(second))
+    if html:
+        from goldtrace_replay.comparing.html import render_diff
+
+        write_report(html, render_diff(found))
+    if as_json:
+        print_json(found.as_json())
+    else:
+        print_diff(found, limit)
 
 
 @runs.command()

@@ -5,6 +5,7 @@ from fastapi import APIRouter
 from goldtrace_collector.web.pages import (
     assets,
     canaries,
+    comparisons,
     conversations,
     datasets,
     overview,
@@ -24,6 +25,7 @@ for section in (
     reviews,
     promotion,
     datasets,
+    comparisons,  # Its paths would otherwise be taken for a run's.
     runs,
     canaries,
     reference,

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from itertools import pairwise
+from typing import Any
 
 from goldtrace_replay.candidates.info import CandidateInfo
 from goldtrace_schemas.canonical import canonical_json, fingerprint
@@ -118,10 +119,14 @@ def _sampling(call: LlmCall) -> str:
     return canonical_json([call.model, settings])
 
 
-def _model_settings(call: LlmCall) -> str:
+def model_settings(call: LlmCall) -> dict[str, Any]:
+    """Give the settings that belong to the version, and not to the request or the format."""
     left_out = _OUTPUT_FORMAT_SETTINGS + _REQUEST_SETTINGS
-    settings = {name: value for name, value in call.settings.items() if name not in left_out}
-    return canonical_json([call.model, settings])
+    return {name: value for name, value in call.settings.items() if name not in left_out}
+
+
+def _model_settings(call: LlmCall) -> str:
+    return canonical_json([call.model, model_settings(call)])
 
 
 def _output_format(call: LlmCall) -> str:
