@@ -7,6 +7,7 @@ from tests.docs import data_blocks
 BLOCKS = "It runs until it is stopped."
 ELSEWHERE = "It needs Docker, or Kafka and a ClickHouse server."
 ITSELF = "It installs the project or runs its tests."
+OWN_TEST = "A test of its own runs it in the example's folder."
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,12 @@ SETUPS = {
             "assert replay_qualify('Hello') == {'Hello': 'db'}",
         ),
         others=(data_blocks.candidate_request,),
+    ),
+    "docs/compare.md": Setup(
+        parsed=dict.fromkeys(
+            ("goldtrace dataset import", "LEAD_MODEL=", "goldtrace compare --baseline"), OWN_TEST
+        ),
+        prints=("Recommended: ",),
     ),
     "docs/replay.md": Setup(python=("", "test_lead_qualification()"), prints=("Pushed run",)),
     "docs/datasets.md": Setup(traces=True, before=_REVIEWED, prints=("leads@3",)),

@@ -92,6 +92,7 @@ def test_the_cheapest_that_passes_wins_and_the_baseline_runs_once(project, model
     assert "What changed" in (project.folder / "diff.html").read_text()
 
 
+@pytest.mark.long
 def test_models_and_prompts_make_a_grid(project):
     project.write("right.txt", "Be right.")
     project.write("wrong.txt", "Be wrong.")
@@ -108,6 +109,7 @@ def test_nobody_is_recommended_if_none_passes(project):
     assert (result["recommended"], result["candidates"][0]["passes"]) == (None, False)
 
 
+@pytest.mark.long
 def test_one_cost_limit_covers_all_and_resuming_pays_for_nothing_twice(project, models):
     line = "compare", "--baseline", "app:run", *on("gpt-4.1")
     stopped = invoke_json(*line, "--max-cost", 0.015, exit_code=3)
