@@ -269,7 +269,7 @@ def main():
             folder = prepare(Path(scratch, load.function), load)
             times[load] = measure(both, folder, load, rounds)
             ratio = times[load]["goldtrace"] / times[load][PEER]
-            met.append(compare(f"goldtrace / {PEER}", ratio, 1))
+            met.append(compare(f"goldtrace / {PEER}", ratio, 0.7 if load == NO_OP else 1))
         large = measure(ours, prepare(Path(scratch, "tenfold"), TENFOLD), TENFOLD, min(rounds, 3))
         met.append(
             compare("ten times the cases", large["goldtrace"] / times[NO_OP]["goldtrace"], 11)

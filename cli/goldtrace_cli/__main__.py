@@ -1,3 +1,3 @@
-from goldtrace_cli.main import main
+from goldtrace_cli.main import run
 
-main(prog_name="goldtrace")
+run()

@@ -1,5 +1,7 @@
 """The entry point. A command's module is imported only when that command runs."""
 
+import atexit
+import gc
 import importlib
 from collections import Counter
 from typing import Any
@@ -29,6 +31,7 @@ COMMANDS = {
     "dead-letters": "List and retry events that could not be read.",
 }
 INTERRUPTED = 130
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 100_000
 
 
 class UserError(click.ClickException):
@@ -97,3 +100,11 @@ def main() -> None:
     Exit codes: 0 done, PASS or WARN; 1 BLOCK, or a failed check; 2 bad usage or input; 3 the gate
     could not decide.
     """
+
+
+def run() -> None:
+    """Run the command line as a process of its own."""
+    # Modules, cases and attempts last until the end, so scanning them for garbage finds nothing.
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
+    main(prog_name="goldtrace")

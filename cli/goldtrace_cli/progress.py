@@ -1,6 +1,5 @@
 """How a run shows its progress: a bar in a terminal, and a line now and then in a log."""
 
-import gc
 import sys
 import time
 from collections.abc import Iterator
@@ -11,7 +10,6 @@ from goldtrace_cli.output import console, note
 from goldtrace_replay.progress import Progress
 
 _SECONDS_BETWEEN_LINES = 15
-_ALLOCATIONS_BETWEEN_COLLECTIONS = 100_000
 
 
 class LineProgress(Progress):
@@ -62,9 +60,6 @@ class _Bar(LineProgress):
 
 @contextmanager
 def showing_progress() -> Iterator[Progress]:
-    # A run keeps every attempt, so the collector's default pace would scan them again and again.
-    thresholds = gc.get_threshold()
-    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     try:
         if sys.stderr.isatty():
             progress = _Bar()
@@ -75,5 +70,3 @@ def showing_progress() -> Iterator[Progress]:
     except KeyboardInterrupt:
         note("Interrupted. The finished runs are kept: add --resume to carry on.")
         sys.exit(INTERRUPTED)
-    finally:
-        gc.set_threshold(*thresholds)

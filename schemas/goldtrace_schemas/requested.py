@@ -4,11 +4,14 @@ A marked function need not have the name that the model knows. It may be an MCP 
 framework has given a prefix, a function that an unmarked tool calls, or one that runs any tool.
 """
 
+from __future__ import annotations
+
 from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from goldtrace_schemas.trace import ToolCall, ToolRequest
+if TYPE_CHECKING:  # A replay's worker imports this module, and starts sooner without pydantic.
+    from goldtrace_schemas.trace import ToolCall, ToolRequest
 
 
 def spellings(name: str) -> Iterator[str]:

@@ -12,6 +12,7 @@ of a document that was read share their `Message` objects, so copy a message bef
 import json
 import math
 from contextvars import ContextVar
+from functools import cache
 from typing import Any, ClassVar, Self
 
 from pydantic import (
@@ -106,6 +107,11 @@ class SharingDocument(Model):
             _reading.reset(token)
 
 
+@cache
+def _shared_fields(model: type[BaseModel]) -> set[str]:
+    return {name for name, field in model.model_fields.items() if SHARED in field.metadata}
+
+
 class SharedWriter:
     """Dumps the parts of one document, and gathers the `shared` list that they refer to."""
 
@@ -128,12 +134,12 @@ class SharedWriter:
     def _share_within(self, value: Any, dumped: Any) -> None:
         # Following the models, and not the keys, leaves a user's own "messages" alone.
         if isinstance(value, BaseModel):
-            fields = type(value).model_fields
-            for name in dumped:
-                if SHARED in fields[name].metadata:
-                    dumped[name] = self._references(dumped[name])
-                else:
-                    self._share_within(getattr(value, name), dumped[name])
+            shared = _shared_fields(type(value))
+            for name, part in dumped.items():
+                if name in shared:
+                    dumped[name] = self._references(part)
+                elif part and type(part) in (list, dict):
+                    self._share_within(getattr(value, name), part)
         elif isinstance(value, list | dict):
             pairs = (
                 (value.values(), dumped.values()) if isinstance(value, dict) else (value, dumped)

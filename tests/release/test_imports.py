@@ -28,6 +28,14 @@ def test_starting_loads_nothing_slow(code, package):
     assert not loaded & SLOW_TO_IMPORT
 
 
+def test_a_worker_starts_without_pydantic():
+    parts = ", ".join(f"goldtrace_replay.worker.{each}" for each in ("children", "runner"))
+    script = f"import sys, {parts}; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-P", "-c", script], text=True).split()
+    assert "goldtrace" in loaded
+    assert "pydantic" not in loaded
+
+
 def pulled_in(extra):
     seen, waiting = set(), [("goldtrace", extra)]
     while waiting:

@@ -27,8 +27,11 @@ def with_text_output(recording: Recording) -> Recording:
 
 def with_text_expected(case: Case, answer: Recording) -> Case:
     """Beside an answer that was streamed, any list of chunks that the case expects is a text."""
+    has_lists = any(isinstance(each, list) for each in (case.expected, *case.expected_any))
+    if not has_lists or not isinstance(answer.output, str):
+        return case
     recorded = case.recorded or Recording()
-    if not isinstance(answer.output, str) or recorded.streamed is not None:
+    if recorded.streamed is not None:
         return case
 
     def joined(value: Any) -> Any:

@@ -53,18 +53,17 @@ class _Batch:
 
 def score_outcome(scorer: Scorer, request: AttemptRequest, outcome: Outcome) -> Attempt:
     scores: dict[str, Score] = {}
-    outcome = Outcome(status=outcome.status, recording=with_text_output(outcome.recording))
-    if outcome.status == "diverged":
+    status, recording = outcome.status, with_text_output(outcome.recording)
+    if status == "diverged":
         # A wrong write often leads to a miss, which must not hide it.
-        if scores := scorer.score_wrong_writes(request.case, outcome.recording):
-            recording = outcome.recording.model_copy(update={"output": None, "error": None})
-            outcome = Outcome(status="ok", recording=recording)
-    elif outcome.status not in UNKNOWN_STATUSES:
-        trace = Trace(input=request.case.input, **vars(outcome.recording))
+        if scores := scorer.score_wrong_writes(request.case, recording):
+            status, recording = "ok", recording.model_copy(update={"output": None, "error": None})
+    elif status not in UNKNOWN_STATUSES:
+        trace = Trace(input=request.case.input, **vars(recording))
         scores = scorer.score(with_text_expected(request.case, trace), trace)
     return Attempt(
-        status=outcome.status,
-        recording=outcome.recording,
+        status=status,
+        recording=recording,
         case_id=request.case.id,
         arm=request.arm,
         index=request.number,

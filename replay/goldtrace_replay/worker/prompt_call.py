@@ -10,9 +10,8 @@ from typing import Any
 
 import httpx2
 
-from goldtrace._providers import registry, sending
-from goldtrace._providers.provider import Request
 from goldtrace_replay.worker import network, unmarked
+from goldtrace_replay.worker.sdk import Request, registry, sending
 from goldtrace_schemas.retrying import Backoff
 
 Json = dict[str, Any]
