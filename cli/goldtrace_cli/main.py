@@ -20,6 +20,7 @@ COMMANDS = {
     "replay": "Run a candidate over a dataset and gate it.",
     "compare": "Gate several candidates, and recommend one.",
     "runs": "List, show, diff and push stored runs.",
+    "explain": "Find which change broke which case.",
     "rescore": "Apply new evaluators or rules to a stored run.",
     "judge": "Compare a judge with people's reviews.",
     "shadow": "Replay live traffic against a candidate.",

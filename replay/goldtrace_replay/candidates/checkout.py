@@ -5,7 +5,7 @@ import os
 import subprocess
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.metadata import distributions
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
@@ -22,7 +22,7 @@ def checked_out(reference: str, base_dir: Path) -> Iterator[tuple[Path, Checkout
     if found.returncode:
         raise GoldtraceError(f"{reference} needs a git repository: {found.stderr.strip()}")
     working_tree = Path(found.stdout.removesuffix("\n")).resolve()
-    commit = _commit_of(reference.removeprefix(GIT_PREFIX), working_tree)
+    commit = commit_named(reference, working_tree)
     with tempfile.TemporaryDirectory(prefix="goldtrace-checkout-") as scratch:
         root = Path(scratch, "tree").resolve()
         for command in (["read-tree", commit], ["checkout-index", "--all", f"--prefix={root}/"]):
@@ -35,7 +35,17 @@ def checked_out(reference: str, base_dir: Path) -> Iterator[tuple[Path, Checkout
         yield root / folder, CheckoutPlan(reference, str(root), str(working_tree), installed)
 
 
-def _commit_of(ref: str, working_tree: Path) -> str:
+def git_output(folder: Path, *arguments: str) -> str:
+    """Give what a git command prints, or nothing if it fails or git is missing."""
+    with suppress(GoldtraceError):
+        if not (done := _git(folder, *arguments)).returncode:
+            return done.stdout.removesuffix("\n")
+    return ""
+
+
+def commit_named(reference: str, working_tree: Path) -> str:
+    """Resolve a branch, tag or commit, with or without `git:` before it."""
+    ref = reference.removeprefix(GIT_PREFIX)
     # A CI checkout has the other branches only as the remote's.
     for name in (ref, f"origin/{ref}"):
         found = _git(
@@ -78,6 +88,7 @@ def _git(folder: Path, *arguments: str, **variables: str) -> subprocess.Complete
             env=os.environ | variables,
             capture_output=True,
             text=True,
+            errors="surrogateescape",
         )
     except FileNotFoundError:
         raise GoldtraceError("A `git:` version needs git, which is not on the PATH.") from None

@@ -16,6 +16,7 @@ from goldtrace_replay.candidates.settings import (
     is_git,
     reference_of,
 )
+from goldtrace_replay.worker.messages import CheckoutPlan
 from goldtrace_schemas.case import Case
 from goldtrace_schemas.errors import GoldtraceError
 
@@ -30,17 +31,20 @@ def open_executor(
     candidate: CandidateSpec | None = None,
     record: bool = False,
     ladder: Ladder | None = None,
+    within: tuple[Path, CheckoutPlan] | None = None,
 ) -> Iterator[Executor]:
     """Entering raises a GoldtraceError if this version cannot run `cases` safely.
 
-    `candidate` is what a `git:REF` spec runs from its checkout. With `record`, tools and
-    retrievers that only read run live; those that write still never do. Leaving stops the work
-    at once, and cancels the futures that are not done.
+    `candidate` is what a `git:REF` spec runs from its checkout, and `within` is a checkout that
+    the caller has made. With `record`, tools and retrievers that only read run live; those that
+    write still never do. Leaving stops the work at once, and cancels the futures that are not done.
     """
     reference, checkout = reference_of(spec), None
     executor: Executor
     # A checkout may change the paths that the suite names, and not its own copies of them.
     settings = settings.model_copy(update={"allow_paths": allowed_paths(settings, base_dir)})
+    if within:
+        base_dir, checkout = within
     with ExitStack() as stack:
         if is_git(spec):
             from goldtrace_replay.candidates.checkout import checked_out

@@ -23,7 +23,7 @@ def render_markdown(run: Run) -> str:
     lines = [
         f"## {_ICONS.get(word, '⚠️')} Goldtrace: {word}",
         "",
-        f"{_prose(wording.subject(run))}. {wording.case_tally(run)}.",
+        f"{escaped(wording.subject(run))}. {wording.case_tally(run)}.",
         "",
         "| Verdict | Rule | Limit | Candidate | Baseline | Why |",
         "|---|---|---|---|---|---|",
@@ -31,8 +31,8 @@ def render_markdown(run: Run) -> str:
     for row in map(wording.rule_row, run.rules):
         cells = (row.name, row.limit, row.candidate, row.baseline, row.explanation)
         verdict = f"{_ICONS.get(row.verdict, '⚠️')} {row.verdict}"
-        lines.append(f"| {verdict} | {' | '.join(map(_prose, cells))} |")
-    lines += ["", *(f"- {_prose(fact)}" for fact in wording.facts(run))]
+        lines.append(f"| {verdict} | {' | '.join(map(escaped, cells))} |")
+    lines += ["", *(f"- {escaped(fact)}" for fact in wording.facts(run))]
     lines += [*_agreement(run), *_cases(run), *_calls(run)]
     return "\n".join([*lines, "", f"Run {_code(run.id)}", ""])
 
@@ -74,10 +74,10 @@ def _marked(segments: list[Segment]) -> str:
     )
 
 
-def _prose(text: str) -> str:
-    escaped = re.sub(r"[\\`*_\[\]<>|&~$#]", r"\\\g<0>", text)
+def escaped(text: str) -> str:
+    plain = re.sub(r"[\\`*_\[\]<>|&~$#]", r"\\\g<0>", text)
     # A word joiner stops GitHub from making a mention or a link, which no backslash does.
-    unlinked = re.sub(r"@|:(?=//)|www(?=\.)", "\\g<0>\u2060", escaped)
+    unlinked = re.sub(r"@|:(?=//)|www(?=\.)", "\\g<0>\u2060", plain)
     return "<br>".join(unlinked.splitlines())
 
 

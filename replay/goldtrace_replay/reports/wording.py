@@ -62,7 +62,16 @@ def facts(run: Run) -> list[str]:
     spent = {"workflow": run.workflow_cost_usd, "judge": run.judge_cost_usd}
     if costs := [f"{amount(cost, 'usd')} ({name})" for name, cost in spent.items() if cost]:
         lines.append(f"This run cost {' and '.join(costs)}.")
+    if _can_be_explained(run):
+        lines.append(f"To find which change broke which case: goldtrace explain {run.id}")
     return lines
+
+
+def _can_be_explained(run: Run) -> bool:
+    candidate = run.suite.get("candidate")
+    is_endpoint = isinstance(candidate, dict) and "url" in candidate
+    has_worse = any(case.change == "worse" for case in run.cases)
+    return run.verdict == "block" and has_worse and not is_endpoint
 
 
 def rule_row(rule: RuleResult) -> RuleRow:

@@ -81,12 +81,12 @@ def freeze(
     tried = try_tools(suite, suite.candidate, cases)
     learnt = learnt_for(dataset.cases, earlier) if earlier and not record else {}
     context.ladder = Ladder(tried.local, learnt)
-    commit, uncommitted = commit_of(suite.candidate, suite.base_dir, ignoring=path)
     with context.sampler({"candidate": suite.candidate}, cases) as sampler:
         sampler.learns_from = "candidate"
         attempts = _attempts(context, sampler, cases)
         description = sampler.described("candidate")
     _require_usable(context, description, attempts)
+    commit, uncommitted = commit_of(suite.candidate, suite.base_dir, path, description.files)
     notes = tried.notes
     if tried.local:
         names = first_few(tried.local, 10)

@@ -39,8 +39,8 @@ def open_prompt(
     cases: Sequence[Case],
     reference: str,
 ) -> Iterator["PromptExecutor"]:
-    prompt = _read_prompt(base_dir, spec.prompt, reference) if spec.prompt else None
-    chosen = [_chosen_call(case, spec) for case in cases]
+    prompt = read_prompt(base_dir, spec.prompt, reference) if spec.prompt else None
+    chosen = [chosen_call(case, spec) for case in cases]
     # A missing key stops the run before anything is paid for.
     for call in {(each.api, each.provider, each.model): each for each in chosen}.values():
         route_of(call, spec)
@@ -87,7 +87,7 @@ class PromptExecutor(Executor):
     def _send(self, case: Case, future: Future[Outcome]) -> None:
         spec = self._spec
         try:
-            call = _chosen_call(case, spec)
+            call = chosen_call(case, spec)
             whole = call if is_step(case) else self._histories.whole(call, case)
             route = route_of(whole, spec)
             refused = self._refused[route.model]
@@ -137,7 +137,7 @@ def _settle(future: Future[Outcome], outcome: Outcome) -> None:
         future.set_result(outcome)
 
 
-def _read_prompt(base_dir: Path, name: str, reference: str) -> str:
+def read_prompt(base_dir: Path, name: str, reference: str) -> str:
     try:
         return (base_dir / name).read_text(encoding="utf-8-sig").strip()
     except (OSError, UnicodeDecodeError) as error:
@@ -148,7 +148,7 @@ def _read_prompt(base_dir: Path, name: str, reference: str) -> str:
         ) from None
 
 
-def _chosen_call(case: Case, spec: PromptCandidate) -> LlmCall:
+def chosen_call(case: Case, spec: PromptCandidate) -> LlmCall:
     if spec.call == "every" and not is_step(case):
         raise GoldtraceError("`call: every` is for a replay's candidate. Here, name one call.")
     calls = repeatable_calls(case) or [_call_from_input(case)]

@@ -1,0 +1,117 @@
+"""A change as a list of edits, any subset of which can be applied to the baseline."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Container, Iterator, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from itertools import pairwise, zip_longest
+from pathlib import Path
+from typing import NamedTuple
+
+from goldtrace_replay.candidates.settings import CandidateSpec
+from goldtrace_replay.explaining.experiments import Subset
+from goldtrace_replay.worker.messages import CheckoutPlan
+
+_LINE = re.compile(r"[^\n]*\n|[^\n]+")
+_ENDS_PASSAGE = re.compile(r"(^|[.!?:。！？][\"'”’)]*)\s*$")
+_LIST_ITEM = re.compile(r"\s*([-*•#]+|\d+[.)])\s")
+# In a longer file, common lines are not matched by themselves, which would take quadratic time.
+_EXACT_DIFF_LINES = 2_000
+
+
+@dataclass(frozen=True)
+class Edit:
+    file: str  # from the repository's root; the suite's own file for an edit of its `candidate`
+    lines: tuple[int, int] | None  # the first and last in the new file, if the edit has lines
+    diff: str
+
+
+class Version(NamedTuple):
+    spec: CandidateSpec
+    checkout: tuple[Path, CheckoutPlan] | None = None  # None runs it from the working tree
+
+
+class Change(ABC):
+    """All that differs between a baseline and a candidate."""
+
+    def __init__(self, since: str) -> None:
+        self.since = since  # names the baseline in a sentence
+        self.edits: list[Edit] = []
+        self.notes: list[str] = []
+        self.is_exact = True  # False if the version with no edits may not be the baseline
+
+    @abstractmethod
+    def version(self, subset: Subset) -> AbstractContextManager[Version]:
+        """Build the baseline with these edits, outside the project. Several may be open at once."""
+
+
+class _Hunk(NamedTuple):
+    old: range
+    new: range
+
+
+class TextChange:
+    """The edits of one text. A `prose` hunk is cut further, into paragraphs and whole lines."""
+
+    def __init__(self, file: str, old: str, new: str, *, prose: bool) -> None:
+        self._old, self._new = _LINE.findall(old), _LINE.findall(new)
+        is_long = len(self._new) > _EXACT_DIFF_LINES
+        matcher = SequenceMatcher(None, self._old, self._new, autojunk=is_long)
+        self._hunks = [
+            _Hunk(range(old_start, old_end), range(new_start, new_end))
+            for tag, old_start, old_end, new_start, new_end in matcher.get_opcodes()
+            if tag != "equal"
+        ]
+        if prose:
+            self._hunks = [part for hunk in self._hunks for part in self._parts(hunk)]
+        self.edits = [self._edit(file, hunk) for hunk in self._hunks]
+
+    def text_with(self, places: Container[int]) -> str:
+        """Give the old text with the edits at these places applied."""
+        lines, done = [], 0
+        for place, hunk in enumerate(self._hunks):
+            if place in places:
+                lines += self._old[done : hunk.old.start] + [self._new[at] for at in hunk.new]
+                done = hunk.old.stop
+        lines += self._old[done:]
+        # A last line with no line break may now have others after it.
+        return "".join([*(line.removesuffix("\n") + "\n" for line in lines[:-1]), *lines[-1:]])
+
+    def _parts(self, hunk: _Hunk) -> Iterator[_Hunk]:
+        sides = _passages(self._old, hunk.old), _passages(self._new, hunk.new)
+        for old, new in zip_longest(*sides):
+            yield _Hunk(
+                old or range(hunk.old.stop, hunk.old.stop),
+                new or range(hunk.new.stop, hunk.new.stop),
+            )
+
+    def _edit(self, file: str, hunk: _Hunk) -> Edit:
+        lines = [f"@@ -{_span(hunk.old)} +{_span(hunk.new)} @@"]
+        for sign, text, places in (("-", self._old, hunk.old), ("+", self._new, hunk.new)):
+            lines += [sign + text[at].rstrip("\r\n") for at in places]
+        # A deletion is placed at the line before it.
+        written = [at + 1 for at in hunk.new if self._new[at].strip()]
+        written = written or [max(hunk.new.stop, 1)]
+        return Edit(file, (written[0], written[-1]), "\n".join(lines))
+
+
+def _passages(lines: Sequence[str], places: range) -> list[range]:
+    """Cut after each line that ends a sentence. Blank lines stay with the text before them."""
+    first = next((at for at in places if lines[at].strip()), places.stop)
+    cuts = [
+        at
+        for at in range(first + 1, places.stop)
+        if lines[at].strip()
+        and (_ENDS_PASSAGE.search(lines[at - 1]) or _LIST_ITEM.match(lines[at]))
+    ]
+    return [range(*ends) for ends in pairwise([places.start, *cuts, places.stop])] if places else []
+
+
+def _span(places: range) -> str:
+    return f"{places.start + bool(places)},{len(places)}"
+
+
+def key_edit(suite_file: str, key: str, old: object, new: object) -> Edit:
+    return Edit(suite_file, None, f"-{key}: {old}\n+{key}: {new}")
