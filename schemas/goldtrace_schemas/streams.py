@@ -1,8 +1,11 @@
 """Read a streamed answer as one text. The SDK imports this, so it uses the standard library only.
 
-A chunk is a piece of text, or an event of a vendor's stream, as an object or as its JSON.
+A chunk is a piece of text, or an event of a vendor's stream, as an object or as its JSON. Either
+may come framed as a server-sent event.
 """
 
+import json
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import Any
@@ -39,6 +42,10 @@ _TOOL_CALL_PATHS = [
     *("contentBlockStart.start.toolUse.name", "contentBlockDelta.delta.toolUse.input"),
     *("tool_call_chunks.*.name", "tool_call_chunks.*.args"),
 ]
+_SENT_EVENTS = re.compile(r"(?:(?:data|event|id|retry)?:[^\n]*\n|\n)++")
+# An app's own events have no standard, but these keys hold their text or only say what they are.
+_TEXT_KEYS = ("delta", "content", "text", "token", "chunk")
+_LABEL_KEYS = frozenset(["type", "event", "done", "id"])
 _ABSENT: Any = object()
 
 
@@ -49,11 +56,12 @@ class StreamedText:
         self.pieces: list[Any] = []  # one for each chunk, all str or all bytes
         self.size = 0
         self._tool_calls: list[str] = []
+        self._framed = False  # the first chunk was a server-sent event
 
     def add(self, chunk: Any) -> bool:
         """Return False, and keep nothing, for a chunk that is not part of a text."""
         try:
-            piece = chunk if isinstance(chunk, str | bytes) else self._read_event(chunk)
+            piece = self._read(chunk) if isinstance(chunk, str | bytes) else self._read_event(chunk)
         except Exception:  # an attribute of the app's own object may raise anything
             return False
         if piece is None:
@@ -77,6 +85,33 @@ class StreamedText:
             return b"".join(self.pieces).decode()
         except UnicodeDecodeError:
             return None
+
+    def _read(self, chunk: str | bytes) -> str | bytes:
+        if self.pieces and not self._framed:
+            return chunk
+        text = chunk if isinstance(chunk, str) else chunk.decode(errors="replace")
+        lines = text.replace("\r\n", "\n")
+        may_be = self._framed or (lines.strip() and lines.endswith("\n\n"))
+        if not (may_be and _SENT_EVENTS.fullmatch(lines)):
+            return text if self._framed else chunk
+        self._framed = True
+        events = (re.findall(r"(?m)^data: ?(.*)", event) for event in lines.split("\n\n"))
+        return "".join(self._read_data("\n".join(data)) for data in events)
+
+    def _read_data(self, data: str) -> str:
+        """Data of an unknown shape is kept on a line of its own, so that checks still see it."""
+        try:
+            event = json.loads(data) if data.startswith(("{", '"')) else data
+        except ValueError:
+            event = data
+        if isinstance(event, str):
+            return "" if event == "[DONE]" else event
+        if (text := self._read_event(event)) is not None:
+            return text
+        for key in _TEXT_KEYS:
+            if isinstance(text := event.get(key), str):
+                return text
+        return "" if event.keys() <= _LABEL_KEYS else f"\n{data}\n"
 
     def _read_event(self, event: Any) -> str | None:
         kind = _part(event, "type")

@@ -140,6 +140,11 @@ class Call:
     def stopped_early(self) -> None:
         self._problems.append("output: the caller stopped before the last item")
 
+    def abandon(self) -> None:
+        """End a call whose items nobody will read. This does nothing if it has finished."""
+        self.stopped_early()
+        self.finish()
+
     def finish(self, result: Any = None, error: BaseException | None = None) -> None:
         if self._span is None or self._span.ended:
             return

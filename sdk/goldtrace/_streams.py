@@ -30,6 +30,14 @@ def stream_in(result: Any) -> Any:
     return result if readable else None
 
 
+def body_of(result: Any) -> Any:
+    """The chunks of a Starlette or FastAPI response that streams. Otherwise None."""
+    responses = sys.modules.get("starlette.responses")
+    if isinstance(result, getattr(responses, "Response", ())):
+        return getattr(result, "body_iterator", None)
+    return None
+
+
 def follow_stream(call: Call, result: Any) -> bool:
     """Finish the call when its stream ends, is closed or is dropped. False if it returned none."""
     stream = stream_in(result)
@@ -94,8 +102,7 @@ class _Tap:
     def close(self) -> None:
         """This does nothing after the last event, which has finished the call."""
         if not self.reading:
-            self.call.stopped_early()
-            self.call.finish()
+            self.call.abandon()
 
 
 class _Both:

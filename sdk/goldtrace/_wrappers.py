@@ -2,6 +2,7 @@
 
 import inspect
 import sys
+import weakref
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Coroutine, Generator, Iterator
 from types import AsyncGeneratorType, CoroutineType, GeneratorType
 from typing import Any, get_origin
@@ -9,7 +10,7 @@ from typing import Any, get_origin
 from goldtrace import _interception, _spans
 from goldtrace._calls import Call, Traced
 from goldtrace._interception import Answer
-from goldtrace._streams import follow_stream
+from goldtrace._streams import body_of, follow_stream
 from goldtrace._values import restore
 
 
@@ -92,9 +93,19 @@ def _finish_or_follow(call: Call, result: Any) -> Any:
     if kind is CoroutineType:
         return _follow_coroutine(call, result)
     is_workflow = call.traced.step is None and _spans.tracing is not None
-    if not (is_workflow and follow_stream(call, result)):
+    if is_workflow and (body := body_of(result)) is not None:
+        _follow_body(call, result, body)
+    elif not (is_workflow and follow_stream(call, result)):
         call.finish(result)
     return result
+
+
+def _follow_body(call: Call, response: Any, body: Any) -> None:
+    """The server reads a response's body after the workflow has returned it, or never does."""
+    items = body if type(body) is AsyncGeneratorType else (chunk async for chunk in body)
+    response.body_iterator = followed = _async_follower(lambda *_: (call, items))()
+    call.begin_yielding()
+    weakref.finalize(followed, call.abandon).atexit = False
 
 
 async def _follow_coroutine(call: Call, coroutine: Coroutine[Any, Any, Any]) -> Any:

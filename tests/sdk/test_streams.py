@@ -8,6 +8,9 @@ import os
 import anthropic
 import openai
 import pytest
+from fastapi import FastAPI
+from fastapi.responses import StreamingResponse
+from fastapi.testclient import TestClient
 from google import genai
 
 import goldtrace
@@ -66,7 +69,15 @@ STREAMS = {
     "bedrock": bedrock,
     "text": lambda: (piece for piece in ("Order ORD", "-10021 has", " shipped.")),
     "bytes": lambda: (piece for piece in (TEXT[:9].encode(), TEXT[9:].encode())),
+    "response": lambda: StreamingResponse(iter([TEXT[:9], TEXT[9:]])),
+    "relayed events": lambda: sent(*(chunk.model_dump_json() for chunk in chat()), "[DONE]"),
+    "text events": lambda: sent("Order ORD", "-10021 has", " shipped."),
+    "own events": lambda: sent(*map(json.dumps, [{"token": TEXT[:9]}, TEXT[9:], {"done": True}])),
 }
+
+
+def sent(*events):
+    return StreamingResponse(f"event: message\r\ndata: {each}\r\n\r\n".encode() for each in events)
 
 
 def workflow_span(spans):
@@ -156,3 +167,34 @@ def test_chunks_that_the_first_release_stored_are_read_as_text(spans, stored, ou
     goldtrace.workflow(lambda: stored)()
     del spans[0].attributes[attributes.STREAMED]
     assert read_trace(spans).output == output
+
+
+def test_a_served_response_is_unchanged_and_its_trace_holds_the_calls_made_on_the_way(spans):
+    app = FastAPI()
+    look_up = goldtrace.tool(name="look_up")(lambda: "shipped")
+
+    @app.get("/")
+    @goldtrace.workflow
+    async def answer():
+        async def events():
+            yield "data: It has \n\n"
+            yield f"data: {look_up()}\n\n"
+            yield 'data: {"sources": [1]}\n\n'
+
+        return StreamingResponse(events(), media_type="text/event-stream")
+
+    with TestClient(app) as client:
+        assert client.get("/").text.startswith("data: It has \n\ndata: shipped\n\n")
+    trace = read_trace(spans)
+    assert trace.output == 'It has shipped\n{"sources": [1]}\n'
+    assert [call.name for call in trace.tool_calls] == ["look_up"]
+
+
+def test_text_that_only_looks_like_an_event_is_kept():
+    assert completed(iter(["id: 5\n", "data: none\n\n"])) == ("id: 5\ndata: none\n\n", True)
+
+
+def test_a_response_that_is_never_sent_still_ends_its_trace(spans):
+    goldtrace.workflow(STREAMS["response"])()
+    gc.collect()
+    assert "stopped before" in workflow_span(spans).attributes[attributes.CAPTURE_PROBLEM]

@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterable, Awaitable, Iterable, Iterator
 from typing import Any
 
-from goldtrace_replay.worker.sdk import stream_in
+from goldtrace_replay.worker.sdk import body_of, stream_in
 from goldtrace_schemas.streams import StreamedText
 
 _PLAIN_TYPES = frozenset([list, str, int, float, bool, type(None)])
@@ -12,6 +12,8 @@ _PLAIN_TYPES = frozenset([list, str, int, float, bool, type(None)])
 def completed(result: Any) -> tuple[Any, bool]:
     """Return the output as a trace has it, and whether it is the text of a stream."""
     while type(result) not in _PLAIN_TYPES:
+        if (body := body_of(result)) is not None:
+            result = body
         if (stream := stream_in(result)) is not None:
             result = stream
         if isinstance(result, Awaitable):

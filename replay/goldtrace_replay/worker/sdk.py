@@ -20,7 +20,7 @@ from goldtrace._providers import registry, sending
 from goldtrace._providers.call import ModelCall
 from goldtrace._providers.provider import Api, Json, Reply, Request
 from goldtrace._providers.transports import follow_model_clients
-from goldtrace._streams import stream_in
+from goldtrace._streams import body_of, stream_in
 from goldtrace._types import with_types
 from goldtrace._values import Snapshot, restore, to_json_value
 from goldtrace_schemas.span import Span
@@ -41,6 +41,7 @@ __all__ = [
     "RunWithin",
     "Send",
     "Snapshot",
+    "body_of",
     "capture_locally",
     "follow_mcp_clients",
     "follow_model_clients",
