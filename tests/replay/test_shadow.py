@@ -395,3 +395,32 @@ def test_a_turn_is_shadowed_after_its_earlier_turns_and_under_a_fresh_id(site):
     )
     agreement = site.shadow()["agreement"]["golden"]
     assert (agreement["passed"], agreement["failed"]) == (3, 0)
+
+
+def test_writes_are_compared_with_production_s_even_when_the_answers_agree(site):
+    (site.folder / "app.py").write_text(
+        APP + "@goldtrace.tool(writes=True)\n"
+        "def refund(amount): raise SystemExit('a write ran')\n"
+        "def pay(text):\n"
+        "    if text not in ('drops', 'idle'):\n"
+        "        refund(5 if text == 'same' else 500)\n"
+        "    if text == 'strays':\n"
+        "        look_up()\n"
+        "    return {'label': 'a', 'score': 1}\n"
+    )
+    site.configure(candidate="app:pay", evaluators=EVALUATORS)
+
+    def refunded(text):
+        [root, call] = site.spans(text, looked_up="done")
+        call.name = "refund"
+        call.attributes |= {attributes.WRITES: True, attributes.INPUT: '{"amount": 5}'}
+        return [root, call]
+
+    site.send(site.spans("idle"))
+    assert "actions" not in site.shadow()["agreement"]
+    wrong = refunded("more")
+    site.send(wrong, *map(refunded, ("same", "drops", "strays")), site.spans("unasked"))
+    summary = site.shadow()
+    counts = {name: (each["passed"], each["failed"]) for name, each in summary["agreement"].items()}
+    assert counts == {"golden": (5, 0), "actions": (1, 4)}
+    assert "actions differs in shadow: refund: amount 500, approved 5" in site.flag_on(wrong)

@@ -73,10 +73,15 @@ def _default_actions(suite: Suite, cases: Sequence[Case]) -> dict[str, Settings]
         return {}
     if not any(map(approves_actions, cases)):
         return {}
+    return {actions_name(suite): ActionsSettings(type="actions")}
+
+
+def actions_name(suite: Suite) -> str:
+    """Name the default evaluator of actions, unless the suite has taken that name."""
     name = "actions"
     while name in suite.evaluators:
         name = f"tool_{name}"
-    return {name: ActionsSettings(type="actions")}
+    return name
 
 
 def score_stored(

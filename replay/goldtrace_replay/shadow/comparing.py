@@ -5,17 +5,19 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from goldtrace_curation.turns import why_unplayable
+from goldtrace_evaluators.checks.actions import ActionsSettings
 from goldtrace_evaluators.checks.golden import EqualsSettings
 from goldtrace_evaluators.scorer import Scorer
+from goldtrace_replay.candidates.settings import PromptCandidate
 from goldtrace_replay.gate.evidence import COMPLETED, UNKNOWN_STATUSES, mark
 from goldtrace_replay.gate.procedure import AttemptRequest
 from goldtrace_replay.running.conversations import Plays
 from goldtrace_replay.running.sampler import FAULT_RETRIES, score_outcome
-from goldtrace_replay.running.scoring import scorer_of
+from goldtrace_replay.running.scoring import actions_name, scorer_of
 from goldtrace_replay.shadow.candidate import ShadowCandidate
 from goldtrace_replay.suite import Suite
 from goldtrace_replay.traffic import as_case
-from goldtrace_schemas.attempt import Attempt, outcome_of
+from goldtrace_schemas.attempt import Attempt, Outcome, outcome_of
 from goldtrace_schemas.canonical import canonical_json
 from goldtrace_schemas.case import Case
 from goldtrace_schemas.score import Score, ScoreStatus
@@ -85,7 +87,8 @@ class Comparer:
         self._golden = Scorer(
             golden or {WHOLE_OUTPUT: EqualsSettings(type="equals")}, suite.base_dir
         )
-        self.agreements = list(self._golden.info)
+        self._acting = _with_actions_only(suite)
+        self.agreements = [*self._golden.info, *self._acting.evaluators]
 
     def compare(
         self, trace: Trace, earlier: Sequence[Trace], candidate: ShadowCandidate | None
@@ -119,15 +122,26 @@ class Comparer:
         if candidate.served(trace):  # an adapter or an endpoint tells its version only by running
             result.skip = "own_traffic"
             return
-        if outcome.status in UNKNOWN_STATUSES:
+        actions = self._actions(case, outcome) if trace.error is None else {}
+        # A wrong write often leads to a miss, which must not hide it.
+        if outcome.status in UNKNOWN_STATUSES and not actions:
             result.skip = "fault" if outcome.status == "fault" else "diverged"
             result.skip_detail = outcome.recording.error
             return
         result.candidate = score_outcome(
             self._scorer, AttemptRequest(case, "candidate", 0), outcome
         )
-        if trace.error is None:
-            result.agreement = self._agreement(case, trace, outcome.recording)
+        result.agreement = actions
+        if trace.error is None and outcome.status not in UNKNOWN_STATUSES:
+            result.agreement |= self._agreement(case, trace, outcome.recording)
+
+    def _actions(self, case: Case, outcome: Outcome) -> dict[str, Score]:
+        """Production's writes stand as the approved ones. With no write, there is no score."""
+        if not self._acting.evaluators:
+            return {}
+        scorer = scorer_of(self._acting, cases=[case])
+        scores = score_outcome(scorer, AttemptRequest(case, "candidate", 0), outcome).scores
+        return {name: score for name, score in scores.items() if score.calls}
 
     def _agreement(self, case: Case, theirs: Recording, ours: Recording) -> dict[str, Score]:
         """Production's output stands as the expected one."""
@@ -145,6 +159,18 @@ class Comparer:
     def _against(self, case: Case, expected: Recording, actual: Recording) -> dict[str, Score]:
         expecting = case.model_copy(update={"expected": expected.output})
         return self._golden.score(expecting, Trace(input=case.input, output=actual.output))
+
+
+def _with_actions_only(suite: Suite) -> Suite:
+    """Keep the suite's rules for actions, or the default ones. No judge is asked about prose."""
+    own = {
+        name: each.model_copy(update={"model": None})
+        for name, each in suite.evaluators.items()
+        if isinstance(each, ActionsSettings)
+    }
+    runs_tools = suite.has_candidate and not isinstance(suite.entry_point, PromptCandidate)
+    chosen = own or {actions_name(suite): ActionsSettings(type="actions")}
+    return suite.model_copy(update={"evaluators": chosen if runs_tools else {}})
 
 
 def marks_of(attempt: Attempt | None, checks: list[str]) -> dict[str, ScoreStatus]:

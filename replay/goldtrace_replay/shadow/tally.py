@@ -10,7 +10,13 @@ from goldtrace_replay.gate.cost import spent
 from goldtrace_replay.gate.evidence import COMPLETED
 from goldtrace_replay.gate.statistics import difference_interval, quantile
 from goldtrace_replay.gate.tally import Counts
-from goldtrace_replay.shadow.comparing import SKIP_REASONS, Compared, Comparer, marks_of
+from goldtrace_replay.shadow.comparing import (
+    SKIP_REASONS,
+    WHOLE_OUTPUT,
+    Compared,
+    Comparer,
+    marks_of,
+)
 from goldtrace_replay.shadow.state import State
 from goldtrace_schemas.attempt import Attempt
 from goldtrace_schemas.model import Model
@@ -98,6 +104,7 @@ def summarize(
         "GROUP BY 1 ORDER BY 2 DESC"
     )
     checks = comparer.checks
+    unasked = set(comparer.agreements) - {*comparer.evaluators, WHOLE_OUTPUT}
     return Summary(
         workflow=state.standing.workflow,
         candidate=candidate,
@@ -113,7 +120,12 @@ def summarize(
             _check(name, counted, calibrations.get(name), paired=candidate is not None)
             for name in (COMPLETED, *checks)
         ],
-        agreement={name: _rate(name, counted, 2) for name in comparer.agreements if candidate},
+        agreement={
+            name: _rate(name, counted, 2)
+            for name in comparer.agreements
+            # A workflow that never writes should not find a row about actions.
+            if candidate and (name not in unasked or any(name in marks[2] for marks, _ in counted))
+        },
         measures=list(_measure_summaries(state, paired=candidate is not None)),
         skipped=[
             Skipped(reason=skip, explanation=SKIP_REASONS[skip], count=count, example=example)
