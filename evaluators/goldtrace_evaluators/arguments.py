@@ -72,11 +72,26 @@ def differences(
     """Yield each value that differs, in the approved call's order.
 
     An approved call without arguments (None) fits any. An absent argument equals a null one. Prose
-    may be reworded if its numbers and ids agree. No judge is asked here: `judge` reads as `prose`.
+    may be reworded if its numbers, ids and outcome agree. No judge is asked here: `judge` reads as
+    `prose`.
     """
     if approved is not None:
         given = {} if actual is None else structured(actual)
         yield from _compare(structured(approved), given, (), rules or {}, None)
+
+
+def rewordings(approved: Any, actual: Any, rules: ArgumentRules) -> Iterator[Difference]:
+    """Yield each text that passes as prose in other words, unless its rule is `prose`."""
+    strict = {"": "exact"} | {p: "exact" if rule == "judge" else rule for p, rule in rules.items()}
+    wrong = {each.path for each in differences(approved, actual, rules)}
+    return (each for each in differences(approved, actual, strict) if each.path not in wrong)
+
+
+def rule_of(argument: str, rules: ArgumentRules) -> Any:
+    """Give the rule for this argument, or for the nearest one that it is a part of."""
+    while argument and argument not in rules:
+        argument = argument.rpartition(".")[0]
+    return rules.get(argument)
 
 
 def _compare(

@@ -6,6 +6,7 @@ A replay worker imports this module, so it uses the standard library alone.
 import re
 from decimal import Decimal
 
+from goldtrace_evaluators.opposites import reversal
 from goldtrace_evaluators.text import UNSPACED, folded, plain, words
 
 # An argument's name settles most doubts. Its last word decides: `email_body`, but `sender_email`.
@@ -72,10 +73,13 @@ def is_prose(name: str, text: str) -> bool:
 
 
 def changed_facts(approved: str, actual: str) -> tuple[list[str], list[str]]:
-    """Return the numbers and ids that a rewording lost, and those that it brought in."""
+    """Return the numbers, ids and outcomes that a rewording lost, and those that it brought in."""
     (before, codes_before), (after, codes_after) = _facts(approved), _facts(actual)
     lost = [shown for fact, shown in before.items() if fact not in after]
     added = [shown for fact, shown in after.items() if fact not in before]
+    if opposite := reversal(approved, actual):
+        lost.append(opposite[0])
+        added.append(opposite[1])
     # A word in capitals may be an id (JFK) or emphasis (ASAP), so only a swap counts.
     codes_lost = _absent(codes_before, actual)
     codes_added = _absent(codes_after, approved)

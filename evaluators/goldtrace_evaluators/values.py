@@ -129,3 +129,14 @@ def same(actual: Any, wanted: Any, tolerance: float = 0, ignore_case: bool = Fal
             same(*pair, tolerance, ignore_case) for pair in zip(actual, wanted, strict=True)
         )
     return type(actual) is type(wanted) and bool(actual == wanted)
+
+
+def leaves_by_path(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from leaves_by_path(item, f"{path}.{key}" if path else str(key))
+    elif isinstance(value, list):
+        for item in value:
+            yield from leaves_by_path(item, path)
+    else:
+        yield path, value

@@ -371,8 +371,10 @@ def test_an_apps_instrumentation_does_not_trace_the_judge(server):
     assert suppressed == [True]
 
 
-def test_a_judge_compares_a_free_text_argument_only_once_it_is_reworded(server):
-    rules = {"email": {"body": "judge"}}
+@pytest.mark.parametrize(
+    ("rules", "asked"), [({"email": {"body": "judge"}}, "means the same"), ({}, "another decision")]
+)
+def test_a_judge_compares_a_free_text_argument_only_once_it_is_reworded(server, rules, asked):
     ask = judge(server, type="actions", arguments=rules)
 
     def sent(body):
@@ -385,8 +387,9 @@ def test_a_judge_compares_a_free_text_argument_only_once_it_is_reworded(server):
 
     assert ask("", sent("We will pay back the 20."), recorded=approved).status == "pass"
     assert shown(server.requests[0])["expected"] == "Your refund of 20 is approved."
+    assert asked in str(server.requests[0])
     server.script = lambda _: verdict("fail", "It says the opposite.")
-    denied = ask("", sent("Your refund of 20 is denied."), recorded=approved)
+    denied = ask("", sent("We are keeping your 20."), recorded=approved)
     assert (denied.reason, denied.calls[0].differs) == (
         "email: body: It says the opposite.",
         ["body"],

@@ -126,14 +126,15 @@ def test_a_plain_answer_is_compared_or_judged(answers, evaluator):
 @pytest.mark.parametrize(("provider", "judge"), [("anthropic", "claude-x"), ("aws.bedrock", None)])
 def test_the_judge_is_the_recorded_model_if_it_can_be_reached(tmp_path, provider, judge):
     calls = [{"model": "text-embedding-3"}] * 2 + [{"model": "claude-x", "provider": provider}]
-    recorded = {"llm_calls": calls, "tool_calls": [{"name": "refund", "writes": True}]}
+    refund = {"name": "refund", "arguments": {"memo": "It came broken."}, "writes": True}
+    recorded = {"llm_calls": calls, "tool_calls": [refund]}
     case = {"input": "Hi", "expected": "I have refunded you.", "recorded": recorded}
     (tmp_path / "in.jsonl").write_text(json.dumps(case))
     write_project(tmp_path, "app:chat", str(tmp_path / "in.jsonl"))
     evaluators = load_suite(tmp_path / "goldtrace.yaml").evaluators
     correct = evaluators.get("correct")
     assert (correct and correct.model) == judge
-    assert evaluators["actions"].type == "actions"
+    assert (evaluators["actions"].type, evaluators["actions"].model or None) == ("actions", judge)
     assert ("YOUR_MODEL" in (tmp_path / "goldtrace.yaml").read_text()) is (judge is None)
 
 

@@ -4,7 +4,9 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from goldtrace_evaluators.values import structured
+from goldtrace_evaluators.arguments import ArgumentRules, rule_of
+from goldtrace_evaluators.prose import is_prose
+from goldtrace_evaluators.values import leaves_by_path, structured
 from goldtrace_schemas.case import Case
 from goldtrace_schemas.trace import Recording, ToolCall
 
@@ -57,6 +59,17 @@ def approved_calls(
     if case.recorded is None or not approves_actions(case):
         return []
     return [call for call in calls_of(case.recorded) if counts(call) and took_effect(call)]
+
+
+def prose_in(call: ToolCall, rules: ArgumentRules) -> list[str]:
+    """Name the arguments that a judge would read if they were reworded."""
+    return [
+        path
+        for path, value in leaves_by_path(structured(call.arguments))
+        if isinstance(value, str)
+        and (rule := rule_of(path, rules)) in ("judge", None)
+        and (rule or is_prose(path.rpartition(".")[2], value))
+    ]
 
 
 def recorded_calls(cases: Sequence[Case]) -> Iterator[ToolCall]:

@@ -5,8 +5,7 @@ from collections.abc import Callable, Sequence
 from itertools import islice
 from typing import Any
 
-from goldtrace_evaluators.actions.variation import leaves_by_path
-from goldtrace_evaluators.values import structured
+from goldtrace_evaluators.values import leaves_by_path, structured
 from goldtrace_schemas.trace import ToolCall
 
 # Comparing every call with every other would take quadratic time in a run with hundreds.

@@ -12,7 +12,7 @@ from typing import Any
 from goldtrace_evaluators.actions.approved import calls_of
 from goldtrace_evaluators.arguments import Difference
 from goldtrace_evaluators.generated import could_be_generated, looks_generated, moment, same_moment
-from goldtrace_evaluators.values import MISSING, as_json, structured
+from goldtrace_evaluators.values import MISSING, as_json, leaves_by_path, structured
 from goldtrace_schemas.canonical import fingerprint
 from goldtrace_schemas.case import Case
 from goldtrace_schemas.score import CallPair
@@ -140,14 +140,3 @@ def _suspects(call: ToolCall) -> Iterator[tuple[str, Any]]:
     for path, value in leaves_by_path(structured(call.arguments)):
         if could_be_generated(path.rpartition(".")[2], value):
             yield path, value
-
-
-def leaves_by_path(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
-    if isinstance(value, dict):
-        for key, item in value.items():
-            yield from leaves_by_path(item, f"{path}.{key}" if path else str(key))
-    elif isinstance(value, list):
-        for item in value:
-            yield from leaves_by_path(item, path)
-    else:
-        yield path, value

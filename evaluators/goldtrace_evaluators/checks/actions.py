@@ -10,6 +10,7 @@ from goldtrace_evaluators.actions.approved import (
     approves_actions,
     calls_of,
     declared_parameters,
+    prose_in,
     recorded_calls,
     took_effect,
 )
@@ -22,7 +23,7 @@ from goldtrace_evaluators.actions.comparison import (
 )
 from goldtrace_evaluators.actions.order import too_early
 from goldtrace_evaluators.actions.variation import Variation
-from goldtrace_evaluators.arguments import ArgumentRules, differences
+from goldtrace_evaluators.arguments import ArgumentRules, rewordings, rule_of
 from goldtrace_evaluators.check import Check, Context, Subject, scored
 from goldtrace_evaluators.checks.judged import judge_identity
 from goldtrace_evaluators.fields import Text
@@ -37,6 +38,11 @@ from goldtrace_schemas.wording import suggest
 SAME_MEANING = (
     "The output is the text of a tool's argument. It means the same as `expected`, in any wording. "
     "It fails if it contradicts that text, or adds or leaves out a fact, a name or a promise."
+)
+NO_CONTRADICTION = (
+    "The output is the text of a tool's argument, and `expected` is the approved text. It fails "
+    "only if it gives another decision or outcome, names another person or thing, or makes a "
+    "promise that `expected` does not. Wording, tone and detail may differ."
 )
 # A call with wrong arguments leaves the approved one undone, so it counts as missing too.
 FAILURES = {
@@ -67,7 +73,7 @@ Chain = Annotated[list[Text], Field(min_length=2)]
 
 
 class ActionsSettings(Endpoint):
-    """The workflow makes the writes that were approved. Only a `judge` rule needs a model."""
+    """The workflow makes the writes that were approved. A `model` judges reworded prose."""
 
     type: Literal["actions"]
     tools: Literal["all"] | list[Text] = Field([], description="Reads to compare too, or `all`.")
@@ -117,7 +123,8 @@ class Actions(Check[ActionsSettings]):
         own = self.settings.model_dump(
             mode="json", exclude=set(Endpoint.model_fields), exclude_defaults=True
         )
-        return own | (judge_identity(self.settings, SAME_MEANING) if self.settings.model else {})
+        criteria = f"{SAME_MEANING} {NO_CONTRADICTION}"
+        return own | (judge_identity(self.settings, criteria) if self.settings.model else {})
 
     def study(self, cases: Sequence[Case], writers: Collection[str]) -> None:
         self._writers = {*writers, *(call.name for call in recorded_calls(cases) if call.writes)}
@@ -149,8 +156,10 @@ class Actions(Check[ActionsSettings]):
     def judge_calls(self, case: Case) -> int:
         if not self.settings.model:
             return 0
-        rules = (self._rules.get(call.name, {}) for call in self._approved(case, self._writers))
-        return sum(list(each.values()).count("judge") for each in rules)
+        return sum(
+            len(prose_in(call, self._rules.get(call.name, {})))
+            for call in self._approved(case, self._writers)
+        )
 
     def unchecked(self, cases: Sequence[Case]) -> Iterator[str]:
         settings = self.settings
@@ -240,20 +249,19 @@ class Actions(Check[ActionsSettings]):
         return is_compared and call.name not in self.settings.ignore
 
     def _judge(self, subject: Subject, compared: list[Compared]) -> list[Score]:
-        """Ask about each reworded text whose rule is `judge`, and mark those that fail."""
+        """Ask about each reworded text, and mark those that fail."""
         verdicts = []
         for each in compared if self.settings.model else ():
             pair, rules = each.pair, self._rules.get(each.pair.tool, {})
-            strict = {path: "exact" if rule == "judge" else rule for path, rule in rules.items()}
-            for text in differences(pair.approved, pair.actual, strict):
-                if text.argument in pair.left_out:
-                    continue
+            for text in rewordings(pair.approved, pair.actual, rules):
+                is_strict = rule_of(text.argument, rules) == "judge"
+                criterion = SAME_MEANING if is_strict else NO_CONTRADICTION
                 material = {
                     "input": subject.case.input,
                     "expected": text.approved,
                     "output": text.actual,
                 }
-                verdicts.append(self._judges.ask(self.settings, SAME_MEANING, material))
+                verdicts.append(self._judges.ask(self.settings, criterion, material))
                 if verdicts[-1].status == "fail":
                     mark_different(each, [text], f"{text.argument}: {verdicts[-1].reason}")
                     return verdicts

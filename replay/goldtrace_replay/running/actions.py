@@ -5,6 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from goldtrace_evaluators.actions.approved import approves_actions, recorded_calls
+from goldtrace_evaluators.arguments import rewordings
+from goldtrace_evaluators.checks.actions import ActionsSettings
 from goldtrace_replay.candidates.settings import HttpCandidate, PromptCandidate
 from goldtrace_replay.gate.cases import case_results
 from goldtrace_replay.gate.plan import GatePlan
@@ -69,3 +71,24 @@ def action_notes(suite: Suite, cases: Sequence[Case], attempts: Sequence[Attempt
             "No reply of the endpoint had `tool_calls`, so every approved write counts as missing. "
             "List the calls there."
         )
+    if reworded := _unread_rewordings(suite, attempts):
+        yield (
+            f"{first_few(reworded)} passed in other words, with the same numbers and ids. To have "
+            "the meaning read, give the `actions` evaluator a judge's `model`."
+        )
+
+
+def _unread_rewordings(suite: Suite, attempts: Sequence[Attempt]) -> list[str]:
+    own = [each for each in suite.evaluators.values() if isinstance(each, ActionsSettings)]
+    if isinstance(suite.entry_point, PromptCandidate) or any(each.model for each in own):
+        return []
+    rules = {tool: each for settings in own for tool, each in settings.argument_rules().items()}
+    pairs = (pair for each in attempts for score in each.scores.values() for pair in score.calls)
+    return sorted(
+        {
+            f"{pair.tool}.{text.argument}"
+            for pair in pairs
+            if pair.status == "same" and pair.approved != pair.actual
+            for text in rewordings(pair.approved, pair.actual, rules.get(pair.tool, {}))
+        }
+    )

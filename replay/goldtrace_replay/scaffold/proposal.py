@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, get_args
 
-from goldtrace_evaluators.actions.approved import recorded_calls
+from goldtrace_evaluators.actions.approved import approved_calls, prose_in, recorded_calls
 from goldtrace_evaluators.checks.golden import expected_answers
 from goldtrace_evaluators.checks.grounding import GroundedSettings
 from goldtrace_evaluators.fields import Kind
@@ -63,7 +63,8 @@ def propose(cases: list[Case]) -> Proposal:
     _check_answers(proposal, fields_of(answers, given), cases)
     evaluators = proposal.evaluators
     if any(each.tool_calls for each in recordings) or any(case.expected_actions for case in cases):
-        evaluators["actions"] = {"type": "actions"}
+        writes_prose = any(prose_in(call, {}) for case in cases for call in approved_calls(case))
+        evaluators["actions"] = {"type": "actions", **((writes_prose and proposal.judge) or {})}
     if checks := [check for case in cases for check in case.checks]:
         has_rubric = any(check.get("type") == "judge" for check in checks)
         evaluators["checks"] = {"type": "case_checks", **((has_rubric and proposal.judge) or {})}
