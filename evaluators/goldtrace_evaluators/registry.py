@@ -9,7 +9,6 @@ from typing import Annotated, Any, TypeVar, get_args
 
 from pydantic import Field, GetCoreSchemaHandler, GetPydanticSchema
 
-from goldtrace_evaluators import checks
 from goldtrace_evaluators.check import Check, Context
 from goldtrace_evaluators.settings import Settings
 
@@ -31,6 +30,7 @@ def evaluator(settings: type[Settings]) -> Callable[[C], C]:
 @cache
 def evaluators() -> Mapping[type[Settings], type[Check[Any]]]:
     """Map the settings of every built-in evaluator to its check, in the order of their types."""
+    checks = importlib.import_module(f"{__package__}.checks")
     for module in pkgutil.iter_modules(checks.__path__, f"{checks.__name__}."):
         importlib.import_module(module.name)
     return {settings: _registered[settings] for settings in sorted(_registered, key=type_name)}

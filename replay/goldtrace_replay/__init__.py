@@ -1,4 +1,10 @@
-"""Replay a candidate over a dataset, and gate it. `run_suite` is the public function."""
+"""Replay a candidate over a dataset, and gate it. `run_suite` is the public function.
+
+A `suite` names the cases, the candidate and the rules. `running` asks the `gate` which attempts it
+needs, and has `candidates` make them, each in a `worker` inside the `sandbox`. The evaluators score
+them, and the gate compares the scores with those from `baselines`. The result is kept by `runs` and
+shown by `reports`. `shadow` uses the same parts on live traces.
+"""
 
 from typing import TYPE_CHECKING, Any
 

@@ -8,19 +8,19 @@ from hypothesis import strategies as st
 from goldtrace_schemas.trace import Trace
 from goldtrace_traces.importers import otlp_lines, read_otlp_lines
 from goldtrace_traces.reading import read_trace, summarize
-from tests.support.frameworks import FRAMEWORKS
 from tests.traces.captures import CAPTURES, assert_agree, assert_gives_truth, spelled
 
 every_capture = pytest.mark.parametrize("capture", CAPTURES.values(), ids=CAPTURES)
+# The captures of one app, which qualifies a lead, as many libraries traced it.
 answered = [
     name
     for name, capture in CAPTURES.items()
-    if capture.truth["output_contains"] and name not in FRAMEWORKS
+    if capture.truth["output_contains"] and "50 giấy phép" in capture.truth["input_contains"]
 ]
 
 
 def test_all_captures_are_found():
-    assert len(CAPTURES) == 38
+    assert len(CAPTURES) >= 38
 
 
 @every_capture

@@ -32,7 +32,7 @@ class Baseline:
     version: VersionInfo | None = None
     attempts: list[Attempt] = field(default_factory=list)  # those that exist before the run
     sources: dict[str, set[str]] = field(default_factory=dict)  # tools' source hashes, by name
-    cautions: list[RuleResult] = field(default_factory=list)
+    coverage_rules: list[RuleResult] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     tools: BaselineTools | None = None  # None where its own tools have not been tried
     may_hold_chunks: bool = False  # Release 0.1 scored a streamed answer as a list.
@@ -141,11 +141,13 @@ def frozen_baseline(
         if name not in evaluators and not info.by_default
     ]:
         differences.append(f"with other evaluators ({first_few(dropped)} is gone)")
-    cautions = []
+    coverage_rules = []
     if differences:
         explanation = f"It was frozen {' and '.join(differences)}: run `goldtrace baseline freeze`."
         finding = Finding("warn", explanation)
-        cautions.append(case_rule("baseline", "coverage", "is current", finding, blocking=False))
+        coverage_rules.append(
+            case_rule("baseline", "coverage", "is current", finding, blocking=False)
+        )
     attempts = [
         thaw_attempt(attempt, case_id, index, outdated)
         for case_id in unchanged
@@ -157,4 +159,4 @@ def frozen_baseline(
     sources = {name: set(hashes) for name, hashes in frozen.sources.items()}
     learnt = learnt_for(dataset.cases, frozen)
     tools = frozen.tools and frozen.tools.model_copy(update={"learnt": learnt})
-    return Baseline(version, attempts, sources, cautions, notes, tools)
+    return Baseline(version, attempts, sources, coverage_rules, notes, tools)

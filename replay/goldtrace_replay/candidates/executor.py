@@ -17,11 +17,11 @@ class Executor(ABC):
     def __init__(self, as_opened: CandidateInfo) -> None:
         self.as_opened = as_opened
         # Only ever appended to, and before any outcome that it bears on is given.
-        self.news: list[CandidateUpdate] = []
+        self.updates: list[CandidateUpdate] = []
 
     @property
     def description(self) -> CandidateInfo:
-        return self.as_opened.after(self.news)
+        return self.as_opened.after(self.updates)
 
     @abstractmethod
     def submit(self, case: Case) -> Future[Outcome]:

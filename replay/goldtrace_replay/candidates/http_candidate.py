@@ -138,8 +138,8 @@ class HttpExecutor(Executor):
             if response.status_code != 429:
                 self._pacer.accepted()
                 outcome = http_reply.outcome_of(response, latency_ms, case.recorded)
-                if outcome.recording.version and not self.news:
-                    self.news.append(CandidateUpdate(version=outcome.recording.version))
+                if outcome.recording.version and not self.updates:
+                    self.updates.append(CandidateUpdate(version=outcome.recording.version))
                 return outcome
             refusal = response.headers
         return outcomes.failure("fault", f"{self._spec.url} kept answering 429 Too Many Requests.")

@@ -52,9 +52,9 @@ class CandidateInfo(CandidateUpdate):
     def unexplained(self) -> list[str]:
         return list(filter(None, self.crashes.values()))
 
-    def after(self, news: Iterable[CandidateUpdate]) -> Self:
+    def after(self, updates: Iterable[CandidateUpdate]) -> Self:
         known = self.model_copy(deep=True)
-        for each in news:
+        for each in updates:
             known.version = known.version or each.version
             known.steps |= each.steps
             known.files |= each.files

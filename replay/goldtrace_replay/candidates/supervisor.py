@@ -238,7 +238,7 @@ class Supervisor(Executor):
     def _finished(self, worker: _Worker, finished: Finished) -> None:
         job = worker.jobs.pop(finished.number)
         if finished.new_steps or finished.new_files:
-            self.news.append(
+            self.updates.append(
                 CandidateUpdate(steps=_steps(finished.new_steps), files=finished.new_files)
             )
         if finished.version and finished.version != self.as_opened.version:
@@ -273,11 +273,11 @@ class Supervisor(Executor):
             self._settled.append((job, outcome))
             for crash in [key for key, among in self._unexplained.items() if job.number in among]:
                 del self._unexplained[crash]
-                self.news.append(CandidateUpdate(crashes={crash: None}))
+                self.updates.append(CandidateUpdate(crashes={crash: None}))
             return
         crash = uuid4().hex
         self._unexplained[crash] = {job.number for job in suspects}
-        self.news.append(
+        self.updates.append(
             CandidateUpdate(crashes={crash: outcome.recording.error or outcome.status})
         )
         if suspects:
@@ -287,10 +287,10 @@ class Supervisor(Executor):
     def _note(self, text: str) -> None:
         self._tell_once(text, CandidateUpdate(notes=[text]))
 
-    def _tell_once(self, text: str, news: CandidateUpdate) -> None:
+    def _tell_once(self, text: str, update: CandidateUpdate) -> None:
         if text not in self._told:
             self._told.add(text)
-            self.news.append(news)
+            self.updates.append(update)
 
 
 def _steps(described: dict[str, dict[str, Any]]) -> dict[str, StepInfo]:

@@ -1,4 +1,8 @@
-"""A run as HTML, Markdown or JUnit XML."""
+"""A run as HTML, Markdown or JUnit XML.
+
+Each format has a module, which reads a finished `Run`. `comparison`, `calls` and `plots` prepare
+what the formats share, and `wording` spells figures alike in all of them.
+"""
 
 from pathlib import Path
 

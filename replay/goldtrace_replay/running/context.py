@@ -130,8 +130,8 @@ class RunContext:
             journal = Journal(fingerprint(depends_on), self.run_id, resume=self.resume)
             self._journals.append(stack.enter_context(closing(journal)))
             if any(
-                executors[arm].as_opened.after(news).has_edited_files()
-                for arm, news in journal.news.items()
+                executors[arm].as_opened.after(updates).has_edited_files()
+                for arm, updates in journal.updates.items()
             ):
                 journal.forget()
             if journal.finished:

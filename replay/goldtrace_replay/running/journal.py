@@ -27,7 +27,7 @@ class Journal:
         self.path = folder / f"{key}.{run_id}.jsonl"
         # Both are the interrupted run's, and take in nothing that is added.
         self.finished: dict[AttemptKey, Outcome] = {}
-        self.news: defaultdict[Arm, list[CandidateUpdate]] = defaultdict(list)
+        self.updates: defaultdict[Arm, list[CandidateUpdate]] = defaultdict(list)
         try:
             make_home(home_path())
             folder.mkdir(exist_ok=True)
@@ -46,8 +46,8 @@ class Journal:
     def add(self, key: AttemptKey, outcome: Outcome) -> None:
         self._write([*key, outcome.model_dump(mode="json")])
 
-    def add_news(self, arm: Arm, news: CandidateUpdate) -> None:
-        self._write([arm, news.model_dump(mode="json")])
+    def add_update(self, arm: Arm, update: CandidateUpdate) -> None:
+        self._write([arm, update.model_dump(mode="json")])
 
     def _read(self, path: Path) -> None:
         for line in path.read_bytes().splitlines():
@@ -55,8 +55,8 @@ class Journal:
                 match json.loads(line):
                     case [case_id, arm, index, outcome]:
                         self.finished[case_id, arm, index] = Outcome.model_validate(outcome)
-                    case [arm, news]:
-                        self.news[arm].append(CandidateUpdate.model_validate(news))
+                    case [arm, update]:
+                        self.updates[arm].append(CandidateUpdate.model_validate(update))
 
     def _write(self, entry: list[object]) -> None:
         try:
@@ -69,7 +69,7 @@ class Journal:
 
     def forget(self) -> None:
         self.finished = {}
-        self.news.clear()
+        self.updates.clear()
         self._file.truncate(0)
 
     def close(self) -> None:

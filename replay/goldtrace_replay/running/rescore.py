@@ -108,7 +108,7 @@ def rescore(run: Run, suite: Suite, progress: Progress) -> Rescore:
         *_lacking_reruns(sampler.lacking, decision.rules),
         *(rule for rule in run.rules if rule.kind == "coverage" and rule.name not in decided),
         *_erased_cases(run),
-        *_cautions(run, suite),
+        *_coverage_rules(run, suite),
         *unread_expectations(scorer.unchecked(cases)),
     ]
     if suite.sign_off:
@@ -227,7 +227,7 @@ def _lacking_reruns(
         yield case_rule("reruns", "coverage", "are stored", finding, blocking=could_block)
 
 
-def _cautions(run: Run, suite: Suite) -> Iterator[RuleResult]:
+def _coverage_rules(run: Run, suite: Suite) -> Iterator[RuleResult]:
     """A new evaluator may ask what the run's kind of candidate could not show."""
     candidate = run.suite.get("candidate")
     if isinstance(candidate, dict) and "url" not in candidate:

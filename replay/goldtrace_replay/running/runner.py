@@ -123,14 +123,14 @@ def assemble(
     if plan.baseline == "live":
         theirs = [attempt for attempt in attempts if attempt.arm == "baseline"]
         baseline = kinds.live_baseline(described["baseline"], theirs, dataset, scorer.info)
-        baseline.cautions += degraded_baseline(described["baseline"], theirs)
+        baseline.coverage_rules += degraded_baseline(described["baseline"], theirs)
     own = described["candidate"]
     candidate = kinds.version_of(own, ours, dataset, scorer.info)
     changed = changed_parts(candidate, baseline.version) if baseline.version else []
     decided, cases = results_of(suite, scorer.info, plan, decision)
     rules = [
         *decided,
-        *baseline.cautions,
+        *baseline.coverage_rules,
         *unchecked_tools(ours, own.steps, baseline.sources, tried.differing, suite.tools),
         *reworded_rule(ours, baseline.tools.reworded if baseline.tools else None),
         *candidate_rules(suite, own, ours),

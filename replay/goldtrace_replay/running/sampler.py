@@ -98,12 +98,12 @@ class LiveSampler:
         # The arm whose first batch shows the evaluators which values vary by themselves.
         self.learns_from: Arm | None = "baseline" if "baseline" in executors else None
         self._futile = 0
-        self._news_noted = dict.fromkeys(executors, 0)
+        self._updates_noted = dict.fromkeys(executors, 0)
 
     def described(self, arm: Arm) -> CandidateInfo:
         """With what the interrupted run had learnt, which its kept outcomes do not show."""
         executor = self.executors[arm]
-        return executor.as_opened.after([*self.journal.news[arm], *executor.news])
+        return executor.as_opened.after([*self.journal.updates[arm], *executor.updates])
 
     def __call__(self, requests: Sequence[AttemptRequest]) -> list[Attempt]:
         attempts = self._make(requests)
@@ -119,13 +119,13 @@ class LiveSampler:
         attempts = self._work(_Job(each) for each in requests if _key(each) not in finished)
         if finished and self._journal_is_stale(attempts):
             self.journal.forget()
-            self._news_noted = dict.fromkeys(self.executors, 0)
+            self._updates_noted = dict.fromkeys(self.executors, 0)
             if requests[0].rerun:  # the gate has seen the kept runs already
                 raise GoldtraceError(
                     "The model or prompt has changed since the interrupted run. Run it afresh."
                 )
             self.progress.say("The model or prompt has changed, so the kept runs are made again.")
-            self._note_news()
+            self._note_updates()
             for attempt in attempts:
                 if attempt.status != "fault":
                     outcome = Outcome(status=attempt.status, recording=attempt.recording)
@@ -170,7 +170,7 @@ class LiveSampler:
                 self._finish(batch, *batch.done.get())
         finally:
             batch.judges.shutdown(wait=False, cancel_futures=True)
-            self._note_news()
+            self._note_updates()
             while not batch.done.empty():  # after Ctrl-C: these are paid for
                 job, future = batch.done.get()
                 if job.outcome is None and not future.cancelled() and not future.exception():
@@ -223,15 +223,15 @@ class LiveSampler:
         self.budget.charge_scores(attempt)
         self.progress.advance()
 
-    def _note_news(self) -> None:
+    def _note_updates(self) -> None:
         for arm, executor in self.executors.items():
-            for news in executor.news[self._news_noted[arm] :]:
-                self.journal.add_news(arm, news)
-                self._news_noted[arm] += 1
+            for update in executor.updates[self._updates_noted[arm] :]:
+                self.journal.add_update(arm, update)
+                self._updates_noted[arm] += 1
 
     def _settle(self, job: _Job, outcome: Outcome) -> None:
         """Leaves the job without an outcome if it should run again."""
-        self._note_news()
+        self._note_updates()
         was_priced = not self.budget.unpriced
         self.budget.charge_run(outcome.recording)
         if was_priced and self.budget.unpriced and self.budget.limit:

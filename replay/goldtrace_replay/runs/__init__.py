@@ -1,1 +1,5 @@
-"""Finished runs: kept as files in the home, pushed to a server, signed off, and erased."""
+"""Finished runs: kept as files in the home, pushed to a server, signed off, and erased.
+
+A replay writes its run to the `run_store`, and `run_push` sends it on. `sign_offs` brings people's
+grades back for the next replay. A deletion reaches these files through `home_files` and `erasure`.
+"""

@@ -9,12 +9,12 @@ import sys
 from contextlib import suppress
 
 from goldtrace_replay.sandbox.entering import enter
-from goldtrace_replay.sandbox.policy import Policy, UnavailableError
+from goldtrace_replay.sandbox.policy import NoSandboxError, Policy
 
 folder, port = sys.argv[1:]
 try:
     enter(Policy(folder), f"{folder}/scratch")
-except UnavailableError as error:
+except NoSandboxError as error:
     sys.exit(error.why)
 with open("real", "w") as file:
     file.write("changed")

@@ -18,7 +18,7 @@ from typing import IO, Any, NoReturn
 
 from goldtrace_replay.sandbox import client, linux, mounts, names, syscalls
 from goldtrace_replay.sandbox.broker import Broker, in_background
-from goldtrace_replay.sandbox.policy import Policy, UnavailableError
+from goldtrace_replay.sandbox.policy import NoSandboxError, Policy
 from goldtrace_replay.sandbox.writes import Writes
 
 _NAMESPACES = linux.NEW_MOUNTS | linux.NEW_NETWORK | linux.NEW_PIDS | linux.NEW_IPC
@@ -39,7 +39,7 @@ _QUIET_LIBRARIES = {
 
 
 def enter(policy: Policy, scratch: str) -> None:
-    """Go on inside a sandbox, or raise UnavailableError. No other thread may be running.
+    """Go on inside a sandbox, or raise NoSandboxError. No other thread may be running.
 
     `scratch` is an empty folder for the copies, which the caller's parent deletes afterwards.
     """
@@ -70,7 +70,7 @@ def _control() -> socket.socket:
 
 def _confine(policy: Policy, scratch: str) -> None:
     if sys.platform != "linux":
-        raise UnavailableError("the sandbox needs Linux")
+        raise NoSandboxError("the sandbox needs Linux")
     original = os.getpid()
     outer, inner = (open(end.detach(), "r+b", 0) for end in socket.socketpair())  # noqa: SIM115
     try:
@@ -88,7 +88,7 @@ def _confine(policy: Policy, scratch: str) -> None:
         linux.change_mount("/proc", linux.READ_ONLY)
         linux.drop_capabilities()
     except OSError as error:
-        raise UnavailableError(_explain(error)) from None
+        raise NoSandboxError(_explain(error)) from None
     os.chdir("/")
     if worker := os.fork():
         while (ended := os.wait())[0] != worker:

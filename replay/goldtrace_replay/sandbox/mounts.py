@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from goldtrace_replay.sandbox import linux
 from goldtrace_replay.sandbox.names import RESOLVER
-from goldtrace_replay.sandbox.policy import Policy, UnavailableError, is_within
+from goldtrace_replay.sandbox.policy import NoSandboxError, Policy, is_within
 
 # These devices store nothing. The last four are for models that run on a GPU.
 DEVICES = re.compile(r"/dev/(null|zero|full|u?random|tty|pts|ptmx|nvidia[^/]*|dri|kfd|dxg)(/.*)?")
@@ -112,7 +112,7 @@ def _overlay_all(folders: dict[str, str], scratch: str) -> list[str]:
                 problem = error
         if copied:
             return copied
-    raise UnavailableError(f"the kernel would not mount an overlay for the copies ({problem})")
+    raise NoSandboxError(f"the kernel would not mount an overlay for the copies ({problem})")
 
 
 def _overlay(folder: str, lower: str, upper: str) -> None:

@@ -16,7 +16,7 @@ class Policy:
     env: dict[str, str] = field(default_factory=dict)
 
 
-class UnavailableError(GoldtraceError):
+class NoSandboxError(GoldtraceError):
     def __init__(self, why: str) -> None:
         super().__init__(
             f"Replay ran nothing, because it cannot make a sandbox here: {why}. To run without "

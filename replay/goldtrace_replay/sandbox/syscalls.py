@@ -11,7 +11,7 @@ import termios
 from typing import NamedTuple
 
 from goldtrace_replay.sandbox import linux
-from goldtrace_replay.sandbox.policy import UnavailableError
+from goldtrace_replay.sandbox.policy import NoSandboxError
 
 # Where each call has its paths, as the positions of a folder's descriptor and of a name.
 _Places = list[tuple[int | None, int | None]]
@@ -44,7 +44,7 @@ def _library() -> ctypes.CDLL:
     try:
         library = ctypes.CDLL("libseccomp.so.2")
     except OSError:
-        raise UnavailableError("libseccomp is missing, so install `libseccomp2`") from None
+        raise NoSandboxError("libseccomp is missing, so install `libseccomp2`") from None
     library.seccomp_init.restype = ctypes.c_void_p
     return library
 

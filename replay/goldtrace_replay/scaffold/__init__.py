@@ -1,4 +1,8 @@
-"""The files that `goldtrace init` writes."""
+"""The files that `goldtrace init` writes.
+
+`fields` studies a dataset's answers, and `proposal` chooses evaluators for them. This module fills
+the templates with that, and writes all the files or none.
+"""
 
 import json
 import math

@@ -1,4 +1,8 @@
-"""The suite: what to run, on which cases, and what it must achieve. See docs/suite.md."""
+"""The suite: what to run, on which cases, and what it must achieve. See docs/suite.md.
+
+`load_suite` reads the YAML through `suite_file`, applies a command's options, and returns a checked
+`Suite`. Most keys are defined beside the part that uses them, in its `settings` module.
+"""
 
 import os
 from collections.abc import Mapping

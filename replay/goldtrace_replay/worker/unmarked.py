@@ -10,13 +10,10 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from goldtrace_replay.worker import cases, imports
 from goldtrace_replay.worker.sdk import Api, Json, ModelCall
-
-if TYPE_CHECKING:
-    from goldtrace_replay.worker.coverage import ToolCoverage
 
 # The names that pydantic-ai, smolagents, LiteLLM, Google's ADK and others give to an answer.
 _ANSWER = re.compile(
@@ -30,7 +27,16 @@ _CHOICE_KEYS = ("tool_choice", "function_call", "toolChoice", "toolConfig", "fun
 _NO_REQUEST = {"tools", "tool_choice", "input", "args", "arguments"}
 _RUN_BY_PROVIDER = ("server_tool_use", "mcp_tool_use", "mcp_call")
 
-coverage: "ToolCoverage | None" = None  # It is set once the workflow has loaded.
+
+class Coverage(Protocol):
+    """What this module asks of `coverage.ToolCoverage`, which explains both methods."""
+
+    def may_be_requested(self, name: str, is_forced: bool = False) -> bool: ...
+
+    def how_to_intercept(self, loose: list[str], source: str) -> str: ...
+
+
+coverage: Coverage | None = None  # It is set once the workflow has loaded.
 
 
 class UnmarkedToolError(BaseException):
@@ -69,7 +75,7 @@ def watch(call: ModelCall) -> None:
     call.screen = screen
 
 
-def _loose_tools(api: Api, coverage: "ToolCoverage") -> set[str]:
+def _loose_tools(api: Api, coverage: Coverage) -> set[str]:
     try:
         body = api.request.body
         tools = api.prompt({key: body[key] for key in api.content_keys if key in body}).tools

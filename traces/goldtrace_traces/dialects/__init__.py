@@ -14,7 +14,7 @@ from goldtrace_traces.dialects.openinference import OpenInference
 from goldtrace_traces.dialects.step import SpanReader
 
 # The first module that claims a span reads it, so a dialect comes before the one that it extends.
-_MODULES = (
+MODULES = (
     "goldtrace",
     "adk",
     "crewai",
@@ -33,7 +33,7 @@ _MODULES = (
 )
 _DIALECTS = [
     member
-    for module in (import_module(f"{__name__}.{name}") for name in _MODULES)
+    for module in (import_module(f"{__name__}.{name}") for name in MODULES)
     for member in vars(module).values()
     if isinstance(member, type)
     and issubclass(member, SpanReader)

@@ -1,4 +1,8 @@
-"""OTLP export requests, in protobuf or JSON, as spans that can always be written as JSON."""
+"""OTLP export requests, in protobuf or JSON, as spans that can always be written as JSON.
+
+`crowding` refuses a body that would be huge once parsed. `from_protobuf` or `from_json` then gives
+the spans, with a count of those that were rejected (`decoded`). `to_json` goes the other way.
+"""
 
 from goldtrace_schemas.errors import GoldtraceError
 from goldtrace_traces.otlp import from_json, from_protobuf

@@ -1,4 +1,9 @@
-"""Spans to a trace: a pure function of the set of spans, whichever libraries wrote them."""
+"""Spans to a trace: a pure function of the set of spans, whichever libraries wrote them.
+
+`tree` orders the spans, each wrapped in its dialect's reader. `outline` works out the input, the
+output and the `model_calls`, which is enough for a summary. A whole trace adds the `tool_calls`,
+and `replayability` says whether anything is missing for a replay.
+"""
 
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
@@ -9,6 +14,7 @@ from goldtrace_schemas.span import Span
 from goldtrace_schemas.streams import guess_text
 from goldtrace_schemas.summary import PREVIEW_CHARS, TraceSummary
 from goldtrace_schemas.trace import Trace
+from goldtrace_traces import dialects
 from goldtrace_traces.dialects.goldtrace import python_types
 from goldtrace_traces.dialects.messages import is_message, read_messages
 from goldtrace_traces.dialects.values import MISSING, as_text
@@ -19,8 +25,9 @@ from goldtrace_traces.reading.outline import Outline
 from goldtrace_traces.reading.replayability import obstacle
 from goldtrace_traces.reading.tool_calls import ToolCalls
 
-# Raised whenever the same spans would give another summary, so that stored ones can be redone.
-READER_VERSION = 2
+# It must rise whenever the same spans would give another summary, so that stored ones are redone.
+# A new dialect raises it by itself. For any other such change, raise the first term.
+READER_VERSION = 2 + len(dialects.MODULES)
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 

@@ -1,4 +1,8 @@
-"""Converters for other tools' files, one module each, listed in `recognition`."""
+"""Converters for other tools' files, one module each, listed in `recognition`.
+
+A converter looks at the `Shape` of a file's first rows. If it recognises them, it gets every row,
+and gives each the fields of a case. `Converter` is the contract.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass

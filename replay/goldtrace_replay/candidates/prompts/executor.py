@@ -71,7 +71,7 @@ class PromptExecutor(Executor):
         histories: Histories,
     ) -> None:
         super().__init__(description)
-        self.news = workers.news
+        self.updates = workers.updates
         self._spec = spec
         self._prompt = prompt
         self._workers = workers
@@ -129,7 +129,7 @@ class PromptExecutor(Executor):
         note = f"For {model}, {'; '.join(changes)}."
         if changes and note not in self._noted:
             self._noted.add(note)
-            self.news.append(CandidateUpdate(notes=[note]))
+            self.updates.append(CandidateUpdate(notes=[note]))
 
 
 def _settle(future: Future[Outcome], outcome: Outcome) -> None:
