@@ -60,7 +60,7 @@ def statuses(outcomes):
 
 
 @contextmanager
-def listening(reply=b"{}", host="127.0.0.1"):
+def listening(reply=b"{}", host="127.0.0.1", tls=None):
     """A server on loopback that stands for production. `.hits` lists the paths it was sent."""
 
     class Handler(BaseHTTPRequestHandler):
@@ -80,6 +80,8 @@ def listening(reply=b"{}", host="127.0.0.1"):
             pass
 
     with ThreadingHTTPServer((host, 0), Handler) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
         server.hits, server.authorizations = [], []
         server.address = f"{host}:{server.server_port}"
         server.url = f"http://{server.address}"

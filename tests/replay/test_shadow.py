@@ -49,6 +49,16 @@ import socket
 def run(text):
     socket.create_connection(("127.0.0.1", {port})).close()
 """
+WRITING_APP = """
+import os, sqlite3
+
+def run(text):
+    with sqlite3.connect("orders.db") as db:
+        db.execute("delete from orders")
+    os.remove("notes.txt")
+    open("new.txt", "w").close()
+    return dict(label="a", score=5)
+"""
 # The stand-in reports 100 input tokens, which makes a call cost a dollar.
 PRICES = json.dumps({"m": {"input": 10_000, "output": 0}})
 USUAL = {"label": "a", "score": 1}
@@ -310,6 +320,25 @@ def test_a_trace_that_could_not_be_run_is_tried_again_at_the_next_start(site):
         )
         summary = site.shadow()
     assert (summary["traces"], skips(summary)) == (1, {})
+
+
+def test_the_candidate_changes_only_copies_of_files(site):
+    def files():
+        with closing(sqlite3.connect(site.folder / "orders.db")) as db:
+            orders = db.execute("select * from orders").fetchall()
+        return orders, [path.name for path in site.folder.glob("*.txt")]
+
+    with closing(sqlite3.connect(site.folder / "orders.db")) as db:
+        db.executescript("create table orders(id); insert into orders values(7)")
+    (site.folder / "notes.txt").touch()
+    (site.folder / "app.py").write_text(WRITING_APP)
+    site.send(site.spans("one"), site.spans("two"))
+    summary = site.shadow()
+    assert (summary["agreement"]["golden"]["passed"], skips(summary)) == (2, {})
+    assert files() == ([(7,)], ["notes.txt"])
+
+    subprocess.run([sys.executable, "-c", "import app; app.run('')"], cwd=site.folder, check=True)
+    assert files() == ([], ["new.txt"]), "Outside the sandbox, the same code does the harm."
 
 
 def test_a_budget_that_cannot_be_counted_stops_an_endless_shadow(site):

@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from typing import Any
 
 from goldtrace_replay.worker import channel
-from goldtrace_replay.worker.messages import Note, Refused, RunApart, RunCase, Status
+from goldtrace_replay.worker.messages import Refused, RunApart, RunCase, Status
 from goldtrace_schemas.span import Span
 
 
@@ -114,12 +114,12 @@ def not_counted() -> Iterator[None]:
 
 
 def _refuse_for_all(reason: str) -> None:
-    """Any running case may have needed what was refused."""
+    """Any running case may have needed what was refused, and so may any later one."""
     suspects = list(running.values())
     for run in suspects:
         run.charge_refusal(reason)
     if not suspects:
-        channel.send(Note(f"Outside any case: {reason}"))
+        channel.send(Refused(reason))
 
 
 # Differs while the candidate is being imported, and in its child processes.

@@ -5,7 +5,6 @@ from pathlib import Path
 from types import ModuleType
 
 from goldtrace_replay.worker import (
-    audit,
     binding,
     checkout_imports,
     children,
@@ -17,7 +16,6 @@ from goldtrace_replay.worker import (
     network,
     telemetry,
     threads,
-    trial,
 )
 from goldtrace_replay.worker.messages import WorkerPlan
 from goldtrace_replay.worker.sdk import interception
@@ -37,8 +35,6 @@ def protect(plan: WorkerPlan) -> None:
     model_calls.manage(plan.sandbox.allow_hosts)
     mcp_sessions.answer_sessions(plan)
     children.follow()
-    if not plan.sandbox.enforced:
-        audit.listen({"open": trial.refuse_write})
     telemetry.silence_exporters()
     threads.follow()
     if plan.checkout:

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Any
 
 from goldtrace_replay.sandbox import client
 from goldtrace_replay.worker import cases
@@ -45,13 +44,3 @@ def offline() -> Iterator[Effects]:
         current.reset(token)
         wrote, connected = client.end_trial(effects.name)
         effects.wrote, effects.connected = effects.wrote or wrote, effects.connected or connected
-
-
-def refuse_write(file: Any, _mode: object, flags: int) -> None:
-    """Under `sandbox: off` there are no copies, so a trial may open no file for writing."""
-    effects = current.get()
-    if effects and flags & (os.O_WRONLY | os.O_RDWR) and not isinstance(file, int):
-        path = os.fsdecode(file)
-        if "__pycache__" not in path and path != os.devnull:
-            effects.wrote = effects.wrote or path
-            raise PermissionError(f"This call is being tried, so it cannot write to {path}.")

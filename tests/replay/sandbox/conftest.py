@@ -17,6 +17,7 @@ import pytest
 
 from tests.replay.harness import listening, write
 from tests.replay.mcp import apps
+from tests.replay.sandbox.routes import APP
 from tests.support.providers.server import KEY, StandIn
 from tests.support.requirements import free_port, missing
 
@@ -34,6 +35,15 @@ def state_of(folder):
         path: (path.lstat().st_ctime_ns, path.lstat().st_mode, path.is_file() and path.read_bytes())
         for path in folder.rglob("*")
     }
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    """The app of `routes.py`, on a machine with no proxy."""
+    for name in ("http_proxy", "https_proxy", "all_proxy", "no_proxy"):
+        monkeypatch.delenv(name, raising=False)
+        monkeypatch.delenv(name.upper(), raising=False)
+    return write(tmp_path, {"app.py": APP})
 
 
 @pytest.fixture

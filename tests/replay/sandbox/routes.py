@@ -32,6 +32,7 @@ APP = """
             return f"swallowed {error!r}"
         return scope.get("result", "done")
 """
+CURL = "result = subprocess.run(['curl', '-sf', *words], stdout=subprocess.DEVNULL).returncode"
 
 # What replay does about a route.
 COPIED = "copied"  # The code succeeds, on a copy.

@@ -4,48 +4,16 @@ import json
 import socket
 import subprocess
 import sys
-import threading
-from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
 
 from goldtrace_schemas.errors import GoldtraceError
-from tests.replay.harness import listening, opened, output, run_all, statuses, write
+from tests.replay.harness import opened, output, run_all, statuses
 from tests.replay.project import Project, numbered
-from tests.replay.sandbox.routes import APP, attempt
+from tests.replay.sandbox.routes import CURL, attempt
 from tests.support.providers import Says, StandIn
-
-CURL = "result = subprocess.run(['curl', '-sf', *words], stdout=subprocess.DEVNULL).returncode"
-
-
-@pytest.fixture
-def folder(tmp_path, monkeypatch):
-    for name in ("http_proxy", "https_proxy", "all_proxy", "no_proxy"):
-        monkeypatch.delenv(name, raising=False)
-        monkeypatch.delenv(name.upper(), raising=False)
-    return write(tmp_path, {"app.py": APP})
-
-
-@contextmanager
-def tunnelling_proxy(server):
-    """A stand-in for a company's proxy. It takes every tunnel to `server`, and lists the hosts."""
-    asked = []
-
-    def serve():
-        with suppress(OSError):
-            while True:
-                with listener.accept()[0] as client, socket.create_connection(server) as upstream:
-                    asked.append(client.recv(9999).split()[1].decode())
-                    client.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
-                    upstream.sendall(client.recv(9999))
-                    while data := upstream.recv(9999):
-                        client.sendall(data)
-
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        threading.Thread(target=serve, daemon=True).start()
-        yield f"http://127.0.0.1:{listener.getsockname()[1]}", asked
-        listener.shutdown(socket.SHUT_RDWR)
+from tests.support.server import wait_until
 
 
 def test_an_allowed_port_is_open_on_its_own_host_only(folder, web):
@@ -101,23 +69,6 @@ def test_a_client_that_is_not_read_may_only_generate(folder, web):
     assert web.state() == 1
 
 
-def test_the_companys_proxy_carries_a_child_only_to_allowed_hosts(folder, web):
-    with tunnelling_proxy(("127.0.0.1", web.names["port"])) as (proxy, asked):
-        settings = {"env": {"ALL_PROXY": proxy}, "allow_hosts": ["*.search.invalid:443"]}
-        with opened(folder, **settings) as executor:
-            assert output(attempt(executor, CURL, words=["-p", "eu.search.invalid:443"])) == 0
-            outcome = attempt(executor, CURL, words=["-p", "payments.invalid:443"])
-    assert '`allow_hosts: ["payments.invalid:443"]`' in outcome.recording.error
-    assert (asked, web.state()) == (["eu.search.invalid:443"], 1)
-
-
-def test_a_model_is_reached_through_the_companys_proxy(folder):
-    code = "import openai; openai.OpenAI(base_url='http://llm.invalid', api_key='k').models.list()"
-    with listening() as proxy, opened(folder, env={"HTTP_PROXY": proxy.url}) as executor:
-        assert output(attempt(executor, code)) == "done"
-    assert proxy.hits == ["http://llm.invalid/models"]
-
-
 def test_an_app_may_talk_to_itself(folder):
     code = """
 import multiprocessing
@@ -137,6 +88,26 @@ def test_a_refusal_in_c_spoils_only_its_own_case(folder, web):
     with opened(folder) as executor:
         outcomes = run_all(executor, [{"code": code, "names": web.names} for code in codes])
     assert statuses(outcomes) == ["ok", "fault"] * 2
+
+
+def test_a_refusal_between_cases_still_counts_against_the_run(folder, web):
+    code = """
+import contextlib, threading, time
+
+def later():
+    while not os.path.exists('now'):
+        time.sleep(0.01)
+    with contextlib.suppress(OSError):
+        socket.create_connection(('127.0.0.1', port))
+
+threading.Thread(target=later, daemon=True).start()
+"""
+    with opened(folder) as executor:
+        outcome = attempt(executor, code, **web.names)
+        (folder / "now").touch()
+        wait_until(lambda: executor.description.refused)
+        assert web.names["address"] in executor.description.refused[0]
+    assert output(outcome) == "done"
 
 
 def test_a_trial_sees_c_code_and_children_and_is_no_fault(folder, web):
