@@ -16,10 +16,12 @@ class ArmFigures(Model):
     observations: int = 0  # requests, or users under sticky routing
     errors: int = 0
     negative_feedback: int = 0
+    with_feedback: int | None = Field(default=None, description="Null if release 0.1 counted.")
     failed_checks: int = 0
     median_latency_ms: float | None = None
     p95_latency_ms: float | None = None
-    mean_cost: float | None = None
+    mean_cost: float | None = Field(default=None, description="Of those whose cost is known.")
+    unknown_cost: int = 0
 
 
 class EvidencePoint(Model):
@@ -37,6 +39,10 @@ class Evidence(Model):
     candidate: ArmFigures = Field(default_factory=ArmFigures)
     cost_unit: Literal["usd", "tokens"] = "usd"
     sticky: bool = False
+    since: datetime | None = Field(default=None, description="Of the first request counted.")
+    until: datetime | None = Field(default=None, description="Of the last request counted.")
+    one_in: int = Field(default=1, description="Above 1, the counts are those of a sample.")
+    checked: bool = Field(default=False, description="Whether a shadow checked any request.")
     waiting: int = Field(default=0, description="Assigned, and neither finished nor timed out.")
     still_needed: int | None = Field(
         default=None, description="About how many more observations an equal candidate needs."
@@ -63,3 +69,7 @@ class CanaryStatus(Model):
     summary: str
     transitions: list[Transition]
     evidence: Evidence
+    counting: bool = Field(default=False, description="Whether requests may still be added.")
+    rejection: str | None = Field(
+        default=None, description="Who has rejected which outputs of the run that it started on."
+    )

@@ -15,7 +15,10 @@ def case_fingerprint(case: Case) -> str:
     """Of what a case asks and expects. Tags, notes and the recording may change freely."""
     # Leaving out actions that are not given keeps the sign-offs of release 0.1 valid.
     actions = set() if case.expected_actions is None else {"expected_actions"}
-    return fingerprint(case.model_dump(include=_CASE_CONTENT | actions))
+    content = case.model_dump(include=_CASE_CONTENT | actions)
+    if case.earlier_turns:  # "Yes, go ahead" asks for something else in each conversation.
+        content["earlier_inputs"] = [turn.input for turn in case.earlier_turns]
+    return fingerprint(content)
 
 
 class SignOff(Model):

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from goldtrace.client import connect
+from goldtrace.client import Client, connect
 from goldtrace_cli.output import (
     console,
     json_option,
@@ -15,7 +15,7 @@ from goldtrace_cli.output import (
     print_json,
     print_table,
 )
-from goldtrace_collector.canaries.wording import METRIC_NAMES, figure
+from goldtrace_collector.canaries.wording import METRIC_NAMES, figure, is_measured, period, title
 from goldtrace_schemas.attributes import ROLLOUT_NAME_PATTERN
 from goldtrace_schemas.canary import CanaryStatus
 
@@ -31,6 +31,10 @@ def _rollout_name(text: str) -> str:
 
 
 _name = click.argument("name", type=_rollout_name)
+_version = click.option(
+    "--version", help="The candidate's version.  [default: that of the newest canary]"
+)
+_id = click.option("--id", help="The canary's id, as `canary list` shows it.")
 _reason = click.option(
     "--reason",
     default="By hand.",
@@ -47,7 +51,7 @@ def canary() -> None:
 @canary.command()
 @_name
 @click.option("--version", help="The candidate's version.  [default: the newest that the app has]")
-@click.option("--force", is_flag=True, help="Start without a run that passed. This is recorded.")
+@click.option("--force", is_flag=True, help="Start whatever the gate and reviewers say. This is recorded.")
 @click.option(
     "--timeout",
     type=float,
@@ -60,63 +64,86 @@ def canary() -> None:
 def start(name: str, as_json: bool, **request: Any) -> None:
     """Send 5% of requests to the candidate. The server steps it up or rolls it back."""
     with connect() as client:
-        _print(client.canaries.start(name, **request), as_json)
+        _print(client, client.canaries.start(name, **request), as_json)
 
 
 @canary.command()
 @_name
+@_version
+@_id
 @json_option
-def status(name: str, as_json: bool) -> None:
+def status(name: str, as_json: bool, **which: Any) -> None:
     """Show both arms, and the evidence over time."""
     with connect() as client:
-        found = client.canaries.get(name)
-    _print(found, as_json)
+        _print(client, client.canaries.get(name, **which), as_json)
 
 
 @canary.command("list")
 @json_option
 def list_canaries(as_json: bool) -> None:
-    """List the newest canary of each name."""
+    """List every canary, newest first."""
     with connect() as client:
         found = client.canaries.list()
     if as_json:
         print_json(found)
     elif found:
-        rows = [[c.name, c.version or "", c.state, f"{c.share:.0%}"] for c in found]
-        print_table(["Canary", "Version", "State", "Share"], rows)
+        print_table(
+            ["Canary", "Version", "State", "Share", "Started", "Id"],
+            [
+                [
+                    each.name,
+                    each.version or "",
+                    each.state.replace("_", " "),
+                    f"{each.share:.0%}",
+                    local_time(each.transitions[0].at),
+                    each.id,
+                ]
+                for each in found
+            ],
+        )
     else:
         note("No canaries yet. `goldtrace canary start NAME` begins one.")
 
 
 @canary.command()
 @_name
+@_version
+@_id
 @_reason
+@click.option("--force", is_flag=True, help="Override a reviewer's rejection. This is recorded.")
 @json_option
-def promote(name: str, reason: str, as_json: bool) -> None:
+def promote(name: str, as_json: bool, **request: Any) -> None:
     """Send every request to the candidate, without waiting for evidence."""
     with connect() as client:
-        _print(client.canaries.promote(name, reason=reason), as_json)
+        _print(client, client.canaries.promote(name, **request), as_json)
 
 
 @canary.command()
 @_name
+@_version
+@_id
 @_reason
 @json_option
-def rollback(name: str, reason: str, as_json: bool) -> None:
+def rollback(name: str, as_json: bool, **request: Any) -> None:
     """Send every request to the baseline, also after a promotion."""
     with connect() as client:
-        _print(client.canaries.roll_back(name, reason=reason), as_json)
+        _print(client, client.canaries.roll_back(name, **request), as_json)
 
 
-def _print(shown: CanaryStatus, as_json: bool) -> None:
+def _print(client: Client, shown: CanaryStatus, as_json: bool) -> None:
     if as_json:
         print_json(shown)
         return
-    state = shown.state.replace("_", " ")
-    title = f"{shown.name}: {shown.version or 'the candidate'} is {state}, at {shown.share:.0%}"
-    console().print(
-        plain(title, _STYLES.get(shown.state, "bold yellow")), plain(shown.summary), "", sep="\n"
-    )
+    heading = f"{shown.name}: {title(shown)}, at {shown.share:.0%} (id {shown.id})"
+    console().print(plain(heading, _STYLES[shown.state]), plain(shown.summary), sep="\n")
+    if shown.rejection:
+        console().print(plain(f"On run {shown.run_id}, {shown.rejection}", "red"))
+    for other in client.canaries.list():
+        if other.name == shown.name and other.id != shown.id and other.state != "rolled_back":
+            console().print(
+                plain(f"Also, {title(other)}, at {other.share:.0%} in apps whose candidate it is.")
+            )
+    console().print()
     evidence = shown.evidence
     if evidence.baseline.observations or evidence.candidate.observations:
         rows = [
@@ -124,13 +151,14 @@ def _print(shown: CanaryStatus, as_json: bool) -> None:
                 label,
                 figure(evidence, evidence.baseline, metric),
                 figure(evidence, evidence.candidate, metric),
-                _chart([point.harm.get(metric) for point in evidence.history]),
-                _chart([point.safety.get(metric) for point in evidence.history]),
+                _chart([point.harm.get(metric) for point in history]),
+                _chart([point.safety.get(metric) for point in history]),
             ]
             for metric, label in METRIC_NAMES.items()
+            for history in [evidence.history if is_measured(evidence, metric) else []]
         ]
         print_table(["", "Baseline", "Candidate", "Towards rollback", "Towards a step up"], rows)
-        console().print()
+    console().print(plain("".join(period(shown, local_time))), "", sep="\n")
     print_table(
         ["When", "Share", "By", "Why"],
         [[local_time(t.at), f"{t.share:.0%}", t.actor, t.reason] for t in shown.transitions],

@@ -1,10 +1,13 @@
-"""Finding the run that lets a canary start."""
+"""What lets a canary go ahead: a run that passed, and no reviewer who objects."""
 
 from collections.abc import Iterable
 from itertools import chain
 from typing import NamedTuple
 
+from goldtrace_collector.keys.callers import Caller
+from goldtrace_collector.runs.sign_offs import SignOffService, describe_rejections
 from goldtrace_collector.runs.stored_runs import RunService
+from goldtrace_collector.services import Services
 from goldtrace_schemas.errors import GoldtraceError
 from goldtrace_schemas.run import Run, RunListing
 from goldtrace_schemas.run_parts import RunPart
@@ -39,6 +42,12 @@ def gated_run(runs: RunService, version: str | None, workflow: str | None) -> Ga
         f"The server holds no run of {wanted}{only}. Gate it with `goldtrace replay`, bring a run "
         "from CI with `goldtrace runs push`, or use --force."
     )
+
+
+def rejection_of(services: Services, caller: Caller, run_id: str | None) -> str | None:
+    """Say who rejects which outputs of the run now, whatever its verdict was."""
+    rejections = SignOffService(services, caller).rejections(run_id) if run_id else []
+    return describe_rejections(rejections) if rejections else None
 
 
 def _workflows(pieces: Iterable[Run | RunPart]) -> set[str]:

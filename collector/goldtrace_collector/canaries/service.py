@@ -2,6 +2,7 @@
 
 import secrets
 import time
+from contextlib import suppress
 from typing import Literal
 
 from pydantic import Field
@@ -10,19 +11,20 @@ from goldtrace_collector.canaries.canary_ledger import (
     Canaries,
     Canary,
     CandidateSeen,
+    ChecksBegun,
     ChecksFailed,
     Moved,
     RolloutCandidate,
     Started,
 )
-from goldtrace_collector.canaries.gating import gated_run
+from goldtrace_collector.canaries.gating import gated_run, rejection_of
 from goldtrace_collector.keys.callers import Caller
 from goldtrace_collector.log.ledger import Decision
 from goldtrace_collector.request_model import RequestModel
 from goldtrace_collector.runs.stored_runs import RunService, adopt_local_runs
 from goldtrace_collector.services import Services
 from goldtrace_schemas.canary import SHARES, CanaryState, CanaryStatus, Evidence
-from goldtrace_schemas.errors import ConflictError, TooLargeError, UnavailableError
+from goldtrace_schemas.errors import ConflictError, GoldtraceError, TooLargeError, UnavailableError
 from goldtrace_schemas.model import Model
 
 MAX_VERSIONS_SEEN = 1000
@@ -33,6 +35,7 @@ _PAUSED = (
     "could not be stored or read, so nothing is watching it. It goes back to {share:.0%} once they "
     "can. See `goldtrace doctor` and the server's log."
 )
+_HELD = "Holding: it does not step up while a reviewer's rejection stands."
 _UNREADABLE = "Its traffic cannot be read, so nothing is watching it."
 
 
@@ -40,10 +43,20 @@ class StartRequest(RequestModel):
     version: str | None = Field(
         default=None, max_length=200, description="Default: the newest that an app has named."
     )
-    force: bool = Field(default=False, description="Start without a run that passed the gate.")
+    force: bool = Field(default=False, description="Start whatever the gate and reviewers say.")
     timeout: float = Field(
         default=300, gt=0, le=86_400, description="Seconds until an unfinished request fails."
     )
+
+
+class EndRequest(RequestModel):
+    id: str | None = Field(default=None, description="The canary's. Default: the newest.")
+    version: str | None = Field(default=None, description="The candidate's, in place of the id.")
+    reason: str = Field(default="By hand.", min_length=1, max_length=500)
+
+
+class PromoteRequest(EndRequest):
+    force: bool = Field(default=False, description="Promote although a reviewer has rejected it.")
 
 
 class Route(Model):
@@ -81,17 +94,21 @@ class CanaryService:
             seen = reversed(view.seen.get(name, []))
             in_app = next((each for each in seen if request.version in (None, each.version)), None)
             version, workflow = in_app or (request.version, None)
-            earlier = view.newest(name, in_app)
-        if earlier and earlier.state == "promoted" and version and earlier.version == version:
-            raise ConflictError(
-                f"{version} is already promoted. Deploy the next candidate, or give its --version."
-            )
+            view.refuse_promoted(name, version, workflow)
         run = None
         if not request.force:
             adopt_local_runs(self._services)
-            runs = RunService(self._services, self._caller)
-            run, version, workflow = gated_run(runs, version, workflow)
-        basis = f"run {run.id} ({run.verdict.upper()})" if run else "--force, with no gated run"
+            run, version, workflow = gated_run(
+                RunService(self._services, self._caller), version, workflow
+            )
+            with self._services.ledger.reading(self._caller.project, Canaries) as view:
+                view.refuse_promoted(name, version, workflow)
+            if rejection := rejection_of(self._services, self._caller, run.id):
+                raise GoldtraceError(
+                    f"The newest run of {version}, {run.id}, passed the gate, but {rejection} "
+                    "Mend that and replay, have them approve it, or use --force."
+                )
+        basis = f"run {run.id} ({run.verdict.upper()})" if run else "--force, without the gate"
         started = Started(
             id=secrets.token_hex(8),
             name=name,
@@ -104,42 +121,60 @@ class CanaryService:
             reason=f"Started on {basis}.",
         )
         self._decide(started)
-        return self.status(name)
+        return self.status(name, id=started.id)
 
-    def end(
-        self, name: str, state: Literal["promoted", "rolled_back"], reason: str
-    ) -> CanaryStatus:
-        status = self.status(name)
+    def promote(self, name: str, request: PromoteRequest) -> CanaryStatus:
+        canary, reason = self._find(name, request.version, request.id), request.reason
+        if canary.state == "running" and (
+            rejection := rejection_of(self._services, self._caller, canary.started.run_id)
+        ):
+            if not request.force:
+                raise ConflictError(
+                    f"{canary.version} was not promoted: {rejection} "
+                    "Roll it back, have them approve it, or use --force."
+                )
+            reason += " It was forced past a reviewer's rejection."
+        return self._end(canary, "promoted", reason)
+
+    def roll_back(self, name: str, request: EndRequest) -> CanaryStatus:
+        canary = self._find(name, request.version, request.id)
+        return self._end(canary, "rolled_back", request.reason)
+
+    def status(self, name: str, version: str | None = None, id: str | None = None) -> CanaryStatus:
+        return self._status(self._find(name, version, id))
+
+    def statuses(self, name: str | None = None) -> list[CanaryStatus]:
+        """List every canary, or those of one name, newest first."""
+        with self._services.ledger.reading(self._caller.project, Canaries) as view:
+            canaries = view.named(name) if name else list(reversed(view.by_id.values()))
+        return [self._status(canary) for canary in canaries]
+
+    def record_checks(self, failed_trace_ids: list[str], canary_ids: list[str]) -> None:
+        """Decisions are kept for good, so this keeps only what a canary can still count."""
+        with self._services.ledger.reading(self._caller.project, Canaries) as view:
+            counting = {id for id, each in view.by_id.items() if not each.is_counted}
+            begun = sorted(counting.intersection(canary_ids) - view.checked)
+            fresh = sorted(set(failed_trace_ids) - view.failed_checks)
+        if begun:
+            self._decide(ChecksBegun(ids=begun))
+        if counting and fresh:
+            self._decide(ChecksFailed(trace_ids=fresh))
+
+    def _find(self, name: str, version: str | None, id: str | None) -> Canary:
+        with self._services.ledger.reading(self._caller.project, Canaries) as view:
+            return view.require(name, version, id)
+
+    def _end(self, canary: Canary, state: CanaryState, reason: str) -> CanaryStatus:
         move = Moved(
-            id=status.id,
+            id=canary.started.id,
             step=None,
             state=state,
             share=1 if state == "promoted" else 0,
             reason=reason,
-            evidence=status.evidence.model_copy(update={"still_needed": None}),
+            evidence=self._status(canary).evidence.model_copy(update={"still_needed": None}),
         )
         self._decide(move)
-        return self.status(name)
-
-    def status(self, name: str) -> CanaryStatus:
-        with self._services.ledger.reading(self._caller.project, Canaries) as view:
-            canary = view.require(name)
-        return self._status(canary)
-
-    def statuses(self) -> list[CanaryStatus]:
-        """The newest canary of each name, newest first."""
-        with self._services.ledger.reading(self._caller.project, Canaries) as view:
-            names = dict.fromkeys(each.started.name for each in reversed(view.by_id.values()))
-            canaries = [view.require(name) for name in names]
-        return [self._status(canary) for canary in canaries]
-
-    def record_failed_checks(self, trace_ids: list[str]) -> None:
-        """Only a running canary has a use for them, and decisions are kept for good."""
-        with self._services.ledger.reading(self._caller.project, Canaries) as view:
-            watching = any(each.state == "running" for each in view.by_id.values())
-            fresh = sorted(set(trace_ids) - view.failed_checks)
-        if watching and fresh:
-            self._decide(ChecksFailed(trace_ids=fresh))
+        return self.status(canary.started.name, id=canary.started.id)
 
     def _is_unwatched(self, canary: Canary) -> bool:
         since = self._services.unwatched_since.get(canary.started.id)
@@ -153,17 +188,24 @@ class CanaryService:
 
     def _status(self, canary: Canary) -> CanaryStatus:
         evidence, summary = canary.evidence, canary.transitions[-1].reason
-        share = canary.share
+        share, rejection = canary.share, None
+        if canary.state != "rolled_back":
+            with suppress(UnavailableError):
+                rejection = rejection_of(self._services, self._caller, canary.started.run_id)
         if canary.state == "running":
             try:
                 if self._is_unwatched(canary):
                     share, summary = 0, _PAUSED.format(share=share)
                 else:
                     evidence, summary = self._look(canary)
+                    summary = _HELD if rejection else summary
             except UnavailableError as error:  # just when a rollback by hand matters most
                 summary = f"{_UNREADABLE} {error}"
-        else:
-            self._services.canary_traffic.pop(canary.started.id, None)
+        elif not canary.is_counted:
+            from goldtrace_collector.canaries.traffic import recount  # loads numpy
+
+            with suppress(UnavailableError):
+                evidence = recount(self._services, self._caller.project, canary)
         started = canary.started
         return CanaryStatus(
             name=started.name,
@@ -176,6 +218,8 @@ class CanaryService:
             summary=summary,
             transitions=list(canary.transitions),
             evidence=evidence,
+            counting=not canary.is_counted,
+            rejection=rejection,
         )
 
     def _look(self, canary: Canary) -> tuple[Evidence, str]:

@@ -17,6 +17,7 @@ from goldtrace_collector.canaries.statistics.evidence import evidence_of
 from goldtrace_collector.canaries.statistics.forecast import still_needed
 from goldtrace_collector.canaries.statistics.observations import (
     REQUESTS_PER_USER,
+    SETTLE_SECONDS,
     Observations,
     Observer,
     ServedRequest,
@@ -24,6 +25,7 @@ from goldtrace_collector.canaries.statistics.observations import (
 from goldtrace_collector.log.base import Stream
 from goldtrace_collector.services import Services
 from goldtrace_collector.store.tombstones import IS_SUMMARY
+from goldtrace_schemas.canary import Evidence
 
 # Bounds the memory of each canary. An equal candidate needs about a third of this.
 MAX_OBSERVATIONS = 100_000
@@ -65,11 +67,14 @@ class _Kept(NamedTuple):
 class Look:
     """What a canary's traffic shows at one moment. Each part is worked out when it is asked for."""
 
-    def __init__(self, observations: Observations, share: float, books: Books) -> None:
+    def __init__(
+        self, observations: Observations, share: float, books: Books, one_in: int, checked: bool
+    ) -> None:
         self.observations = observations
         self.share = share
         self.assessment = assess(observations, share, books)
-        self.evidence = evidence_of(observations, self.assessment)
+        self.checked = checked
+        self.evidence = evidence_of(observations, self.assessment, one_in, checked)
 
     @cached_property
     def still_needed(self) -> int | None:
@@ -90,9 +95,18 @@ class Traffic:
 
     def look(self, services: Services, share: float) -> Look:
         with self._lock:
-            last, observations = self._look, self._observe(services)
-            if last is None or last.observations is not observations or last.share != share:
-                last = self._look = Look(observations, share, self._books)
+            # Once the canary has ended, no decision waits for a request to settle.
+            observations = self._observe(services, 0 if 0 < share < 1 else SETTLE_SECONDS)
+            with services.ledger.reading(self._project, Canaries, max_age=1) as canaries:
+                checked = self._parameters["canary"] in canaries.checked
+            last = self._look
+            if (
+                last is None
+                or last.observations is not observations
+                or (last.share, last.checked) != (share, checked)
+            ):
+                one_in = self._parameters["one_in"]
+                last = self._look = Look(observations, share, self._books, one_in, checked)
             return last
 
     def _forget(self) -> None:
@@ -103,11 +117,10 @@ class Traffic:
         self._since_ns = 0  # by the store's clock
         self._read_all_at = time.monotonic()
 
-    def _observe(self, services: Services) -> Observations:
+    def _observe(self, services: Services, seconds_ahead: float) -> Observations:
         # Every span that was logged before this has its summary, however slow the insert was.
         passed_ns = services.watermark.read().passed_ns
-        # While the projector is behind, a request's end may still be waiting in the log.
-        now = passed_ns / 1e9 if services.log.lag(Stream.SPANS) else time.time()
+        now = stored_until(services) + seconds_ahead
         ((store_ns,),) = services.store.query("SELECT toUnixTimestamp64Nano(now64(9))")
         since_ns = store_ns - (time.time_ns() - passed_ns) - _OVERLAP_NS
         changed = self._take(self._new_rows(services))
@@ -172,6 +185,21 @@ def _rank(first: _Kept) -> tuple[float, float]:
     """Order the requests of one batch by their start, and then by their id."""
     earlier_by = (first.start_ns - first.received_ns) // 1000
     return first.received_ns // 1000, earlier_by + int(first.trace_id[:4], 16) / 2**16
+
+
+def stored_until(services: Services) -> float:
+    """The present, unless the projector is behind and a request's end may still be in the log."""
+    passed_ns = services.watermark.read().passed_ns
+    return passed_ns / 1e9 if services.log.lag(Stream.SPANS) else time.time()
+
+
+def recount(services: Services, project: str, canary: Canary) -> Evidence:
+    """Count an ended canary's requests, unless they have expired since its last move."""
+
+    def size(evidence: Evidence) -> int:
+        return (evidence.baseline.observations + evidence.candidate.observations) * evidence.one_in
+
+    return max(look_at(services, project, canary).evidence, canary.evidence, key=size)
 
 
 def look_at(services: Services, project: str, canary: Canary) -> Look:

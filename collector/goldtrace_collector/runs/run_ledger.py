@@ -70,6 +70,7 @@ class SignOffs(View):
 
     def __init__(self) -> None:
         self.latest: dict[tuple[str, str, str, str], tuple[SignOff, str | None]] = {}
+        self.replaced: list[tuple[SignOff, str | None]] = []  # oldest first
         # Every note ever given, by run and case.
         self.notes: dict[tuple[str | None, str], list[str]] = defaultdict(list)
 
@@ -77,6 +78,8 @@ class SignOffs(View):
         assert isinstance(decision, SignedOff)
         for given in decision.sign_offs:
             key = (given.fingerprint, given.case_id, given.case_fingerprint, given.reviewer)
+            if key in self.latest:
+                self.replaced.append(self.latest[key])
             self.latest[key] = (given, decision.note_content)
             if decision.note_content:
                 self.notes[given.run_id, given.case_id].append(decision.note_content)

@@ -15,7 +15,10 @@ class RunList(Page):
 
 class SignOffList(Model):
     sign_offs: list[SignOff]
+    replaced: list[SignOff] = Field(
+        default_factory=list, description="Earlier decisions, which no longer count. Oldest first."
+    )
 
 
 class CanaryList(Model):
-    canaries: list[CanaryStatus] = Field(description="The newest of each name, newest first.")
+    canaries: list[CanaryStatus] = Field(description="Newest first.")

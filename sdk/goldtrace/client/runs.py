@@ -59,6 +59,12 @@ class Runs(Section):
         reply = self._api.post(f"/runs/{segment(run_id)}/sign-offs", request)
         return parse(SignOffList, reply).sign_offs
 
-    def sign_offs(self, fingerprint: str | None = None) -> builtins.list[SignOff]:
-        """List each reviewer's latest decision on each case, for one candidate or for all."""
-        return parse(SignOffList, self._api.get("/sign-offs", fingerprint=fingerprint)).sign_offs
+    def sign_offs(
+        self, fingerprint: str | None = None, *, replaced: bool = False
+    ) -> builtins.list[SignOff]:
+        """List each reviewer's latest decision on each case, for one candidate or for all.
+
+        With `replaced`, list the earlier decisions instead, which no longer count.
+        """
+        found = parse(SignOffList, self._api.get("/sign-offs", fingerprint=fingerprint))
+        return found.replaced if replaced else found.sign_offs

@@ -9,7 +9,13 @@ from goldtrace_collector.api.access import Ingester, Reader, Writer
 from goldtrace_collector.api.dependencies import ServicesDep
 from goldtrace_collector.api.routing import public_router
 from goldtrace_collector.canaries.canary_ledger import RolloutCandidate
-from goldtrace_collector.canaries.service import CanaryService, Route, StartRequest
+from goldtrace_collector.canaries.service import (
+    CanaryService,
+    EndRequest,
+    PromoteRequest,
+    Route,
+    StartRequest,
+)
 from goldtrace_collector.request_model import RequestModel
 from goldtrace_schemas.api.runs import CanaryList
 from goldtrace_schemas.attributes import ROLLOUT_NAME_PATTERN
@@ -29,14 +35,11 @@ class RouteRequest(RequestModel):
     )
 
 
-class EndRequest(RequestModel):
-    reason: str = Field(default="By hand.", min_length=1, max_length=500)
-
-
 class FailedChecks(RequestModel):
     trace_ids: list[Annotated[str, StringConstraints(pattern="^[0-9a-f]{32}$")]] = Field(
         max_length=10_000
     )
+    canary_ids: list[str] = Field([], max_length=1000, description="Whose requests were checked.")
 
 
 @router.post("/rollouts/{name}")
@@ -52,8 +55,15 @@ def list_canaries(services: ServicesDep, caller: Reader) -> CanaryList:
 
 
 @router.get("/canaries/{name}")
-def get_canary(name: Name, services: ServicesDep, caller: Reader) -> CanaryStatus:
-    return CanaryService(services, caller).status(name)
+def get_canary(
+    name: Name,
+    services: ServicesDep,
+    caller: Reader,
+    version: str | None = None,
+    id: str | None = None,
+) -> CanaryStatus:
+    """The newest canary of that name, unless an id or the candidate's version picks another."""
+    return CanaryService(services, caller).status(name, version, id)
 
 
 @router.post("/canaries/{name}/start")
@@ -65,10 +75,10 @@ def start_canary(
 
 @router.post("/canaries/{name}/promote")
 def promote_canary(
-    name: Name, services: ServicesDep, caller: Writer, body: EndRequest | None = None
+    name: Name, services: ServicesDep, caller: Writer, body: PromoteRequest | None = None
 ) -> CanaryStatus:
     """Sends all traffic to the candidate, whatever the evidence."""
-    return CanaryService(services, caller).end(name, "promoted", (body or EndRequest()).reason)
+    return CanaryService(services, caller).promote(name, body or PromoteRequest())
 
 
 @router.post("/canaries/{name}/rollback")
@@ -76,11 +86,11 @@ def roll_back_canary(
     name: Name, services: ServicesDep, caller: Writer, body: EndRequest | None = None
 ) -> CanaryStatus:
     """Sends all traffic to the baseline, also after a promotion."""
-    return CanaryService(services, caller).end(name, "rolled_back", (body or EndRequest()).reason)
+    return CanaryService(services, caller).roll_back(name, body or EndRequest())
 
 
 @router.post("/failed-checks", include_in_schema=False)
 def report_failed_checks(body: FailedChecks, services: ServicesDep, caller: Writer) -> FailedChecks:
     """Live traces that failed an evaluator. A running canary holds them against their arm."""
-    CanaryService(services, caller).record_failed_checks(body.trace_ids)
+    CanaryService(services, caller).record_checks(body.trace_ids, body.canary_ids)
     return body

@@ -105,5 +105,5 @@ def sign_off(
 def list_sign_offs(
     services: ServicesDep, caller: Reader, fingerprint: str | None = None
 ) -> SignOffList:
-    """Each reviewer's latest decision on each case, for one candidate or for all."""
-    return SignOffList(sign_offs=SignOffService(services, caller).current(fingerprint))
+    """Each reviewer's latest decision on each case, and earlier ones, for one candidate or all."""
+    return SignOffService(services, caller).grades(fingerprint)

@@ -9,6 +9,9 @@ from goldtrace_collector.canaries.statistics.books import Books
 from goldtrace_collector.canaries.statistics.observations import Floats, Observations
 from goldtrace_schemas.canary import SHARES
 
+# An arm with more requests of unknown cost than this cannot be shown to be within the limit.
+MAX_UNKNOWN_COST = 0.2
+
 
 @dataclass(frozen=True)
 class Assessment:
@@ -59,8 +62,17 @@ def assess(observations: Observations, share: float, books: Books | None = None)
         name
         for name, wealth in safety.items()
         if not (wealth[settled][at_this_share] >= betting.STEP_UP_AT).any()
+        or (name == "cost" and cost_is_unknown(observations))
     )
     return Assessment(start, harm, safety, _first_harmed(harm), unproven)
+
+
+def cost_is_unknown(observations: Observations) -> bool:
+    """Whether some cost is known, but too little of one arm's for a comparison."""
+    if (unknown := observations.unknown_cost) is None or not observations.cost.any():
+        return False
+    arms = (unknown[observations.on_candidate == arm] for arm in (0, 1))
+    return any(arm.sum() > MAX_UNKNOWN_COST * len(arm) for arm in arms)
 
 
 def _by_share(books: Books, name: str, returns: Floats, shares: Floats) -> Floats:

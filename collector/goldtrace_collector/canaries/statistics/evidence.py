@@ -13,12 +13,19 @@ from goldtrace_schemas.canary import ArmFigures, Evidence, EvidencePoint
 _HISTORY_POINTS = 60
 
 
-def evidence_of(observations: Observations, assessment: Assessment) -> Evidence:
+def evidence_of(
+    observations: Observations, assessment: Assessment, one_in: int = 1, checked: bool = False
+) -> Evidence:
+    times = observations.at
     return Evidence(
         baseline=_figures(observations, arm=0),
         candidate=_figures(observations, arm=1),
         cost_unit="usd" if observations.priced else "tokens",
         sticky=observations.sticky,
+        since=datetime.fromtimestamp(times.min(), UTC) if len(times) else None,
+        until=datetime.fromtimestamp(times.max(), UTC) if len(times) else None,
+        one_in=one_in,
+        checked=checked or bool(observations.failed_checks.any()),
         waiting=observations.waiting,
         history=_history(observations, assessment),
     )
@@ -43,8 +50,10 @@ def harm_reason(evidence: Evidence, metric: str) -> str:
 
 def step_reason(evidence: Evidence, share: float) -> str:
     total = evidence.baseline.observations + evidence.candidate.observations
+    has_cost = evidence.baseline.mean_cost or evidence.candidate.mean_cost
+    metrics = "errors, latency and cost" if has_cost else "errors and latency"
     return (
-        f"At {share:.0%}, errors, latency and cost were shown to be within their limits, "
+        f"At {share:.0%}, {metrics} were shown to be within their limits, "
         f"after {total:,} {_counted(evidence)}."
     )
 
@@ -75,13 +84,17 @@ def _counted(evidence: Evidence) -> str:
 def _figures(observations: Observations, arm: int) -> ArmFigures:
     ours = observations.on_candidate == arm
     if not ours.any():
-        return ArmFigures()
+        return ArmFigures(with_feedback=0)
+    rated, unknown = observations.with_feedback, observations.unknown_cost
+    costed = ours if unknown is None else ours & (unknown == 0)
     median, p95 = np.quantile(observations.latency_ms[ours], [0.5, 0.95])
     return ArmFigures(
         observations=int(ours.sum()),
         median_latency_ms=median,
         p95_latency_ms=p95,
-        mean_cost=observations.cost[ours].mean(),
+        with_feedback=None if rated is None else int(rated[ours].sum()),
+        mean_cost=observations.cost[costed].mean() if costed.any() else None,
+        unknown_cost=int(ours.sum() - costed.sum()),
         **{name: int(getattr(observations, name)[ours].sum()) for name in betting.EVENTS},
     )
 

@@ -49,6 +49,9 @@ class Observations:
     # How many were assigned before the first that is still waiting. Only these may promote:
     # among the rest, a candidate that hangs would look fine.
     settled: int | None = None
+    with_feedback: Floats | None = None
+    # Where a model reported no usage, `cost` holds the baseline's mean until then.
+    unknown_cost: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.at)
@@ -73,7 +76,7 @@ def shared_start(one: Floats, other: Floats) -> int:
 
 
 # A user's row: the seven columns that open `Observations`, and then these.
-_DOLLARS, _TOKENS, _UNPRICED, _STICKY, _STATE, _RANK, _TIE = range(7, 14)
+_DOLLARS, _TOKENS, _RATED, _UNPRICED, _UNKNOWN, _STICKY, _STATE, _RANK, _TIE = range(7, 16)
 _ABSENT, _WAITING, _OBSERVED = range(3)
 
 
@@ -130,7 +133,9 @@ class Observer:
         is_waiting = not first.finished and now - first.at < self._timeout
         return (
             *_row(window, now, self._timeout),
+            any(request.feedback is not None for request in window),
             first.cost_usd is None and first.tokens > 0,
+            first.cost_usd is None and not first.tokens,
             bool(first.unit),
             _WAITING if is_waiting else _OBSERVED,
         )
@@ -156,12 +161,20 @@ def _in_order(rows: Floats) -> Observations:
     at, arm, share, errors, feedback, checks, latency = columns[:_DOLLARS]
     return Observations(
         *(at, arm, share, errors, feedback, checks, latency),
-        cost=columns[_DOLLARS if priced else _TOKENS],
+        cost=_filled_in(columns[_DOLLARS if priced else _TOKENS], columns[_UNKNOWN], arm),
         priced=priced,
         sticky=bool(rows[:, _STICKY].any()),
         waiting=int(is_waiting.sum()),
         settled=int(is_waiting.argmax()) if is_waiting.any() else None,
+        with_feedback=columns[_RATED],
+        unknown_cost=columns[_UNKNOWN],
     )
+
+
+def _filled_in(cost: Floats, unknown: Floats, on_candidate: Floats) -> Floats:
+    """An unknown cost must favour neither arm, as a zero would."""
+    known = (1 - unknown) * (1 - on_candidate)
+    return np.where(unknown, np.cumsum(cost * known) / np.maximum(np.cumsum(known), 1), cost)
 
 
 def _row(window: list[ServedRequest], now: float, timeout: float) -> tuple[float, ...]:

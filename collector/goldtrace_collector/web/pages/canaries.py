@@ -3,9 +3,9 @@
 from fastapi import Response
 
 from goldtrace_collector.canaries.service import CanaryService
-from goldtrace_collector.canaries.wording import METRIC_NAMES, figure
+from goldtrace_collector.canaries.wording import METRIC_NAMES, figure, is_measured, period
 from goldtrace_collector.web.charts import towards_threshold
-from goldtrace_collector.web.page import VisitDep, page_router
+from goldtrace_collector.web.page import PAGE_SIZE, Offset, VisitDep, page_router
 from goldtrace_schemas.canary import SHARES
 
 router = page_router()
@@ -17,14 +17,17 @@ _TESTS = (
 
 
 @router.get("/canaries")
-def list_canaries(visit: VisitDep) -> Response:
+def list_canaries(visit: VisitDep, offset: Offset = 0) -> Response:
     statuses = CanaryService(visit.services, visit.caller).statuses()
-    return visit.render("canaries.html", canaries=statuses)
+    shown = statuses[offset:][:PAGE_SIZE]
+    return visit.render("canaries.html", canaries=shown, total=len(statuses), offset=offset)
 
 
 @router.get("/canaries/{name}")
-def show_canary(name: str, visit: VisitDep) -> Response:
-    canary = CanaryService(visit.services, visit.caller).status(name)
+def show_canary(name: str, visit: VisitDep, id: str | None = None) -> Response:
+    canaries = CanaryService(visit.services, visit.caller)
+    canary = canaries.status(name, id=id)
+    charted = {k: label for k, label in METRIC_NAMES.items() if is_measured(canary.evidence, k)}
     history = canary.evidence.history
     drawn = [
         towards_threshold(
@@ -32,7 +35,7 @@ def show_canary(name: str, visit: VisitDep) -> Response:
             [point.at for point in history],
             [
                 (label, [getattr(point, test).get(metric) for point in history])
-                for metric, label in METRIC_NAMES.items()
+                for metric, label in charted.items()
             ],
             goal,
         )
@@ -40,5 +43,13 @@ def show_canary(name: str, visit: VisitDep) -> Response:
         if history
     ]
     return visit.render(
-        "canary.html", canary=canary, drawn=drawn, metrics=METRIC_NAMES, figure=figure, steps=SHARES
+        "canary.html",
+        canary=canary,
+        others=[each for each in canaries.statuses(name) if each.id != canary.id],
+        drawn=drawn,
+        charted=charted,
+        metrics=METRIC_NAMES,
+        figure=figure,
+        period=period,
+        steps=SHARES,
     )

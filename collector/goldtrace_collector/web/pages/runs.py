@@ -7,16 +7,17 @@ from typing import Literal
 from fastapi import Response
 
 from goldtrace_collector.api.responses import AsciiJsonResponse
-from goldtrace_collector.runs.sign_offs import SignOffService
+from goldtrace_collector.runs.sign_offs import SignOffService, describe_rejections
 from goldtrace_collector.runs.stored_runs import RunService
 from goldtrace_collector.web.page import PAGE_SIZE, Offset, VisitDep, page_router
 from goldtrace_replay.reports.comparison import comparisons
+from goldtrace_schemas.api.runs import SignOffList
 from goldtrace_schemas.run import CaseResult, RuleResult, Run
 from goldtrace_schemas.sign_off import SignOff, SignOffFile, case_fingerprint
 
 router = page_router()
 
-Subset = Literal["all", "failing", "worse", "slower", "better", "critical"]
+Subset = Literal["all", "failing", "worse", "slower", "better", "critical", "rejected"]
 
 _SUBSETS: dict[Subset, Callable[[CaseResult], bool]] = {
     "all": lambda case: True,
@@ -39,33 +40,45 @@ def list_runs(visit: VisitDep, offset: Offset = 0) -> Response:
 def show_run(reference: str, visit: VisitDep, show: Subset = "all", offset: Offset = 0) -> Response:
     runs = RunService(visit.services, visit.caller)
     run = runs.stored(reference).head
+    sign_offs = SignOffService(visit.services, visit.caller)
+    rejections = sign_offs.rejections(run.id)
+    rejected = {each.case_id for each in rejections}
+    subsets = _SUBSETS | {"rejected": lambda case: case.id in rejected}
     # Of a large run, only the cases on this page and those that need a sign-off are read.
-    on_page = list(filter(_SUBSETS[show], run.cases))[offset:][:PAGE_SIZE]
+    on_page = list(filter(subsets[show], run.cases))[offset:][:PAGE_SIZE]
     run = runs.get(run.id, [case.id for case in on_page + [c for c in run.cases if c.critical]])
     fingerprint = run.candidate.fingerprint
-    given = SignOffService(visit.services, visit.caller).current(fingerprint) if fingerprint else []
-    by_content = defaultdict(list)
-    for each in given:
-        by_content[each.case_fingerprint].append(each)
-    chosen = [each for each in comparisons(run) if _SUBSETS[show](each.result)]
+    given = sign_offs.grades(fingerprint) if fingerprint else SignOffList(sign_offs=[])
+    standing, replaced = _by_content(given.sign_offs), _by_content(given.replaced)
+    chosen = [each for each in comparisons(run) if subsets[show](each.result)]
     return visit.render(
         "run.html",
         run=run,
         show=show,
         offset=offset,
-        subsets={name: sum(map(takes, run.cases)) for name, takes in _SUBSETS.items()},
+        subsets={name: sum(map(takes, run.cases)) for name, takes in subsets.items()},
         cases=[
-            (each, by_content[case_fingerprint(each.case)] if each.case else [])
+            (each, standing[content], replaced[content])
             for each in chosen[offset:][:PAGE_SIZE]
+            for content in [case_fingerprint(each.case) if each.case else ""]
         ],
-        standing=_sign_off_standing(run, given),
+        standing=_sign_off_standing(run, given.sign_offs),
+        rejection=describe_rejections(rejections) if rejections else None,
     )
+
+
+def _by_content(grades: list[SignOff]) -> dict[str, list[SignOff]]:
+    found = defaultdict(list)
+    for each in grades:
+        found[each.case_fingerprint].append(each)
+    return found
 
 
 @router.get("/sign-offs.json")
 def export_sign_offs(visit: VisitDep) -> Response:
     """The file that a suite's `sign_off` names in a job with no server."""
-    exported = SignOffFile(sign_offs=SignOffService(visit.services, visit.caller).current())
+    given = SignOffService(visit.services, visit.caller).grades()
+    exported = SignOffFile(sign_offs=given.sign_offs)
     return AsciiJsonResponse(exported.model_dump(mode="json"))
 
 

@@ -29,7 +29,8 @@ export async function fetchPage(address) {
 }
 
 // Brings the parts marked `data-live` up to date, and leaves focus and scrolling alone.
-export async function refresh(address = location.href) {
+// A page whose own address may come to mean something else gives a lasting one in `data-address`.
+export async function refresh(address = document.querySelector("[data-address]")?.dataset.address ?? location.href) {
   const page = await fetchPage(address);
   for (const part of page.querySelectorAll("[data-live]")) document.getElementById(part.id)?.replaceWith(part);
 }
