@@ -288,6 +288,20 @@ def test_with_no_candidate_it_scores_a_sample_and_tells_the_canary(site):
     assert site.shadow("--restart", "--sample-rate", 0.25)["traces"] == sampled
 
 
+def test_a_canary_learns_that_it_is_checked_though_nothing_fails(site):
+    site.configure(evaluators=EVALUATORS)
+    canary = site.server.api.post(f"/canaries/{site.workflow}/start", {"force": True})
+    marks = {
+        attributes.ROLLOUT: site.workflow,
+        attributes.ROLLOUT_ARM: "baseline",
+        attributes.ROLLOUT_CANARY: canary["id"],
+    }
+    site.send(site.spans("fine", extra=marks))
+    assert not canary["evidence"]["checked"]
+    assert site.shadow()["failed_in_production"] == 0
+    wait_until(lambda: site.server.api.get(f"/canaries/{site.workflow}")["evidence"]["checked"])
+
+
 def test_the_budget_holds_across_a_kill(site):
     site.send(*(site.spans(f"text {n}") for n in range(12)))
     options, env = ("--max-cost", 6, "--concurrency", 1), {"GOLDTRACE_PRICES": PRICES}

@@ -51,7 +51,9 @@ def canary() -> None:
 @canary.command()
 @_name
 @click.option("--version", help="The candidate's version.  [default: the newest that the app has]")
-@click.option("--force", is_flag=True, help="Start whatever the gate and reviewers say. This is recorded.")
+@click.option(
+    "--force", is_flag=True, help="Start whatever the gate and reviewers say. This is recorded."
+)
 @click.option(
     "--timeout",
     type=float,

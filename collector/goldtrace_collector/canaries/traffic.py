@@ -26,6 +26,8 @@ from goldtrace_collector.log.base import Stream
 from goldtrace_collector.services import Services
 from goldtrace_collector.store.tombstones import IS_SUMMARY
 from goldtrace_schemas.canary import Evidence
+from goldtrace_schemas.trace import Usage
+from goldtrace_traces.pricing import cost_usd
 
 # Bounds the memory of each canary. An equal candidate needs about a third of this.
 MAX_OBSERVATIONS = 100_000
@@ -42,7 +44,8 @@ _COUNT = f"SELECT uniq({_UNIT}) FROM traces WHERE {_OURS}"
 _COLUMNS = f"""
 trace_id, {IS_SUMMARY}, revision, received_ns, start_ns, rollout_unit, rollout_arm = 'candidate',
 ifNull(rollout_share, 0), rollout_finished, rollout_failed OR error IS NOT NULL,
-latency_ms, cost_usd, input_tokens + output_tokens, feedback_score
+latency_ms, cost_usd, input_tokens + output_tokens, feedback_score,
+if(cost_usd IS NULL, models, [])
 """
 _ALL = f"""
 SELECT {_COLUMNS} FROM traces FINAL WHERE {_SAMPLED}
@@ -161,8 +164,11 @@ class Traffic:
     def _take(self, rows: Sequence[Sequence[Any]]) -> set[str]:
         """Keep each user's first requests, and return the users whose requests changed."""
         changed = set()
-        for trace_id, is_summary, revision, received_ns, start_ns, user, *outcome in rows:
+        for trace_id, is_summary, revision, received_ns, start_ns, user, *outcome, models in rows:
             request = ServedRequest._make((user, received_ns / 1e9, *outcome, False))
+            if models and all(map(_has_price, models)):
+                # The cost is unknown because a call reported no usage, so the tokens are too few.
+                request = request._replace(tokens=0)
             new = _Kept(received_ns, start_ns, trace_id, revision, request)
             if unit := self._unit_of.get(trace_id):
                 [old] = [each for each in self._units[unit] if each.trace_id == trace_id]
@@ -179,6 +185,10 @@ class Traffic:
                 if trace_id in self._unit_of:
                     changed.add(unit)
         return changed
+
+
+def _has_price(model: str) -> bool:
+    return cost_usd(model, Usage(input_tokens=1, output_tokens=1)) is not None
 
 
 def _rank(first: _Kept) -> tuple[float, float]:

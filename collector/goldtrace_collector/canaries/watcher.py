@@ -72,7 +72,7 @@ def _due_move(services: Services, project: str, canary: Canary) -> Moved | None:
     elif rejection_of(services, Caller(project, "watcher"), canary.started.run_id):
         return None
     else:
-        share, reason = next_share(canary.share), step_reason(evidence, canary.share)
+        share, reason = next_share(canary.share), step_reason(evidence, assessment, canary.share)
         state = "promoted" if share == 1 else "running"
     return Moved(
         id=canary.started.id,

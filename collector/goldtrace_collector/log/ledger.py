@@ -43,6 +43,8 @@ KINDS = frozenset(
         "canary.call_claimed.v1",
         "canary.candidate_seen.v1",
         "canary.checks_failed.v1",
+        "canary.checks_begun.v1",
+        "canary.counted.v1",
         "canary.moved.v1",
         "canary.started.v1",
         "dataset.cases_erased.v1",

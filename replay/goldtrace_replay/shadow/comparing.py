@@ -45,6 +45,7 @@ class Compared:
     skip: Skip | None = None
     skip_detail: str | None = None  # may quote users' content
     attempts: list[Recording] = field(default_factory=list)
+    checked_in: str | None = None  # the canary that served the trace, if a check scored it
 
     @property
     def failed_checks(self) -> dict[str, Score]:
@@ -99,6 +100,8 @@ class Comparer:
         if _is_scorable(trace):
             request = AttemptRequest(case, "baseline", 0)
             result.production = score_outcome(self._scorer, request, outcome_of(trace.recording()))
+            if any(each.status in ("pass", "fail") for each in result.production.scores.values()):
+                result.checked_in = trace.rollout.canary if trace.rollout else None
         if result.production is None or (candidate and not trace.replayable):
             result.skip = "not_recorded" if trace.complete else "incomplete"
             result.skip_detail = trace.not_replayable_reason

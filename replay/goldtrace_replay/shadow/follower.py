@@ -65,6 +65,7 @@ class Follower:
         self._calibrations = calibration_notes(suite, comparer.evaluators)
         self._reserved: dict[Future[Compared], float] = {}
         self._details: dict[str, str] = {}
+        self._canaries: dict[str, bool] = {}  # whether each has been told that it is being checked
         self._explained: set[Skip] = set()
         self._done = self._done_at_line = 0
         self._until_ns: int | None = None
@@ -187,6 +188,8 @@ class Follower:
         self._note_spending()
         flag, detail = result.problem() or (None, None)
         keep(self._state, result, self._comparer.checks, flag)
+        if result.checked_in:
+            self._canaries.setdefault(result.checked_in, False)
         if detail:
             self._details[result.trace_id] = detail
         # A replay that diverged was paid for too, and the limit may be all that bounds the cost.
@@ -227,6 +230,9 @@ class Follower:
             self._progress.say(status_line(self._summary()))
 
     def _send_findings(self) -> None:
+        if untold := [canary for canary, is_told in self._canaries.items() if not is_told]:
+            self._collector.call(lambda client: client.canaries.report_checking(untold))
+            self._canaries |= dict.fromkeys(untold, True)
         if self._state.unsent(1):
             self._collector.call(partial(send_findings, state=self._state, details=self._details))
             self._last_sending = time.monotonic()

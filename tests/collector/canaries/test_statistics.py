@@ -100,6 +100,35 @@ def test_an_unpriced_model_is_compared_in_tokens():
     assert assess(observations, 0.25).harmed == "cost"
 
 
+def without_usage(requests, arms, every=1):
+    return [
+        request._replace(cost_usd=None, tokens=0)
+        if request.on_candidate in arms and number % every == 0
+        else request
+        for number, request in enumerate(requests)
+    ]
+
+
+@pytest.mark.parametrize("baseline_cost", [0.0, 0.001])
+def test_a_candidate_of_unknown_cost_is_held_and_not_taken_for_free(baseline_cost):
+    requests = [request._replace(cost_usd=baseline_cost) for request in traffic(8000)]
+    found = judged(without_usage(requests, arms=[True]))
+    assert (found.harmed, found.unproven, found.hides_cost) == (None, ("cost",), True)
+
+
+@pytest.mark.parametrize("arms", [[False], [False, True]])
+def test_a_baseline_of_unknown_cost_is_not_taken_for_free(arms):
+    found = judged(without_usage(traffic(8000), arms))
+    assert found.may_step_up
+    assert "cost" not in found.harm | found.safety
+
+
+def test_costs_that_are_known_for_half_of_each_arm_are_compared_on_that_half():
+    dearer = [r._replace(cost_usd=r.cost_usd * (1 + 0.6 * r.on_candidate)) for r in traffic(8000)]
+    assert judged(without_usage(dearer, [False, True], every=2)).harmed == "cost"
+    assert judged(without_usage(traffic(8000), [False, True], every=2)).may_step_up
+
+
 def test_a_free_and_instant_workflow_is_not_held_or_rolled_back_over_noise():
     requests = [
         request._replace(cost_usd=0.0, tokens=0, latency_ms=0.03 if request.on_candidate else 0.01)

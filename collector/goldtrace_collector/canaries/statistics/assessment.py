@@ -9,8 +9,10 @@ from goldtrace_collector.canaries.statistics.books import Books
 from goldtrace_collector.canaries.statistics.observations import Floats, Observations
 from goldtrace_schemas.canary import SHARES
 
-# An arm with more requests of unknown cost than this cannot be shown to be within the limit.
-MAX_UNKNOWN_COST = 0.2
+# An arm's cost is compared only if it is known for this share of its requests.
+MIN_COSTED = 0.2
+# For a step up, the candidate's cost must be known at least this often, relative to the baseline's.
+MIN_COSTED_RATIO = 0.8
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,7 @@ class Assessment:
     safety: dict[str, Floats] = field(default_factory=dict)  # starts afresh with each share
     harmed: str | None = None  # the metric that first reached the threshold
     unproven: tuple[str, ...] = tuple(betting.MARGINS)  # at the present share
+    hides_cost: bool = False  # whether the candidate's cost is unknown where the baseline's is not
 
     @property
     def may_step_up(self) -> bool:
@@ -51,8 +54,12 @@ def assess(observations: Observations, share: float, books: Books | None = None)
         )
         for name, margin in betting.MARGINS.items()
     }
-    if not observations.cost.any():
-        del safety["cost"]  # neither arm has spent anything
+    baseline, candidate = (_costed_share(observations, each) for each in (0, 1))
+    hides_cost = baseline >= MIN_COSTED and candidate < MIN_COSTED_RATIO * baseline
+    if min(baseline, candidate) < MIN_COSTED:
+        del harm["cost"]
+    if not hides_cost and (baseline < MIN_COSTED or not observations.cost.any()):
+        del safety["cost"]  # There is nothing to compare with, or neither arm has spent anything.
     settled = slice(None if observations.settled is None else max(observations.settled - start, 0))
     missing_returns = betting.missing_returns(arm[settled], shares[settled])
     missing = books.log_wealth(betting.MISSING, missing_returns)
@@ -62,17 +69,14 @@ def assess(observations: Observations, share: float, books: Books | None = None)
         name
         for name, wealth in safety.items()
         if not (wealth[settled][at_this_share] >= betting.STEP_UP_AT).any()
-        or (name == "cost" and cost_is_unknown(observations))
+        or (name == "cost" and hides_cost)
     )
-    return Assessment(start, harm, safety, _first_harmed(harm), unproven)
+    return Assessment(start, harm, safety, _first_harmed(harm), unproven, hides_cost)
 
 
-def cost_is_unknown(observations: Observations) -> bool:
-    """Whether some cost is known, but too little of one arm's for a comparison."""
-    if (unknown := observations.unknown_cost) is None or not observations.cost.any():
-        return False
-    arms = (unknown[observations.on_candidate == arm] for arm in (0, 1))
-    return any(arm.sum() > MAX_UNKNOWN_COST * len(arm) for arm in arms)
+def _costed_share(observations: Observations, arm: int) -> float:
+    costed = observations.has_cost[observations.on_candidate == arm]
+    return float(costed.mean()) if len(costed) else 1
 
 
 def _by_share(books: Books, name: str, returns: Floats, shares: Floats) -> Floats:

@@ -76,11 +76,22 @@ def _block(
         excess = allowed_for - np.quantile(observations.latency_ms[earlier], quantile)
         # A tie counts half, or a clock of whole milliseconds could hide every difference.
         found[name] = np.heaviside(excess, 0.5), 1 - quantile
-    # If the baseline spends nothing, any spending is as bad as can be.
-    cap = 2 * float(np.quantile(observations.cost[earlier], 0.99)) or 1e-12
-    usual = float(np.clip(np.minimum(observations.cost[earlier] / cap, 1).mean(), 0.001, 0.999))
-    found["cost"] = np.minimum(observations.cost[block] / COST_LIMIT**arm / cap, 1), usual
+    found["cost"] = _cost(observations, arm, earlier, block)
     return found
+
+
+def _cost(
+    observations: Observations, arm: Floats, earlier: NDArray[np.intp], block: slice
+) -> tuple[Floats, float]:
+    """An unknown cost is scored as the reference value, so that no bet wins or loses on it."""
+    known = observations.cost[earlier][observations.has_cost[earlier]]
+    if not len(known):
+        return np.full(len(arm), 0.5), 0.5
+    # If the baseline spends nothing, any spending is as bad as can be.
+    cap = 2 * float(np.quantile(known, 0.99)) or 1e-12
+    usual = float(np.clip(np.minimum(known / cap, 1).mean(), 0.001, 0.999))
+    scored = np.minimum(observations.cost[block] / COST_LIMIT**arm / cap, 1)
+    return np.where(observations.has_cost[block], scored, usual), usual
 
 
 def harm_returns(metric: Badness, on_candidate: Floats | float, share: Floats | float) -> Floats:

@@ -48,14 +48,15 @@ def harm_reason(evidence: Evidence, metric: str) -> str:
     )
 
 
-def step_reason(evidence: Evidence, share: float) -> str:
+def step_reason(evidence: Evidence, assessment: Assessment, share: float) -> str:
     total = evidence.baseline.observations + evidence.candidate.observations
-    has_cost = evidence.baseline.mean_cost or evidence.candidate.mean_cost
+    has_cost = "cost" in assessment.safety
+    is_unknown = not has_cost and evidence.baseline.unknown_cost
     metrics = "errors, latency and cost" if has_cost else "errors and latency"
     return (
         f"At {share:.0%}, {metrics} were shown to be within their limits, "
         f"after {total:,} {_counted(evidence)}."
-    )
+    ) + (" Cost was not compared, as the baseline's is unknown." if is_unknown else "")
 
 
 def holding_reason(evidence: Evidence, assessment: Assessment) -> str:
@@ -65,6 +66,13 @@ def holding_reason(evidence: Evidence, assessment: Assessment) -> str:
         state = f"Warming up: {seen} of {betting.WARM_UP} baseline {counted}."
     elif assessment.harmed or not assessment.unproven:
         return "The evidence is in, and the server is about to act on it."
+    elif assessment.hides_cost:
+        ours = evidence.candidate
+        return (
+            f"Holding: the candidate's cost is unknown for {ours.unknown_cost:,} of "
+            f"{ours.observations:,} {counted}, so it cannot be shown to be within its limit. "
+            "Have its model calls report their usage, or promote or roll back by hand."
+        )
     else:
         metrics = ", ".join(METRIC_NAMES[name] for name in assessment.unproven)
         state = f"Holding: too little evidence so far on {metrics}."
@@ -85,8 +93,7 @@ def _figures(observations: Observations, arm: int) -> ArmFigures:
     ours = observations.on_candidate == arm
     if not ours.any():
         return ArmFigures(with_feedback=0)
-    rated, unknown = observations.with_feedback, observations.unknown_cost
-    costed = ours if unknown is None else ours & (unknown == 0)
+    rated, costed = observations.with_feedback, ours & observations.has_cost
     median, p95 = np.quantile(observations.latency_ms[ours], [0.5, 0.95])
     return ArmFigures(
         observations=int(ours.sum()),

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from goldtrace_collector.canaries.statistics import betting
-from goldtrace_collector.canaries.statistics.assessment import Assessment, cost_is_unknown
+from goldtrace_collector.canaries.statistics.assessment import Assessment
 from goldtrace_collector.canaries.statistics.observations import Observations
 from goldtrace_schemas.canary import SHARES
 
@@ -19,7 +19,7 @@ _GOAL = betting.STEP_UP_AT + math.log(len(betting.STAKES))
 
 def still_needed(observations: Observations, assessment: Assessment, share: float) -> int | None:
     """None if the baseline's own figures give no reason to expect an end."""
-    if cost_is_unknown(observations):
+    if assessment.hides_cost:
         return None
     metrics = _baseline_as_both_arms(observations, assessment)
     on_baseline = int((observations.on_candidate == 0).sum())

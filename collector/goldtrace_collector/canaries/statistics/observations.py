@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -26,7 +27,7 @@ class ServedRequest(NamedTuple):
     error: bool
     latency_ms: float | None
     cost_usd: float | None
-    tokens: int
+    tokens: int  # 0 if a model did not report its usage
     feedback: float | None
     failed_check: bool
 
@@ -50,11 +51,15 @@ class Observations:
     # among the rest, a candidate that hangs would look fine.
     settled: int | None = None
     with_feedback: Floats | None = None
-    # Where a model reported no usage, `cost` holds the baseline's mean until then.
-    unknown_cost: Floats | None = None
+    unknown_cost: Floats | None = None  # where this is 1, `cost` means nothing
 
     def __len__(self) -> int:
         return len(self.at)
+
+    @cached_property
+    def has_cost(self) -> NDArray[np.bool_]:
+        unknown = self.unknown_cost
+        return np.full(len(self), True) if unknown is None else unknown == 0
 
     def same_up_to(self, other: "Observations") -> int:
         """Count the leading observations that the bets would score alike in both."""
@@ -65,6 +70,7 @@ class Observations:
             "failed_checks",
             "latency_ms",
             "cost",
+            "has_cost",
         )
         return min(shared_start(getattr(self, name), getattr(other, name)) for name in names)
 
@@ -135,7 +141,7 @@ class Observer:
             *_row(window, now, self._timeout),
             any(request.feedback is not None for request in window),
             first.cost_usd is None and first.tokens > 0,
-            first.cost_usd is None and not first.tokens,
+            not first.finished or (first.cost_usd is None and not first.tokens),
             bool(first.unit),
             _WAITING if is_waiting else _OBSERVED,
         )
@@ -161,7 +167,7 @@ def _in_order(rows: Floats) -> Observations:
     at, arm, share, errors, feedback, checks, latency = columns[:_DOLLARS]
     return Observations(
         *(at, arm, share, errors, feedback, checks, latency),
-        cost=_filled_in(columns[_DOLLARS if priced else _TOKENS], columns[_UNKNOWN], arm),
+        cost=columns[_DOLLARS if priced else _TOKENS] * (1 - columns[_UNKNOWN]),
         priced=priced,
         sticky=bool(rows[:, _STICKY].any()),
         waiting=int(is_waiting.sum()),
@@ -169,12 +175,6 @@ def _in_order(rows: Floats) -> Observations:
         with_feedback=columns[_RATED],
         unknown_cost=columns[_UNKNOWN],
     )
-
-
-def _filled_in(cost: Floats, unknown: Floats, on_candidate: Floats) -> Floats:
-    """An unknown cost must favour neither arm, as a zero would."""
-    known = (1 - unknown) * (1 - on_candidate)
-    return np.where(unknown, np.cumsum(cost * known) / np.maximum(np.cumsum(known), 1), cost)
 
 
 def _row(window: list[ServedRequest], now: float, timeout: float) -> tuple[float, ...]:
