@@ -31,7 +31,7 @@ def _spans(trace_id, lead):
             names.OUTPUT: json.dumps(result),
             names.VERSION: "v1",
             names.USER: "alice@example.com",
-        }
+        } | ({names.CONVERSATION: "chat-81"} if "password" in lead else {})
         now = time.time_ns()
         times = {"start_ns": now - 10**9, "end_ns": now}
         return Span(trace_id, span_id, parent, name, attributes=attributes, **times)

@@ -182,7 +182,7 @@ def promote_reviewed_traces(
 def preview_promotion(
     name: str,
     services: ServicesDep,
-    caller: Reader,
+    caller: Writer,
     body: PreviewRequest | None = None,
     limit: Annotated[int, Query(ge=0, le=MAX_TRACES_AT_ONCE)] = 50,
 ) -> PromotionPreview:
