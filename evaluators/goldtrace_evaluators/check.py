@@ -18,6 +18,7 @@ from goldtrace_schemas.trace import Trace
 _LONGEST_REASON = 1_000
 # A case that stands for one model call of a trace has this in its metadata: "inner" or "last".
 STEP = "goldtrace.step"
+TIE = 0.5
 
 S = TypeVar("S", bound=Settings)
 N = TypeVar("N", bound=Negatable)
@@ -26,6 +27,14 @@ V = TypeVar("V", bound=OnValue)
 
 def scored(status: ScoreStatus, reason: str | None = None) -> Score:
     return Score(status=status, reason=reason and shorten(reason, _LONGEST_REASON))
+
+
+def measured(value: float, threshold: float | None, reason: str | None = None) -> Score:
+    """Score with a number, which a threshold turns into a pass or a failure."""
+    if threshold is None:
+        return scored("pass", reason).model_copy(update={"value": value})
+    fact = f"scored {value:g}, threshold {threshold:g}" + (f": {reason}" if reason else "")
+    return scored("pass" if value >= threshold else "fail", fact)
 
 
 def is_step(case: Case) -> bool:
@@ -90,6 +99,7 @@ class Check(ABC, Generic[S]):
     idle = False  # It expects nothing of the cases that it studied.
     case_field: str | None = None  # A field of a case that goes unread without this check.
     asks_model = False  # A model makes every one of its decisions.
+    numeric = False  # It is known to give a number, so the gate decides on its mean.
     instant = False  # It never waits or runs long, so it needs no thread of its own.
     scores_inner_steps = False  # It also applies to the model calls before a trace's last.
     in_cases = False  # A data file may ask for it: its settings name no code, file or endpoint.
@@ -127,6 +137,19 @@ class Check(ABC, Generic[S]):
     def score(self, subject: Subject) -> Score: ...
 
 
+class PairCheck(Check[S]):
+    """A check that needs both versions' outputs, so it decides only after both have run."""
+
+    numeric = True
+
+    def score(self, subject: Subject) -> Score:
+        return scored("skipped", "it was not compared with the baseline's output")
+
+    @abstractmethod
+    def prefer(self, candidate: Subject, baseline: Subject) -> Score:
+        """Give 1 if the candidate's output is the better, 0 if the worse, and `TIE` for neither."""
+
+
 def why_skipped(check: Check[Any], case: Case) -> str | None:
     if case.metadata.get(STEP) == "inner" and not check.scores_inner_steps:
         return "it is not the trace's last step"
@@ -146,9 +169,8 @@ def apply_check(check: Check[Any], subject: Subject, failure: str | None = None)
         if failure and score.status != "fail":
             if check.idle:
                 return scored("skipped", failure)
-            return score.model_copy(
-                update={"status": "fail", "reason": shorten(failure, _LONGEST_REASON)}
-            )
+            reason = shorten(failure, _LONGEST_REASON)
+            return score.model_copy(update={"status": "fail", "reason": reason, "value": None})
         return score
     except UndecidedError as error:
         return scored("unscored", str(error))

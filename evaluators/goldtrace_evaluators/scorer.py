@@ -7,6 +7,7 @@ from typing import Any
 from goldtrace_evaluators.check import (
     Check,
     Context,
+    PairCheck,
     Subject,
     apply_check,
     cheapest_first,
@@ -57,6 +58,8 @@ class Scorer:
                 version=fingerprint(check.identity()),
                 needs_expected=check.needs_expected,
                 idle=check.idle,
+                numeric=check.numeric,
+                pairwise=isinstance(check, PairCheck),
             )
             for name, check in self._checks.items()
         }
@@ -115,6 +118,16 @@ class Scorer:
             if is_format and score.status == "fail":
                 malformed = malformed or f"the output failed the format check `{name}`"
         return {name: scores[name] for name in self._checks}
+
+    def applies(self, name: str, case: Case) -> bool:
+        return not _skips(self._checks[name], case)
+
+    def prefer(self, name: str, case: Case, candidate: Recording, baseline: Recording) -> Score:
+        """Score one version's output against the other's, with a pairwise evaluator."""
+        check = self._checks[name]
+        assert isinstance(check, PairCheck)
+        traces = (Trace(input=case.input, **vars(each)) for each in (candidate, baseline))
+        return check.prefer(*(Subject(case, trace) for trace in traces))
 
     def score_wrong_writes(self, case: Case, stopped: Recording) -> dict[str, Score]:
         """Score an attempt that stopped at a missing recording, if it had already gone wrong.

@@ -21,6 +21,12 @@ class OnValue(Negatable):
     path: JmesPath | None = Field(None, description="JMESPath to a part of it; default: all.")
 
 
+class Numeric(Settings):
+    threshold: FiniteFloat | None = Field(
+        None, description="Pass a case at or above this number, in place of gating the mean."
+    )
+
+
 class Comparing(Settings):
     match: Match = Field("exact", description="How the value is compared with an accepted one.")
     ignore_case: bool = Field(False, description="Treat upper and lower case alike.")

@@ -13,6 +13,9 @@ from goldtrace_schemas.trace import Recording
 # A line of a dataset file says so under `format`, which is left out while it is 1.
 CASE_FORMAT = 2
 
+# A case's metadata may name, under this key, the documents that a retriever should find.
+RELEVANT_IDS = "relevant_ids"
+
 ReviewVerdict = Literal["approved", "rejected", "corrected"]
 
 _ACTION_KEYS = {"tool": "name", "args": "arguments", "input": "arguments"}

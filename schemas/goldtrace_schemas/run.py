@@ -41,16 +41,24 @@ class Slowdown(Model):
     baseline_ms: float
 
 
+class LowScore(Model):
+    """A case that pulls an evaluator's mean down, with its own mean under each version."""
+
+    case_id: str
+    candidate: float
+    baseline: float | None = None
+
+
 class RuleResult(Model):
     name: str
-    kind: Literal["rate", "latency", "cost", "critical", "sign_off", "coverage"]
+    kind: Literal["rate", "mean", "latency", "cost", "critical", "sign_off", "coverage"]
     verdict: Verdict
     blocking: bool = True
     checked: bool = True  # False when it could not be evaluated; the verdict is then never pass
     tag: str | None = None
     limit: str  # as shown, such as "≥ 90%"
-    bound: Literal["floor", "drop"] | None = None  # which kind of limit a pass rate has
-    unit: Literal["rate", "ms", "usd", "tokens", "cases"]
+    bound: Literal["floor", "drop"] | None = None  # which kind of limit a rate or mean has
+    unit: Literal["rate", "score", "ms", "usd", "tokens", "cases"]
     candidate: float | None = None
     baseline: float | None = None
     candidate_rate: Rate | None = None
@@ -59,6 +67,7 @@ class RuleResult(Model):
     explanation: str  # one plain sentence
     quotes: tuple[Quote, ...] | None = None  # in order; None in runs stored by 0.1
     slowed: list[Slowdown] = Field(default_factory=list)  # the worst, if latency missed its limit
+    low: list[LowScore] = Field(default_factory=list)  # the worst, if a mean did not pass
     calibration: str | None = None  # for a judge's rule: how far it agrees with people
 
 
@@ -72,6 +81,7 @@ class CaseResult(Model):
     reason: str | None = None
     calls: list[CallPair] = Field(default_factory=list)  # of an attempt whose actions were wrong
     slowed: Slowdown | None = None  # set for the cases that a latency rule names
+    low: list[str] = Field(default_factory=list)  # the evaluators whose mean it pulls down
 
 
 class VersionInfo(Model):

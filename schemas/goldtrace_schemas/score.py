@@ -30,7 +30,8 @@ class CallPair(Model):
 class Score(Model):
     status: ScoreStatus
     reason: str | None = None
-    value: float | None = None  # from an evaluator that gives a number
+    # A number, for which higher is better. Its status is `pass`, and the gate decides on the mean.
+    value: float | None = None
     # The ways in which it failed, such as `missing` and `extra`, which the gate tests apart.
     failures: list[str] = Field(default_factory=list)
     calls: list[CallPair] = Field(default_factory=list)  # from an evaluator of actions
@@ -63,3 +64,5 @@ class EvaluatorInfo(Model):
     needs_expected: bool = False  # reads what a case expects, so it cannot score live traffic
     by_default: bool = False  # The suite does not name it.
     idle: bool = False  # It expects nothing of these cases, and only watches for a first write.
+    numeric: bool = False  # It gives a number. A user's function shows that only when it runs.
+    pairwise: bool = False  # It scores the candidate's output against the baseline's.

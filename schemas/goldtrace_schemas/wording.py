@@ -27,6 +27,8 @@ def amount(value: float | None, unit: str) -> str:
             return f"{value / 1000:.2f} s"
         case "ms":
             return f"{value:.0f} ms" if value >= 10 or value == 0 else f"{value:.1f} ms"
+        case "score":
+            return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
         case "usd":
             return f"${value:,.2f}" if value >= 0.1 or value == 0 else f"${_small(value)}"
     return f"{value:,.0f} {unit}"

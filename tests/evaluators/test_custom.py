@@ -50,10 +50,38 @@ def test_what_a_function_may_do(load, keyword, body, status, reason):
     assert result.reason == reason or reason in result.reason
 
 
-def test_a_number_needs_a_threshold(load):
-    result = run(load("def check(): return 1"), "x")["it"]
-    assert result.status == "unscored"
-    assert "threshold" in result.reason
+def test_a_number_with_no_threshold_is_kept(load):
+    result = run(load("def check(): return -2.5, 'why'"), "x")["it"]
+    assert (result.value, result.reason) == (-2.5, "why")
+
+
+CLASS = """
+    class check:
+        def __init__(self, most):
+            self.most = most
+
+        def __call__(self, output):
+            return len(output) <= self.most
+"""
+
+
+def test_a_class_is_built_from_its_options(load):
+    short, long = load(CLASS, options={"most": 1}), load(CLASS, options={"most": 2})
+    assert [run(each, "xy")["it"].status for each in (short, long)] == ["fail", "pass"]
+    assert short.info["it"].version != long.info["it"].version
+
+
+@pytest.mark.parametrize(
+    ("source", "options", "message"),
+    [
+        (CLASS, {"mots": 1}, "could not be built from its `options`.*mots"),
+        ("class check: pass", {}, "needs a method such as `def __call__"),
+        ("def check(output): pass", {"most": 1}, "is no class"),
+    ],
+)
+def test_a_class_that_cannot_be_used_stops_the_suite(load, source, options, message):
+    with pytest.raises(GoldtraceError, match=message):
+        load(source, options=options)
 
 
 def test_arguments_are_given_by_name_as_copies(load):

@@ -60,6 +60,7 @@ def freeze(
                 "commit": made.commit,
                 "notes": made.notes,
                 "rates": {name: rate.model_dump() for name, rate in made.rates.items()},
+                "means": made.means,
             }
         )
     else:
@@ -67,6 +68,8 @@ def freeze(
             ["Evaluator", "Passed", "Failed", "Unscored"],
             [(name, rate.passed, rate.failed, rate.unscored) for name, rate in made.rates.items()],
         )
+        for name, mean in made.means.items():
+            click.echo(f"`{name}` gives a number, whose mean is {amount(mean, 'score')}.")
         for line in made.notes:
             click.echo(line)
         cost = f" that cost {amount(made.cost_usd, 'usd')}" if made.cost_usd else ""

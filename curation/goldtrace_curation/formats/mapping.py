@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import Any
 
 from goldtrace_curation.formats.rows import Columns, Notes, Row, bare
-from goldtrace_schemas.case import Case
+from goldtrace_schemas.case import RELEVANT_IDS, Case
 from goldtrace_schemas.errors import GoldtraceError
 
 _FIELDS = frozenset(Case.model_fields)
@@ -81,9 +81,10 @@ class ColumnMap:
         if not spare or "input" not in fields:
             return
         if not (self._sources or row.headers or row.converted):
-            fields.update(spare)
-            return
-        for key in spare:
+            fields.update({key: spare.pop(key) for key in list(spare) if key != RELEVANT_IDS})
+            if not spare:
+                return
+        for key in (key for key in spare if key != RELEVANT_IDS):
             if (meant := _misspelt(key)) and meant not in self._chosen and meant not in fields:
                 raise row.mistake(
                     f"is {key!r} meant to be {meant}? Rename it, or say what it holds "

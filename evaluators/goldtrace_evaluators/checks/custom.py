@@ -1,4 +1,4 @@
-"""The user's own functions as evaluators."""
+"""The user's own functions and classes as evaluators."""
 
 import inspect
 import numbers
@@ -10,9 +10,9 @@ from copy import deepcopy
 from functools import cache
 from typing import TYPE_CHECKING, Any, Literal
 
-from pydantic import Field, FiniteFloat
+from pydantic import Field, JsonValue
 
-from goldtrace_evaluators.check import Check, Context, Subject, UndecidedError, scored
+from goldtrace_evaluators.check import Check, Context, Subject, UndecidedError, measured, scored
 from goldtrace_evaluators.checks.golden import NO_EXPECTED, expected_answers
 from goldtrace_evaluators.fields import (
     ImportPath,
@@ -20,7 +20,7 @@ from goldtrace_evaluators.fields import (
     Text,
 )
 from goldtrace_evaluators.registry import evaluator
-from goldtrace_evaluators.settings import Settings
+from goldtrace_evaluators.settings import Numeric
 from goldtrace_evaluators.untraced import untraced
 from goldtrace_evaluators.user_code import load_object, source_fingerprint
 from goldtrace_evaluators.values import is_number
@@ -41,12 +41,14 @@ _ARGUMENTS: dict[str, Callable[[Subject], Any]] = {
 _loop_lock = threading.Lock()
 
 
-class PythonSettings(Settings):
-    """A function of your own decides."""
+class PythonSettings(Numeric):
+    """A function or class of your own decides."""
 
     type: Literal["python"]
-    function: ImportPath = Field(description="module:function, imported from the suite's folder.")
-    threshold: FiniteFloat | None = Field(None, description="The lowest number that passes.")
+    function: ImportPath = Field(description="module:name, imported from the suite's folder.")
+    options: dict[str, JsonValue] = Field(
+        default_factory=dict, description="The arguments that a class is built with."
+    )
     version: Text | None = Field(None, description="Default: a hash of the function's source.")
     timeout: Seconds | None = Field(None, description="Seconds until it is unscored.")
 
@@ -55,7 +57,7 @@ class PythonSettings(Settings):
 class Python(Check[PythonSettings]):
     def __init__(self, settings: PythonSettings, context: Context) -> None:
         super().__init__(settings, context)
-        self._function = load_object(settings.function, context.base_dir)
+        self._function = _callable(load_object(settings.function, context.base_dir), settings)
         self._names, required = _parameters(self._function, settings.function)
         self.needs_expected = "expected" in required
         self.may_read_expected = not {"expected", "case"}.isdisjoint(self._names)
@@ -68,7 +70,9 @@ class Python(Check[PythonSettings]):
         )
 
     def identity(self) -> dict[str, Any]:
-        return {"type": "python", "version": self._version, "threshold": self.settings.threshold}
+        settings = self.settings
+        identity = {"type": "python", "version": self._version, "threshold": settings.threshold}
+        return identity | ({"options": settings.options} if settings.options else {})
 
     def skip_reason(self, case: Case) -> str | None:
         if self.needs_expected and not expected_answers(case):
@@ -102,7 +106,7 @@ class Python(Check[PythonSettings]):
             return scored("unscored", f"{self.settings.function} raised {crash}")
 
     def _read(self, result: Any) -> Score:
-        name, threshold = self.settings.function, self.settings.threshold
+        name = self.settings.function
         value, reason = result if isinstance(result, tuple) and len(result) == 2 else (result, None)
         reason = None if reason is None else str(reason)
         if getattr(value, "shape", None) == ():  # a NumPy scalar
@@ -114,10 +118,25 @@ class Python(Check[PythonSettings]):
         if not isinstance(value, numbers.Real) or not is_number(number := float(value)):
             wanted = "a bool, a (bool, reason) pair, a number or None"
             return scored("unscored", f"{name} returned {result!r}; it must return {wanted}")
-        if threshold is None:
-            return scored("unscored", f"{name} returned {number:g}; set `threshold` in the suite")
-        measured = f"scored {number:g}, threshold {threshold:g}" + (f": {reason}" if reason else "")
-        return scored("pass" if number >= threshold else "fail", measured)
+        return measured(number, self.settings.threshold, reason)
+
+
+def _callable(found: Any, settings: PythonSettings) -> Any:
+    """Give a function as it is, and an instance of a class."""
+    name = settings.function
+    if not inspect.isclass(found):
+        if settings.options:
+            raise GoldtraceError(f"`options` go to a class's constructor, and {name} is no class")
+        return found
+    try:
+        instance = found(**settings.options)
+    except (Exception, SystemExit) as error:
+        raise GoldtraceError(
+            f"{name} could not be built from its `options` ({type(error).__name__}: {error})"
+        ) from error
+    if not callable(instance):
+        raise GoldtraceError(f"{name} needs a method such as `def __call__(self, output)`")
+    return instance
 
 
 def _parameters(function: Any, reference: str) -> tuple[list[str], set[str]]:

@@ -4,7 +4,7 @@ from typing import Any, Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
-from goldtrace_evaluators.check import Check, Context, NoValueError, Subject, scored
+from goldtrace_evaluators.check import Check, Context, NoValueError, Subject, measured, scored
 from goldtrace_evaluators.checks.golden import NO_EXPECTED, expected_answers
 from goldtrace_evaluators.conversation import conversation_of
 from goldtrace_evaluators.fields import (
@@ -17,11 +17,14 @@ from goldtrace_evaluators.judging.verdict import (
     CASE_RUBRIC,
     CRITERIA,
     EXPECTED_BEHAVIOR,
+    PASS_OR_FAIL,
+    Form,
     instructions,
+    rating,
 )
 from goldtrace_evaluators.paths import compile_path
 from goldtrace_evaluators.registry import evaluator
-from goldtrace_evaluators.settings import Negatable
+from goldtrace_evaluators.settings import Negatable, Numeric
 from goldtrace_evaluators.values import MISSING, structured
 from goldtrace_schemas.case import Case
 from goldtrace_schemas.score import Score
@@ -29,12 +32,12 @@ from goldtrace_schemas.trace import Trace
 from goldtrace_schemas.wording import as_text
 
 
-def judge_identity(endpoint: Endpoint, criterion: str) -> dict[str, Any]:
+def judge_identity(endpoint: Endpoint, criterion: str, form: Form = PASS_OR_FAIL) -> dict[str, Any]:
     """Without the address, which differs between a laptop and CI for the same judge."""
     return {
         "model": endpoint.model,
         "max_tokens": endpoint.max_tokens or VERDICT_TOKENS,
-        "prompt": instructions(criterion),
+        "prompt": instructions(criterion, form),
     }
 
 
@@ -53,10 +56,25 @@ class Question(Negatable):
         return self
 
 
-class JudgeSettings(Question, Endpoint):
+class JudgeSettings(Question, Numeric, Endpoint):
     """A model grades the output."""
 
     model: Text = Field(description="The judge's model.")
+    scale: int | None = Field(
+        None, ge=2, le=10, description="Have the judge rate the output from 1 to this number."
+    )
+
+    @model_validator(mode="after")
+    def _keys_fit_the_scale(self) -> Self:
+        if self.scale and self.negated:
+            raise ValueError("`not` does not work with `scale`; word the rubric the other way")
+        if self.threshold is not None and not 1 < self.threshold <= (self.scale or 0):
+            raise ValueError("`threshold` needs a `scale`, and must be above 1 and within it")
+        return self
+
+    @property
+    def passes_or_fails(self) -> bool:
+        return not self.scale or self.threshold is not None
 
 
 @evaluator(JudgeSettings)
@@ -68,6 +86,8 @@ class Judge(Check[JudgeSettings]):
         super().__init__(settings, context)
         self._judges = context.judges
         self.needs_expected = settings.criterion == "correctness"
+        self.numeric = not settings.passes_or_fails
+        self._form = rating(settings.scale) if settings.scale else PASS_OR_FAIL
         # A rubric from a data file is shown as material, never as the judge's instructions.
         self._case_rubric = settings.rubric if context.from_case else None
         rubric = CASE_RUBRIC if self._case_rubric else settings.rubric
@@ -75,10 +95,9 @@ class Judge(Check[JudgeSettings]):
 
     def identity(self) -> dict[str, Any]:
         settings = self.settings
-        return judge_identity(settings, self._criterion) | {
-            "path": settings.path,
-            "not": settings.negated,
-        }
+        identity = judge_identity(settings, self._criterion, self._form)
+        identity |= {"path": settings.path, "not": settings.negated}
+        return identity | ({"threshold": settings.threshold} if settings.scale else {})
 
     def skip_reason(self, case: Case) -> str | None:
         return NO_EXPECTED if self.needs_expected and not expected_answers(case) else None
@@ -89,7 +108,7 @@ class Judge(Check[JudgeSettings]):
     def score(self, subject: Subject) -> Score:
         settings, trace = self.settings, subject.trace
         try:
-            material = _asked(subject) | {"output": subject.read("output", settings.path)}
+            material = what_was_asked(subject) | {"output": subject.read("output", settings.path)}
         except NoValueError as absent:
             return scored("fail", str(absent))
         if self.needs_expected:
@@ -100,7 +119,10 @@ class Judge(Check[JudgeSettings]):
             material["instructions"] = _said_by(trace, "system", "developer")
         if self._case_rubric:
             material["rubric"] = self._case_rubric
-        score = self._judges.ask(settings, self._criterion, material)
+        score = self._judges.ask(settings, self._criterion, material, self._form)
+        if score.value is not None:
+            rated = measured(score.value, settings.threshold, score.reason)
+            return rated.model_copy(update={"judged": score.judged, "cost_usd": score.cost_usd})
         if settings.negated and score.status != "unscored":
             return score.model_copy(update={"status": "fail" if score.status == "pass" else "pass"})
         return score
@@ -141,7 +163,7 @@ class ExpectedBehavior(Check[ExpectedBehaviorSettings]):
 
     def score(self, subject: Subject) -> Score:
         trace = subject.trace
-        material = _asked(subject) | {
+        material = what_was_asked(subject) | {
             "output": trace.output,
             "expected_behavior": subject.case.expected_behavior,
             "tool_calls": [
@@ -151,7 +173,7 @@ class ExpectedBehavior(Check[ExpectedBehaviorSettings]):
         return self._judges.ask(self.settings, EXPECTED_BEHAVIOR, material)
 
 
-def _asked(subject: Subject) -> dict[str, Any]:
+def what_was_asked(subject: Subject) -> dict[str, Any]:
     """The recording comes first, or a version that loses the history would be judged without it."""
     case = subject.case
     recorded = case.recorded if case.recorded and case.recorded.llm_calls else subject.trace

@@ -6,7 +6,7 @@ import time
 from typing import TYPE_CHECKING
 
 from goldtrace_evaluators.judging.endpoint import ROOMY_TOKENS, VERDICT_TOKENS, Endpoint
-from goldtrace_evaluators.judging.vendors import Options, Reply
+from goldtrace_evaluators.judging.vendors import Json, Options, Reply
 from goldtrace_evaluators.throttle import Throttle
 from goldtrace_evaluators.untraced import untraced
 from goldtrace_evaluators.values import shorten
@@ -45,7 +45,7 @@ class JudgeClient:
         self._resting_until = 0.0
         self._outage = ""
 
-    def complete(self, system: str, user: str) -> Reply:
+    def complete(self, system: str, user: str, schema: Json) -> Reply:
         client = self._connect()
         import openai
 
@@ -56,7 +56,7 @@ class JudgeClient:
             self._refuse_while_resting()
             self._throttle.wait()
             try:
-                return self._request(client, system, user)
+                return self._request(client, system, user, schema)
             except openai.RateLimitError as error:
                 refusals += 1
                 if refusals == _RATE_LIMITED_ATTEMPTS or _is_out_of_money(error):
@@ -85,12 +85,12 @@ class JudgeClient:
                 )
             return self._client
 
-    def _request(self, client: "openai.OpenAI", system: str, user: str) -> Reply:
+    def _request(self, client: "openai.OpenAI", system: str, user: str, schema: Json) -> Reply:
         import openai
 
-        options, headers = self._options, self.endpoint.headers()
+        model, options, headers = str(self.endpoint.model), self._options, self.endpoint.headers()
         while True:
-            path, body = self._vendor.request(str(self.endpoint.model), system, user, options)
+            path, body = self._vendor.request(model, system, user, schema, options)
             try:
                 with untraced():
                     answered = client.post(

@@ -10,7 +10,8 @@ from uuid import uuid4
 from goldtrace_evaluators.judging.client import ATTEMPTS, JudgeClient, JudgeError
 from goldtrace_evaluators.judging.endpoint import VERDICT_TOKENS, Endpoint
 from goldtrace_evaluators.judging.verdict import (
-    REMINDER,
+    PASS_OR_FAIL,
+    Form,
     Verdict,
     fenced,
     instructions,
@@ -35,7 +36,13 @@ class Judges:
         self._clients: dict[tuple[Any, ...], JudgeClient] = {}
         self._asked: dict[str, Future[Score]] = {}
 
-    def ask(self, endpoint: Endpoint, criterion: str, material: dict[str, Any]) -> Score:
+    def ask(
+        self,
+        endpoint: Endpoint,
+        criterion: str,
+        material: dict[str, Any],
+        form: Form = PASS_OR_FAIL,
+    ) -> Score:
         shown = fenced(material)
         if len(shown) > LONGEST_MATERIAL:
             return Score(
@@ -44,7 +51,7 @@ class Judges:
                 f"{LONGEST_MATERIAL:,}; choose a part of the output with `path`",
             )
         messages = [
-            {"role": "system", "content": instructions(criterion)},
+            {"role": "system", "content": instructions(criterion, form)},
             {"role": "user", "content": shown},
         ]
         client = self._client(endpoint)
@@ -59,7 +66,7 @@ class Judges:
             return answer.result().model_copy(update={"cost_usd": None})
         score = None
         try:
-            score = self._recall(key) or self._obtain(key, client, messages, material)
+            score = self._recall(key, form) or self._obtain(key, client, messages, material, form)
             mine.set_result(score)
         except BaseException as error:
             mine.set_exception(error)
@@ -78,7 +85,12 @@ class Judges:
             return self._clients[key]
 
     def _obtain(
-        self, key: str, client: JudgeClient, messages: list[dict[str, str]], material: Any
+        self,
+        key: str,
+        client: JudgeClient,
+        messages: list[dict[str, str]],
+        material: Any,
+        form: Form,
     ) -> Score:
         from goldtrace_traces.pricing import cost_usd
 
@@ -86,16 +98,14 @@ class Judges:
         system, user = (message["content"] for message in messages)
         for _ in range(ATTEMPTS):
             try:
-                reply = client.complete(system, user)
+                reply = client.complete(system, user, form.schema())
             except JudgeError as error:
                 return score.model_copy(update={"reason": str(error), "judged": None})
             paid = cost_usd(client.endpoint.model, reply.usage)
             cost = score.cost_usd if paid is None else paid + (score.cost_usd or 0)
-            if verdict := read_verdict(reply.text, material):
+            if verdict := read_verdict(reply.text, material, form):
                 self._keep(key, verdict)
-                return Score(
-                    status=verdict.verdict, reason=verdict.reason, judged=key, cost_usd=cost
-                )
+                return form.score(verdict, key, cost)
             hint = "; it was cut short, so raise `max_tokens`" if reply.cut_short else ""
             score = Score(
                 status="unscored",
@@ -105,17 +115,17 @@ class Judges:
                 cost_usd=cost,
             )
             # At temperature 0, the same request would only get the same reply.
-            user = f"{messages[1]['content']}\n\n{REMINDER}"
+            user = f"{messages[1]['content']}\n\n{form.reminder()}"
         return score
 
-    def _recall(self, key: str) -> Score | None:
+    def _recall(self, key: str, form: Form) -> Score | None:
         if self._folder is None:
             return None
         try:
             verdict = Verdict.model_validate_json((self._folder / f"{key}.json").read_bytes())
         except (OSError, ValueError):
             return None
-        return Score(status=verdict.verdict, reason=verdict.reason, judged=key)
+        return form.score(verdict, key) if verdict.verdict in form.values else None
 
     def _keep(self, key: str, verdict: Verdict) -> None:
         if self._folder is None:

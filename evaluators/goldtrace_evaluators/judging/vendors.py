@@ -4,7 +4,6 @@ from abc import ABC, abstractmethod
 from typing import Any, ClassVar, NamedTuple
 from urllib.parse import quote
 
-from goldtrace_evaluators.judging.verdict import SCHEMA
 from goldtrace_schemas.trace import Usage
 
 Json = dict[str, Any]
@@ -36,7 +35,9 @@ class Vendor(ABC):
         """Return the headers of each request, with the key."""
 
     @abstractmethod
-    def request(self, model: str, system: str, user: str, options: Options) -> tuple[str, Json]:
+    def request(
+        self, model: str, system: str, user: str, schema: Json, options: Options
+    ) -> tuple[str, Json]:
         """Return the path below the base URL, and the body."""
 
     @abstractmethod
@@ -53,7 +54,9 @@ class OpenAi(Vendor):
     def headers(self, key: str) -> dict[str, str]:
         return {"Authorization": f"Bearer {key}"}
 
-    def request(self, model: str, system: str, user: str, options: Options) -> tuple[str, Json]:
+    def request(
+        self, model: str, system: str, user: str, schema: Json, options: Options
+    ) -> tuple[str, Json]:
         body: Json = {
             "model": model,
             "messages": [{"role": "system", "content": system}, {"role": "user", "content": user}],
@@ -62,8 +65,8 @@ class OpenAi(Vendor):
         if options.has_temperature:
             body["temperature"] = 0
         if options.has_schema:
-            schema = {"name": "verdict", "strict": True, "schema": SCHEMA}
-            body["response_format"] = {"type": "json_schema", "json_schema": schema}
+            named = {"name": "verdict", "strict": True, "schema": schema}
+            body["response_format"] = {"type": "json_schema", "json_schema": named}
         return "/chat/completions", body
 
     def reply(self, body: Json) -> Reply:
@@ -87,13 +90,15 @@ class Anthropic(Vendor):
     def headers(self, key: str) -> dict[str, str]:
         return {"x-api-key": key, "anthropic-version": "2023-06-01"}
 
-    def request(self, model: str, system: str, user: str, options: Options) -> tuple[str, Json]:
+    def request(
+        self, model: str, system: str, user: str, schema: Json, options: Options
+    ) -> tuple[str, Json]:
         body: Json = {"model": model, "max_tokens": options.cap, "system": system}
         body["messages"] = [{"role": "user", "content": user}]
         if options.has_temperature:
             body["temperature"] = 0
         if options.has_schema:
-            body["output_config"] = {"format": {"type": "json_schema", "schema": SCHEMA}}
+            body["output_config"] = {"format": {"type": "json_schema", "schema": schema}}
         return "/v1/messages", body
 
     def reply(self, body: Json) -> Reply:
@@ -119,12 +124,14 @@ class Google(Vendor):
     def headers(self, key: str) -> dict[str, str]:
         return {"x-goog-api-key": key}
 
-    def request(self, model: str, system: str, user: str, options: Options) -> tuple[str, Json]:
+    def request(
+        self, model: str, system: str, user: str, schema: Json, options: Options
+    ) -> tuple[str, Json]:
         config: Json = {"maxOutputTokens": options.cap}
         if options.has_temperature:
             config["temperature"] = 0
         if options.has_schema:
-            config |= {"responseMimeType": "application/json", "responseJsonSchema": SCHEMA}
+            config |= {"responseMimeType": "application/json", "responseJsonSchema": schema}
         return f"/v1beta/models/{quote(model.removeprefix('models/'), safe='')}:generateContent", {
             "systemInstruction": {"parts": [{"text": system}]},
             "contents": [{"role": "user", "parts": [{"text": user}]}],

@@ -33,6 +33,7 @@ class FrozenAttempt(Model):
     output: Any = None
     error: str | None = None
     scores: dict[str, ScoreStatus] = Field(default_factory=dict)
+    values: dict[str, float] = Field(default_factory=dict)  # of the scores that are numbers
     judged: dict[str, str] = Field(default_factory=dict)
     failures: dict[str, list[str]] = Field(default_factory=dict)  # their kinds, by evaluator
     calls: dict[str, list[CallPair]] = Field(default_factory=dict)  # without their arguments
@@ -96,6 +97,7 @@ def freeze_attempt(attempt: Attempt) -> FrozenAttempt:
         output=recording.output,
         error=recording.error,
         scores={name: score.status for name, score in attempt.scores.items()},
+        values={name: s.value for name, s in attempt.scores.items() if s.value is not None},
         judged={name: score.judged for name, score in attempt.scores.items() if score.judged},
         failures={name: s.failures for name, s in attempt.scores.items() if s.failures},
         calls={
@@ -116,6 +118,7 @@ def thaw_attempt(
     scores = {
         name: Score(
             status=status,
+            value=frozen.values.get(name),
             judged=frozen.judged.get(name),
             failures=frozen.failures.get(name, []),
             calls=frozen.calls.get(name, []),

@@ -115,6 +115,7 @@ def frozen_baseline(
         name
         for name, info in evaluators.items()
         if name not in newer
+        and not info.pairwise  # It reads the frozen outputs, and no frozen score.
         and (name not in frozen.evaluators or frozen.evaluators[name].version != info.version)
     ]
     unchanged = [
@@ -138,7 +139,7 @@ def frozen_baseline(
     elif dropped := [
         name
         for name, info in frozen.evaluators.items()
-        if name not in evaluators and not info.by_default
+        if name not in evaluators and not (info.by_default or info.pairwise)
     ]:
         differences.append(f"with other evaluators ({first_few(dropped)} is gone)")
     coverage_rules = []

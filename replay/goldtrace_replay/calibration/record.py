@@ -47,7 +47,7 @@ def add_calibrations(suite: Suite, measured: Mapping[str, Calibration]) -> Path:
 
 def calibration_notes(suite: Suite, evaluators: Mapping[str, EvaluatorInfo]) -> dict[str, str]:
     """A sentence for each judge. It never raises, since the run is paid for by now."""
-    names = [name for name in suite.judges if name in evaluators]
+    names = [name for name in suite.deciding_judges if name in evaluators]
     try:
         known = read_calibrations(suite).judges if names else {}
     except GoldtraceError as error:

@@ -6,7 +6,8 @@ from typing import Literal
 from goldtrace_replay.gate.evidence import COMPLETED, CaseAttempts, mark, overall_mark
 from goldtrace_replay.gate.plan import GatePlan
 from goldtrace_schemas.attempt import Attempt
-from goldtrace_schemas.run import CaseResult, RuleResult
+from goldtrace_schemas.run import CaseResult, LowScore, RuleResult
+from goldtrace_schemas.wording import amount
 
 _STATUS_ORDER = {"fail": 0, "flaky": 1, "unscored": 2, "pass": 3}
 
@@ -17,17 +18,31 @@ Change = Literal["worse", "better", "same", "unknown"]
 def case_results(
     plan: GatePlan, cases: Sequence[CaseAttempts], rules: Sequence[RuleResult] = ()
 ) -> list[CaseResult]:
-    """List the cases worst first. Those that `rules` name as slowed lead the ones that passed."""
+    """List the cases worst first. Those that `rules` name lead the ones that passed."""
     results = {attempts.case.id: _result(plan, attempts) for attempts in cases}
-    slowed: dict[str, CaseResult] = {}
+    named: dict[str, CaseResult] = {}
+    for rule in rules:
+        for low in rule.low:
+            result = named[low.case_id] = results[low.case_id]
+            if rule.name not in result.low:
+                _note_low(result, rule.name, low)
     for slowdown in (each for rule in rules for each in rule.slowed):
-        if result := results.pop(slowdown.case_id, None):
-            result.slowed = slowdown
-            slowed[result.id] = result
-    ordered = sorted([*slowed.values(), *results.values()], key=_severity)
+        result = named[slowdown.case_id] = results[slowdown.case_id]
+        result.slowed = result.slowed or slowdown
+    ordered = sorted((named | results).values(), key=_severity)
     leading = [case for case in ordered if case.status != "pass"]
-    leading += [case for case in slowed.values() if case.status == "pass"]
-    return leading + [case for case in ordered if case.status == "pass" and not case.slowed]
+    leading += [case for case in named.values() if case.status == "pass"]
+    return leading + [case for case in ordered if case.status == "pass" and case.id not in named]
+
+
+def _note_low(result: CaseResult, name: str, low: LowScore) -> None:
+    result.low.append(name)
+    fact = f"{name}: {amount(low.candidate, 'score')}"
+    if low.baseline is not None:
+        fact += f", against {amount(low.baseline, 'score')} for the baseline"
+        if low.candidate < low.baseline:
+            result.change = "worse"
+    result.reason = "; ".join(filter(None, (result.reason, fact)))
 
 
 def _severity(case: CaseResult) -> tuple[bool, bool, bool, int, bool]:

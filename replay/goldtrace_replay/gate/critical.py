@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Literal
 
-from goldtrace_replay.gate.evidence import CaseAttempts, overall_mark
+from goldtrace_replay.gate.evidence import CaseAttempts, overall_mark, value_of
 from goldtrace_replay.gate.plan import GatePlan
 from goldtrace_replay.gate.verdicts import Finding, case_rule, unchecked
 from goldtrace_schemas.case import Case
@@ -64,6 +64,13 @@ def _standing(plan: GatePlan, attempts: CaseAttempts, checks: list[str]) -> _Sta
     return "unknown" if at_worst >= _EXCESS_TO_BLOCK else "slipped"
 
 
+def _cannot_fail(plan: GatePlan, attempts: CaseAttempts) -> bool:
+    """A number, however low, is no failure."""
+    first = attempts.candidate.get(0)
+    checks = [check for check in plan.checks if value_of(first, check) is None]
+    return overall_mark(first, checks) == "skipped"
+
+
 def critical_rule(
     plan: GatePlan, cases: Sequence[CaseAttempts], *, is_blocked: bool
 ) -> RuleResult | None:
@@ -74,11 +81,7 @@ def critical_rule(
     found: dict[_Standing, list[str]] = defaultdict(list)
     for attempts in critical:
         found[_standing(plan, attempts, checks)].append(attempts.case.id)
-    bare = [
-        attempts.case.id
-        for attempts in critical
-        if overall_mark(attempts.candidate.get(0), plan.checks) == "skipped"
-    ]
+    bare = [attempts.case.id for attempts in critical if _cannot_fail(plan, attempts)]
     if ids := found["failed"]:
         again = " and kept failing on reruns" if plan.settings.statistics else ""
         finding = Finding("block", f"{_cases(ids)} failed{again}: {first_few(ids)}.")
@@ -95,7 +98,10 @@ def critical_rule(
             "warn", f"{_cases(ids)} failed, but reruns have not shown it worse: {first_few(ids)}."
         )
     elif bare:
-        finding = Finding("warn", f"No evaluator applies to {_cases(bare)}: {first_few(bare)}.")
+        finding = Finding(
+            "warn",
+            f"No evaluator applies to {_cases(bare)} with a pass or a failure: {first_few(bare)}.",
+        )
     else:
         finding = Finding("pass", f"{_cases(found['held'])} passed every time.")
     return case_rule("critical cases", "critical", "each passes", finding)

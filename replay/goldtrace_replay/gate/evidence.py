@@ -48,6 +48,11 @@ def failure_kinds(attempt: Attempt | None, check: str) -> Sequence[str]:
     return score.failures if score and score.status == "fail" else ()
 
 
+def value_of(attempt: Attempt | None, check: str) -> float | None:
+    score = attempt.scores.get(check) if attempt else None
+    return score.value if score and mark(attempt, check) == "pass" else None
+
+
 def judged(attempt: Attempt | None, check: str) -> str | None:
     score = attempt.scores.get(check) if attempt else None
     return score.judged if score else None

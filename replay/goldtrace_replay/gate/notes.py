@@ -10,7 +10,9 @@ _SMALL_SUITE = 100
 def plan_notes(plan: GatePlan) -> list[str]:
     notes = []
     if ungated := [
-        rule.name for rule in plan.rules if rule.is_rate and not rule.blocking and not rule.written
+        rule.name
+        for rule in plan.rules
+        if rule.on_evaluator and not rule.blocking and not rule.written
     ]:
         notes.append(
             f"The gate has no rule over all cases for {', '.join(ungated)}, "
@@ -18,7 +20,9 @@ def plan_notes(plan: GatePlan) -> list[str]:
         )
     if plan.baseline == "recorded" and plan.settings.statistics:
         allowance = plan.settings.recorded_allowance
-        if any(rule.kind == "drop" and rule.limit < allowance for rule in plan.rules):
+        if any(
+            rule.kind in ("drop", "mean_drop") and rule.limit < allowance for rule in plan.rules
+        ):
             notes.append(
                 f"Recorded outputs were chosen for being right, so a drop of up to "
                 f"{percent(allowance)} below them is allowed and goes unnoticed. "

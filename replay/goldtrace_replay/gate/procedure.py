@@ -71,6 +71,8 @@ def decide(plan: GatePlan, sampler: Sampler, stored_baseline: Iterable[Attempt] 
     procedure = _Procedure(plan, sampler, stored_baseline)
     cases = procedure.cases
     procedure.fetch(main_pass(plan.cases, plan.repeats, procedure.arms))
+    if plan.referee:
+        plan.referee(cases)
     board = Scoreboard(plan, cases)
     rules = board.results()
     steps: list[Callable[[Scoreboard], None]] = [

@@ -7,7 +7,8 @@ from goldtrace_replay.gate.cost import cost_rules
 from goldtrace_replay.gate.critical import critical_rule
 from goldtrace_replay.gate.evidence import COMPLETED, CaseAttempts, mark, overall_mark
 from goldtrace_replay.gate.latency import latency_rules
-from goldtrace_replay.gate.plan import GatePlan, GateRule
+from goldtrace_replay.gate.means import is_on_numbers, mean_rule
+from goldtrace_replay.gate.plan import QUALITY_FLOOR, GatePlan, GateRule
 from goldtrace_replay.gate.rates import rate_rule
 from goldtrace_replay.gate.tally import Tally
 from goldtrace_replay.gate.verdicts import Finding, case_rule, unchecked, worst
@@ -29,9 +30,15 @@ class Scoreboard:
         self._cases = cases
         self.tallies: list[tuple[GateRule, Tally]] = []
         self._measures: list[RuleResult] = []
+        self._means: dict[Tally, GateRule] = {}
         for rule in plan.rules:
             covered = [attempts for attempts in cases if rule.covers(attempts.case)]
-            if rule.is_rate:
+            if is_on_numbers(rule, covered):
+                # The attempts that gave no number are held to a pass rate, as any evaluator's are.
+                rate = replace(rule, kind="floor", limit=QUALITY_FLOOR, written=False)
+                self.tallies.extend(_rate_rules(plan, rate, covered))
+                self._means[self.tallies[-1][1]] = rule
+            elif rule.is_rate:
                 self.tallies.extend(_rate_rules(plan, rule, covered))
             else:
                 measure = latency_rules if rule.kind == "latency" else cost_rules
@@ -45,7 +52,9 @@ class Scoreboard:
             if not self._is_counted:
                 tally.recount()
             result = rate_rule(self._plan, rule, tally)
-            if rule.writes is None:
+            if mean := self._means.get(tally):
+                results.append(mean_rule(self._plan, mean, tally.cases, result))
+            elif rule.writes is None:
                 results.append(result)
             elif result.verdict == "block" != results[-1].verdict:
                 results[-1] = result  # A part of the cases is shown only if it alone blocks.

@@ -61,6 +61,12 @@ class RuleSettings(Model):
     max_drop: Share | None = Field(
         None, description="How many points the pass rate may fall below the baseline's."
     )
+    min_mean: FiniteFloat | None = Field(
+        None, description="For an evaluator that gives a number: the lowest mean, such as 0.8."
+    )
+    max_mean_drop: FiniteFloat | None = Field(
+        None, ge=0, description="How far that mean may fall below the baseline's, such as 0.05."
+    )
     max_increase: Percentage | None = Field(
         None, description="For latency and cost: how far above the baseline's they may be."
     )
@@ -98,13 +104,14 @@ class GateSettings(Model):
     def _check_limits(self) -> Self:
         for name, rules in (self.gate or {}).items():
             for rule in rules:
-                on_rate = rule.min is not None or rule.max_drop is not None
+                limits = rule.min, rule.max_drop, rule.min_mean, rule.max_mean_drop
+                on_scores = any(limit is not None for limit in limits)
                 on_amount = rule.max_increase is not None
-                if name in MEASURES and (on_rate or not on_amount):
+                if name in MEASURES and (on_scores or not on_amount):
                     raise ValueError(f"gate.{name}: takes one limit, as in {{max_increase: 20%}}")
-                if name not in MEASURES and (on_amount or not on_rate):
+                if name not in MEASURES and (on_amount or not on_scores):
                     raise ValueError(
                         f"gate.{name}: an evaluator's rule limits its pass rate, "
-                        "as in {min: 90%} or {max_drop: 0%}"
+                        "as in {min: 90%} or {max_drop: 0%}, or its mean, as in {min_mean: 0.8}"
                     )
         return self

@@ -4,7 +4,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
-from statistics import fmean
+from statistics import NormalDist, fmean
 from typing import NamedTuple
 
 SUGGESTIVE = 0.05  # a p-value that warns without blocking
@@ -122,6 +122,22 @@ def mean_above_zero(values: Sequence[float]) -> float:
     freedom, t_squared = len(values) - 1, mean**2 * len(values) / variance
     tail = _incomplete_beta(freedom / 2, 0.5, freedom / (freedom + t_squared)) / 2
     return tail if mean > 0 else 1 - tail
+
+
+def normal_tail(amount: float, standard_error: float) -> float:
+    """Give the chance that noise of this size alone comes to at least `amount`."""
+    if standard_error <= 0:
+        return float(amount <= 0)
+    return NormalDist().cdf(-amount / standard_error)
+
+
+def sign_flip_test(differences: Sequence[float]) -> float:
+    """Give the chance of so high a sum, if each difference had been given its sign at random.
+
+    This is the paired permutation test, in its normal approximation. Unlike a t-test, it finds
+    nothing certain in two or three differences that happen to be equal.
+    """
+    return normal_tail(sum(differences), math.hypot(*differences))
 
 
 def quantile(values: Sequence[float], share: float) -> float:

@@ -162,7 +162,9 @@ def _is_wrong(score: Score) -> bool:
     return score.status == "fail"
 
 
-def _badness(attempt: Attempt) -> tuple[int, int]:
+def _badness(attempt: Attempt) -> tuple[int, int, float]:
     statuses = [score.status for score in attempt.scores.values()]
     crashed = attempt.status in ("error", "timeout", "crash")
-    return crashed + statuses.count("fail"), (attempt.status != "ok") + statuses.count("unscored")
+    unknown = (attempt.status != "ok") + statuses.count("unscored")
+    points = sum(score.value or 0 for score in attempt.scores.values())
+    return crashed + statuses.count("fail"), unknown, -points

@@ -90,6 +90,8 @@ def case_label(case: CaseResult) -> str:
     words = ["critical"] if case.critical else []
     if case.status == "fail" and case.change == "same":
         words.append("fails, as in the baseline")
+    elif case.status == "pass" and case.low:
+        words.append(f"low {', '.join(case.low)}")
     else:
         words.append("broken" if case.broken else case.status)
     if case.change in ("worse", "better"):
@@ -100,7 +102,7 @@ def case_label(case: CaseResult) -> str:
 
 
 def needing_attention(run: Run) -> list[CaseResult]:
-    return [case for case in run.cases if case.status != "pass" or case.slowed]
+    return [case for case in run.cases if case.status != "pass" or case.slowed or case.low]
 
 
 def measure_text(value: float | None, rate: Rate | None, unit: str) -> str:

@@ -111,11 +111,12 @@ def calibrate(
 
 
 def _chosen(suite: Suite, names: Sequence[str]) -> list[str]:
-    judges = suite.judges
+    judges = suite.deciding_judges
     if not judges:
         raise GoldtraceError(
             "The suite has no judge to calibrate. Add an evaluator such as "
-            "`{type: judge, criterion: hallucination, model: YOUR_MODEL}`."
+            "`{type: judge, criterion: hallucination, model: YOUR_MODEL}`. "
+            "One with a `scale` needs a `threshold`, and a pairwise one cannot be calibrated."
         )
     if unknown := [name for name in names if name not in judges]:
         raise GoldtraceError(

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
+from statistics import fmean
 
 from goldtrace_replay.baselines.commit import commit_of
 from goldtrace_replay.baselines.frozen import (
@@ -21,7 +22,7 @@ from goldtrace_replay.baselines.tools import BaselineTools, learnt_live, reworde
 from goldtrace_replay.candidates.info import CandidateInfo
 from goldtrace_replay.candidates.python_candidate import Ladder
 from goldtrace_replay.gate.depth import flaky_depth, frozen_depth
-from goldtrace_replay.gate.evidence import COMPLETED, mark, overall_mark
+from goldtrace_replay.gate.evidence import COMPLETED, mark, overall_mark, value_of
 from goldtrace_replay.gate.plan import default_rule
 from goldtrace_replay.gate.procedure import main_pass
 from goldtrace_replay.gate.rates import protects_nothing
@@ -53,6 +54,7 @@ class Freeze:
     cases: int
     recorded: int  # inputs whose tool results the file holds
     rates: dict[str, Rate]
+    means: dict[str, float]  # of the evaluators that gave numbers
     attempts: int
     cost_usd: float | None  # of the workflow and the judge; None if a price is unknown
     commit: str | None
@@ -127,6 +129,7 @@ def freeze(
     in_use = path.resolve() == (suite.base_dir / (suite.frozen_file or "")).resolve()
     counts = {name: _count(name, list(by_case.values())) for name in evaluators}
     hidden = unneeded(suite, evaluators, attempts)
+    hidden |= {name for name, info in evaluators.items() if info.pairwise}
     return Freeze(
         path=path,
         in_use=in_use,
@@ -134,6 +137,7 @@ def freeze(
         cases=len(cases),
         recorded=len(recordings),
         rates={name: each.shown() for name, each in counts.items() if name not in hidden},
+        means={name: fmean(found) for name in evaluators if (found := _values(name, attempts))},
         attempts=len(attempts),
         cost_usd=None if context.budget.unpriced else context.budget.spent,
         commit=commit,
@@ -250,6 +254,10 @@ def _require_usable(
             )
     if refusal := hidden_refusal(description, attempts):
         raise GoldtraceError(f"Nothing was frozen: the workflow {refusal}")
+
+
+def _values(check: str, attempts: Sequence[Attempt]) -> list[float]:
+    return [value for each in attempts if (value := value_of(each, check)) is not None]
 
 
 def _count(check: str, by_case: Sequence[Sequence[Attempt]]) -> Counts:

@@ -22,6 +22,7 @@ from goldtrace_replay.reports.wording import rule_row, verdict_word
 from goldtrace_replay.running.actions import results_of
 from goldtrace_replay.running.budget import Budget, unpriced_judge_notes
 from goldtrace_replay.running.coverage_rules import candidate_rules, unread_expectations
+from goldtrace_replay.running.pairs import refereed
 from goldtrace_replay.running.scoring import OVER_BUDGET, score_stored, scorer_of
 from goldtrace_replay.runs.sign_offs import check_sign_offs
 from goldtrace_replay.suite import Suite
@@ -100,7 +101,7 @@ def rescore(run: Run, suite: Suite, progress: Progress) -> Rescore:
         if plan.baseline == "live"
         else [attempt for attempt in attempts if attempt.arm == "baseline"]
     )
-    decision = decide(plan, sampler, kept)
+    decision = decide(refereed(plan, scorer, suite.concurrency, budget, progress), sampler, kept)
     decided = {*_DECIDED_ANEW, *(rule.name for rule in decision.rules if rule.kind == "coverage")}
     gate_rules, results = results_of(suite, scorer.info, plan, decision)
     rules = [
@@ -122,7 +123,7 @@ def rescore(run: Run, suite: Suite, progress: Progress) -> Rescore:
         "cases": results,
         "agreement": agreement(decision.attempts),
         "notes": [
-            *_frozen_note(run, changed),
+            *_frozen_note(run, [name for name in changed if not scorer.info[name].pairwise]),
             *scorer.warnings,
             *scorer.notes(cases),
             *unpriced_judge_notes(suite, changed),

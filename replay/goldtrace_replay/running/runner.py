@@ -28,6 +28,7 @@ from goldtrace_replay.running.coverage_rules import (
     stopped_early,
     unread_expectations,
 )
+from goldtrace_replay.running.pairs import refereed
 from goldtrace_replay.running.steps import left_unchecked
 from goldtrace_replay.running.tool_rules import not_exercised, reworded_rule, unchecked_tools
 from goldtrace_replay.running.trials import TriedTools, tools_for_replay
@@ -74,7 +75,9 @@ def dry_run(suite: Suite) -> Workload:
 def prepare(context: RunContext) -> tuple[GatePlan, Baseline]:
     """Plan the gate and read the baseline, before anything runs."""
     kind, baseline, cases = _choose_baseline(context)
-    return make_plan(context.suite, context.scorer.info, cases, kind), baseline
+    suite, scorer = context.suite, context.scorer
+    plan = make_plan(suite, scorer.info, cases, kind)
+    return refereed(plan, scorer, suite.concurrency, context.budget, context.progress), baseline
 
 
 def _versions(suite: Suite) -> dict[Arm, CandidateSpec]:

@@ -9,7 +9,7 @@ from goldtrace_evaluators.checks.actions import ActionsSettings
 from goldtrace_evaluators.checks.golden import EqualsSettings
 from goldtrace_evaluators.scorer import Scorer
 from goldtrace_replay.candidates.settings import PromptCandidate
-from goldtrace_replay.gate.evidence import COMPLETED, UNKNOWN_STATUSES, mark
+from goldtrace_replay.gate.evidence import COMPLETED, UNKNOWN_STATUSES, mark, value_of
 from goldtrace_replay.gate.procedure import AttemptRequest
 from goldtrace_replay.running.conversations import Plays
 from goldtrace_replay.running.sampler import FAULT_RETRIES, score_outcome
@@ -77,7 +77,8 @@ class Comparer:
 
     def __init__(self, suite: Suite) -> None:
         self.evaluators = info = scorer_of(suite).info
-        self.checks = [name for name in info if not info[name].needs_expected]
+        # A shadow counts passes and failures, and a number is neither.
+        self.checks = [n for n in info if not (info[n].needs_expected or info[n].numeric)]
         self._scorer = scorer_of(suite, self.checks)
         golden = {
             name: each
@@ -177,7 +178,8 @@ def _with_actions_only(suite: Suite) -> Suite:
 
 
 def marks_of(attempt: Attempt | None, checks: list[str]) -> dict[str, ScoreStatus]:
-    return {check: mark(attempt, check) for check in (COMPLETED, *checks)} if attempt else {}
+    decided = [check for check in checks if value_of(attempt, check) is None]
+    return {check: mark(attempt, check) for check in (COMPLETED, *decided)} if attempt else {}
 
 
 def _is_scorable(trace: Trace) -> bool:

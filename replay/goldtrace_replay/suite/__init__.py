@@ -118,6 +118,13 @@ class Suite(GateSettings, ExecutionSettings):
             if isinstance(settings, Endpoint) and settings.model
         }
 
+    @property
+    def deciding_judges(self) -> list[str]:
+        """The judges that pass or fail an output, as the people who label one do."""
+        return [
+            name for name in self.judges if getattr(self.evaluators[name], "passes_or_fails", True)
+        ]
+
     def argument_rules(self) -> dict[str, dict[str, Any]]:
         rules: dict[str, dict[str, Any]] = {}
         for settings in self.evaluators.values():

@@ -19,6 +19,7 @@ LAYERS = {
     "golden": "golden",
     "judge": "judge",
     "actions": "golden",
+    "number": "rules",
 }
 
 
@@ -46,6 +47,7 @@ def _attempt(request, script, checks):
     scores = {
         check: Score(
             status=given.get(check, "pass"),
+            value=given.get("value") if check == "number" else None,
             judged=given.get("judged"),
             failures=given.get("kinds", []),
             reason="why",
@@ -109,7 +111,8 @@ def gate(
 ):
     dataset = cases(on) if isinstance(on, int) else on
     evaluators = {
-        name: EvaluatorInfo(type=name, layer=LAYERS[name], version="1") for name in checks
+        name: EvaluatorInfo(type=name, layer=LAYERS[name], version="1", numeric=name == "number")
+        for name in checks
     }
     plan = make_plan(GateSettings(gate=rules, **keys), evaluators, dataset, kind)
     stored = {
