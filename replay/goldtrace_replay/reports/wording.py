@@ -36,17 +36,22 @@ def subject(run: Run) -> str:
 
 
 def case_tally(run: Run) -> str:
-    statuses = Counter(case.status for case in run.cases)
+    statuses = Counter("low" if _is_only_low(case) else case.status for case in run.cases)
     changes = Counter(case.change for case in run.cases)
     counts = {
         "passed": statuses["pass"],
         "failed": statuses["fail"],
+        "scored low": statuses["low"],
         "flaky": statuses["flaky"],
         "unscored": statuses["unscored"],
     }
     tally = ", ".join(f"{count} {word}" for word, count in counts.items() if count)
     moved = ", ".join(f"{changes[way]} got {way}" for way in ("worse", "better") if changes[way])
     return f"{counted(len(run.cases), 'case')}: {tally}" + (f"; {moved}" if moved else "")
+
+
+def _is_only_low(case: CaseResult) -> bool:
+    return case.status == "pass" and bool(case.low)
 
 
 def facts(run: Run) -> list[str]:
@@ -90,7 +95,7 @@ def case_label(case: CaseResult) -> str:
     words = ["critical"] if case.critical else []
     if case.status == "fail" and case.change == "same":
         words.append("fails, as in the baseline")
-    elif case.status == "pass" and case.low:
+    elif _is_only_low(case):
         words.append(f"low {', '.join(case.low)}")
     else:
         words.append("broken" if case.broken else case.status)
