@@ -39,6 +39,7 @@ class Scenario:
     reach: tuple[int, int] = (3, 10)  # the fewest and most cases that a cause breaks
     harm: float = 1  # the chance that a cause spoils an attempt
     dependencies: int = 0  # edits that do not import without a certain other one
+    halves: int = 0  # pairs of edits that are harmless together, and alone break every case
     drifted: int = 0  # cases that now fail in every version
     counts: tuple[int, ...] = RERUNS
     has_target: bool = True
@@ -50,9 +51,13 @@ SCENARIOS = {
     "three": Scenario(causes=3),
     "pair": Scenario(together=2),
     "imports": Scenario(causes=2, dependencies=4),
+    "halves": Scenario(halves=2),
+    "wide": Scenario(reach=(11, 30)),
     "drift": Scenario(drifted=5),
     "drift-alone": Scenario(causes=0, drifted=5),
     "harm-80": Scenario(harm=0.8),
+    "half": Scenario(reach=(40, 60), has_target=False),
+    "all": Scenario(reach=(100, 100), has_target=False),
     "one-case": Scenario(reach=(1, 1), has_target=False),
     "agent": Scenario(causes=2, counts=AGENT, has_target=False),
 }
@@ -73,6 +78,7 @@ class World:
         needed = rng.sample(innocent, scenario.dependencies)
         others = [edit for edit in range(EDITS) if edit not in needed]
         self.needs = {rng.choice(others): edit for edit in needed}
+        self.halves = rng.sample(innocent, 2 * scenario.halves)
         self.drifted = set()
         self.calls = 0
 
@@ -85,6 +91,8 @@ class World:
         failed = case in self.drifted or chance() < self.noise[case]
         for edits, cases in self.causes:
             failed |= edits <= subset and case in cases and chance() < self.scenario.harm
+        for one, other in zip(self.halves[::2], self.halves[1::2], strict=True):
+            failed |= (one in subset) != (other in subset)
         return Attempt(
             status="ok",
             recording=RECORDING,
@@ -138,7 +146,7 @@ def main():
         scenario, rng = SCENARIOS[name], random.Random(f"{name} {arguments.seed}")
         trials = [trial(scenario, rng) for _ in range(arguments.trials)]
         exact, innocent, named, wrong, replay, calls = map(fmean, zip(*trials, strict=True))
-        too_dear = name == "one" and calls > 3 * len(CASES)
+        too_dear = scenario.causes == 1 and calls > 3 * len(CASES)
         missed = scenario.has_target and (exact < 0.95 or innocent > 0.02 or too_dear)
         failures += missed
         print(

@@ -14,6 +14,8 @@ Trial = Callable[[Subset, Sequence[str]], Sequence[bool | None]]
 
 _DEPTHS = (2, 4, 6, 10, 16, 24)
 _MIN_GAP = 0.25  # A smaller rise in the failure rate takes too many reruns to trace.
+_CROWD = 12
+_FALSE_SHARE = 0.05  # At most so many of a crowd's cases are expected to be noise.
 _TRIES_TO_RUN = 4  # A version that shows nothing in so many attempts cannot run the case.
 
 
@@ -40,6 +42,10 @@ class Record:
     @property
     def smoothed_rate(self) -> float:
         return (self.failed + 0.5) / (self.known + 1)
+
+    @property
+    def always_passed(self) -> bool:
+        return self.passed > 0 and not self.failed
 
     @property
     def cannot_run(self) -> bool:
@@ -102,6 +108,23 @@ class Experiments:
                     undecided.append(case)
             open_cases = undecided
         return [case for case in cases if case in found]
+
+    def worse_as_a_crowd(self, applied: Subset, other: Subset, cases: Sequence[str]) -> list[str]:
+        """Give the cases that always fail under `applied` and never under `other`, if most do.
+
+        One or two attempts each are then enough. Noise sorts a case so neatly at most once in
+        4 ** depth times, so the cases that it did not sort show how many it may have.
+        """
+        neat = list(cases)
+        for depth in (1, 2):
+            self.fill(applied, neat, depth)
+            neat = [case for case in neat if self.record(applied, case).rate == 1]
+            self.fill(other, neat, depth)
+            neat = [case for case in neat if self.record(other, case).always_passed]
+            by_chance = (len(cases) - len(neat) + 1) / (4**depth - 1)
+            if len(neat) >= _CROWD and by_chance <= _FALSE_SHARE * len(neat):
+                return neat
+        return []
 
     def fails(
         self, subset: Subset, case: str, rates: tuple[float, float], odds: float

@@ -11,7 +11,8 @@ from goldtrace_replay.reports.markdown import escaped
 from goldtrace_schemas.wording import amount, counted, first_few
 
 _REASONS = {
-    "drift": "The baseline fails too today, so this is drift at the provider, not the change.",
+    "drift": "The baseline fails too today. That is drift at the provider, or in something else "
+    "that both versions share, such as a variable or a package.",
     "older": "The starting commit fails too: either the provider drifted, or the cause is older.",
     "passes": "The candidate passes now, so this was noise or has been fixed.",
     "noise": "Reruns do not tell the candidate from the baseline.",

@@ -1,8 +1,8 @@
 """Delta debugging under noise: which edits break which cases.
 
 The steadiest case leads. The edits are narrowed down to a smallest set that breaks it, which is
-confirmed with fresh reruns. The other cases are then tried on that set, and on the whole change
-without it. Any that are left lead a search of their own.
+confirmed with fresh reruns, and so on until undoing the causes mends it. The other cases are then
+tried on each cause, and on the whole change without any. Those left lead a search of their own.
 """
 
 import math
@@ -22,8 +22,10 @@ _CASE_LEVEL = 0.015  # Four failures against four passes meet this.
 _CAUSE_LEVEL = 0.0011  # Six against six meet this.
 _ODDS = (50, 2_000, 100_000)  # A search that is not confirmed is made again, with more care.
 _PATIENCE = 6
+_FALSE_STARTS = 3
 _DRIFT_RATE = 0.8
-_MAX_PAIRS = 15
+_MENDED_RATE = 0.4
+_MAX_GROUPS = 15
 
 
 @dataclass
@@ -57,7 +59,7 @@ def find_causes(edits: int, cases: Sequence[str], trial: Trial) -> Findings:
 
 def expected_calls(edits: int, cases: int) -> int:
     """Estimate the calls that one cause takes. Each further cause adds a search."""
-    return 10 * cases + (4 * math.ceil(math.log2(edits)) + 20 if edits else 0)
+    return min(10 * cases, 100 + 3 * cases) + (4 * math.ceil(math.log2(edits)) + 20 if edits else 0)
 
 
 def narrow(edits: Subset, fails: Callable[[Subset], bool | None]) -> Subset:
@@ -73,7 +75,7 @@ def narrow(edits: Subset, fails: Callable[[Subset], bool | None]) -> Subset:
         if size == 1 and edits == before:
             # The parts of a renaming only run together, so they have to be dropped together.
             stuck = [edit for edit in ordered if len(edits) > 2 and fails(edits - {edit}) is None]
-            groups = [stuck, *islice(combinations(stuck, 2), _MAX_PAIRS)]
+            groups = [stuck, *islice(combinations(stuck, 2), _MAX_GROUPS)]
             rests = (edits.difference(group) for group in groups if 1 < len(group) < len(edits))
             if not (smaller := next(filter(fails, rests), None)):
                 return edits
@@ -93,8 +95,9 @@ class _Search:
         while self.open:
             leader = self.open[0]
             if not self._reproduced([leader]):
-                self._reproduced(self.open)  # All at once is quicker, and the results are kept.
                 self.reasons[leader] = self._why_not_reproduced(leader)
+                if len(self.reasons) == _FALSE_STARTS:
+                    self._reproduced(self.open)  # All at once is quicker, and the results are kept.
             elif not self._trace(leader):
                 self.reasons[leader] = "not_found"
                 self._unsolved.append(leader)
@@ -117,28 +120,52 @@ class _Search:
         for cause in self.causes:
             if worse(cause.applied, BASELINE, [case], _CASE_LEVEL, _PATIENCE):
                 _add(cause, [case])
+        has_found = False
         while True:
-            is_explained = any(case in cause.cases for cause in self.causes)
-            suspects = self._without_causes(case) if is_explained else self.everything
+            suspects = self._without(self.causes, case) if self._of(case) else self.everything
             if not (suspects and worse(suspects, BASELINE, [case], _CASE_LEVEL)):
-                return is_explained
+                break
             if not (found := self._find(suspects, case)):
-                return is_explained
+                break
             known = next((each for each in self.causes if each.edits == found.edits), None)
             if not known:
                 self.causes.append(found)
             _add(known or found, [case])
+            has_found = True
+        self._acquit(case)
+        if has_found:
             self._try_on_others(case)
+        return bool(self._of(case))
 
-    def _without_causes(self, case: str) -> Subset:
-        """Give the change with its causes undone, or the baseline if that cannot run."""
-        blamed = frozenset().union(*(cause.edits for cause in self.causes))
-        needed = frozenset().union(*(cause.applied for cause in self.causes))
+    def _of(self, case: str) -> list[Cause]:
+        return [cause for cause in self.causes if case in cause.cases]
+
+    def _without(self, causes: Sequence[Cause], case: str) -> Subset:
+        """Give the change with these causes undone, or the baseline if that cannot run."""
+        blamed = frozenset().union(*(cause.edits for cause in causes))
+        needed = frozenset().union(*(cause.applied for cause in causes))
         for rest in (self.everything - blamed, self.everything - needed):
             self.experiments.fill(rest, [case], 1)
             if not self.experiments.record(rest, case).cannot_run:
                 return rest
         return BASELINE
+
+    def _acquit(self, case: str) -> None:
+        """Keep only the causes that must be undone to mend the case.
+
+        Each half of a harmless change, such as one from dollars to cents, breaks a case alone.
+        """
+        own, experiments = self._of(case), self.experiments
+        fewer = (some for size in range(1, len(own)) for some in combinations(own, size))
+        for undone in islice(fewer, _MAX_GROUPS):
+            rest = self._without(undone, case)
+            mends = rest and experiments.worse(self.everything, rest, [case], _CASE_LEVEL)
+            if mends and experiments.record(rest, case).rate < _MENDED_RATE:
+                for cause in own:
+                    if cause not in undone:
+                        cause.cases.remove(case)
+                self.causes = [cause for cause in self.causes if cause.cases]
+                return
 
     def _find(self, suspects: Subset, case: str) -> Cause | None:
         experiments = self.experiments
@@ -168,10 +195,12 @@ class _Search:
 
     def _try_on_others(self, leader: str) -> None:
         """A case that still fails once the causes are undone has another, so it stays open."""
-        rest = self._without_causes(leader)
+        rest = self._without(self.causes, leader)
         others = [case for case in (*self.open, *self._unsolved) if case != leader]
         for cause in self.causes:
-            broken = self.experiments.worse(cause.applied, rest, others, _CASE_LEVEL)
+            broken = self.experiments.worse_as_a_crowd(cause.applied, rest, others)
+            doubtful = [case for case in others if case not in broken]
+            broken += self.experiments.worse(cause.applied, rest, doubtful, _CASE_LEVEL)
             _add(cause, broken)
             self.open = [case for case in self.open if case not in broken]
 

@@ -39,6 +39,12 @@ def test_the_halves_of_a_renaming_are_blamed_together_or_not_at_all(guilty):
     assert (cause.edits, cause.needs) == ({5} if guilty else {0, 15}, set())
 
 
+@pytest.mark.parametrize(("guilty", "halves"), [(2, (9, 14)), (13, (0, 7)), (8, (1, 15))])
+def test_two_edits_that_are_harmless_together_are_not_blamed(guilty, halves):
+    found = search(lambda on, case: guilty in on or len(on.intersection(halves)) == 1)
+    assert named(found) == {(guilty,): "abc"}
+
+
 def test_each_case_that_no_edit_broke_gets_its_reason():
     rng = random.Random(1)
     results = {"d": lambda: True, "p": lambda: False, "c": lambda: None}
