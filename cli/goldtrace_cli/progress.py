@@ -29,7 +29,10 @@ class LineProgress(Progress):
         self.done += 1
         if time.monotonic() - self._last_line > _SECONDS_BETWEEN_LINES:
             self._last_line = time.monotonic()
-            note(f"{self.done:,} of {self.total:,} done.")
+            note(self.line())
+
+    def line(self) -> str:
+        return f"{self.done:,} of {self.total:,} done."
 
 
 class _Bar(LineProgress):

@@ -15,6 +15,12 @@ from goldtrace_replay.reports.markdown import render_markdown
 _DIFF_STYLES = {"+": "green", "-": "red"}
 
 
+class _CallCount(LineProgress):
+    def line(self) -> str:
+        """A search does not know its total."""
+        return f"{self.done:,} calls so far."
+
+
 @click.command()
 @click.argument("reference", metavar="[RUN]", required=False)
 @suite_option
@@ -45,7 +51,7 @@ def explain(
     """
     run = explaining.run_to_explain(reference)
     answer = explaining.explain(
-        run, suite_path, overrides, since=since, dry_run=dry_run, progress=LineProgress()
+        run, suite_path, overrides, since=since, dry_run=dry_run, progress=_CallCount()
     )
     if as_json:
         print_json(answer.to_json())

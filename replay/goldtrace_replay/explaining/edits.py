@@ -6,7 +6,7 @@ from collections.abc import Container, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from difflib import SequenceMatcher
-from itertools import pairwise, zip_longest
+from itertools import islice, pairwise, product, zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,6 +19,8 @@ _ENDS_PASSAGE = re.compile(r"(^|[.!?:。！？][\"'”’)]*)\s*$")
 _LIST_ITEM = re.compile(r"\s*([-*•#]+|\d+[.)])\s")
 # In a longer file, common lines are not matched by themselves, which would take quadratic time.
 _EXACT_DIFF_LINES = 2_000
+_MAX_PAIRS = 2_500  # The passages of a larger hunk are paired in order.
+_REWORDED = 0.25
 
 
 @dataclass(frozen=True)
@@ -80,12 +82,31 @@ class TextChange:
         return "".join([*(line.removesuffix("\n") + "\n" for line in lines[:-1]), *lines[-1:]])
 
     def _parts(self, hunk: _Hunk) -> Iterator[_Hunk]:
-        sides = _passages(self._old, hunk.old), _passages(self._new, hunk.new)
-        for old, new in zip_longest(*sides):
+        """Pair the passages that are most alike, so that a rewording is one edit."""
+        olds, news = _passages(self._old, hunk.old), _passages(self._new, hunk.new)
+        pairs = [_Hunk(*pair) for pair in islice(product(olds, news), _MAX_PAIRS + 1)]
+        best = max(pairs, key=self._likeness) if 0 < len(pairs) <= _MAX_PAIRS else None
+        if best and self._likeness(best) >= _REWORDED:
+            sides = list(zip(hunk, best, strict=True))
+            yield from self._parts(
+                _Hunk(*(range(whole.start, part.start) for whole, part in sides))
+            )
+            yield best
+            yield from self._parts(_Hunk(*(range(part.stop, whole.stop) for whole, part in sides)))
+            return
+        for old, new in zip_longest(olds, news):
             yield _Hunk(
                 old or range(hunk.old.stop, hunk.old.stop),
                 new or range(hunk.new.stop, hunk.new.stop),
             )
+
+    def _likeness(self, hunk: _Hunk) -> float:
+        """Give the share of their words that the two sides have in common."""
+        old, new = (
+            set(re.findall(r"\w+", "".join(lines[places.start : places.stop]).lower()))
+            for lines, places in ((self._old, hunk.old), (self._new, hunk.new))
+        )
+        return len(old & new) / max(len(old | new), 1)
 
     def _edit(self, file: str, hunk: _Hunk) -> Edit:
         lines = [f"@@ -{_span(hunk.old)} +{_span(hunk.new)} @@"]

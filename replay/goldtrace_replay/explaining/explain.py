@@ -13,6 +13,7 @@ from goldtrace_replay.explaining.report import Estimate, Explanation, Group, Une
 from goldtrace_replay.explaining.search import BASELINE, Findings, expected_calls, find_causes
 from goldtrace_replay.explaining.symptoms import broken_cases
 from goldtrace_replay.progress import Progress
+from goldtrace_replay.reports.wording import sets_variables
 from goldtrace_replay.running.context import RunContext
 from goldtrace_replay.running.runner import prepare
 from goldtrace_replay.running.trials import tools_for_replay
@@ -21,7 +22,7 @@ from goldtrace_replay.runs.run_store import LATEST, list_runs
 from goldtrace_replay.suite import Suite, load_suite
 from goldtrace_schemas.errors import GoldtraceError
 from goldtrace_schemas.run import Run
-from goldtrace_schemas.wording import one_line
+from goldtrace_schemas.wording import counted, first_few, one_line
 
 _RECENT_RUNS = 50
 
@@ -34,6 +35,11 @@ def run_to_explain(reference: str | None) -> Run:
     run = find_run(reference)
     if run.verdict == "pass":
         raise GoldtraceError(f"Run {run.id} passed, so there is nothing to explain.")
+    if sets_variables(run):
+        raise GoldtraceError(
+            f"Run {run.id} is of `{run.candidate.reference}`, and `explain` cannot try versions "
+            "with other variables. `goldtrace runs diff` shows what differs between two runs."
+        )
     return run
 
 
@@ -51,16 +57,22 @@ def explain(
     suite, budget = context.suite, context.budget
     plan, baseline = prepare(context)
     symptoms = broken_cases(run.draws, [name for name in plan.checks if name in run.evaluators])
+    rare = [case.id for case in run.cases if case.change == "worse" and case.id not in symptoms]
+    notes = [
+        f"Left out: {counted(len(rare), 'case')} that got worse but passed most attempts "
+        f"({first_few(rare)})."
+    ] * bool(rare)
     if not symptoms:
-        return Explanation(run.id)
+        return Explanation(run.id, notes=notes)
     cases = [case for case in plan.cases if case.id in symptoms]
     present = {case.id for case in cases}
     gone = {case_id: Unexplained("gone") for case_id in symptoms if case_id not in present}
     if not cases:
-        return Explanation(run.id, unexplained=gone)
+        return Explanation(run.id, unexplained=gone, notes=notes)
     with ExitStack() as stack:
         change = change_of(run, suite, suite_path, cases, since, stack)
-        answer = Explanation(run.id, _estimate(run, suite, change, present), notes=change.notes)
+        estimate = _estimate(run, suite, change, present)
+        answer = Explanation(run.id, estimate, notes=change.notes + notes)
         if any(run.evaluators.get(name) != info for name, info in context.scorer.info.items()):
             answer.notes.append("The evaluators have changed since the run; today's were used.")
         if dry_run:

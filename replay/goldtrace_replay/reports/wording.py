@@ -76,7 +76,13 @@ def _can_be_explained(run: Run) -> bool:
     candidate = run.suite.get("candidate")
     is_endpoint = isinstance(candidate, dict) and "url" in candidate
     has_worse = any(case.change == "worse" for case in run.cases)
-    return run.verdict == "block" and has_worse and not is_endpoint
+    return run.verdict == "block" and has_worse and not (is_endpoint or sets_variables(run))
+
+
+def sets_variables(run: Run) -> bool:
+    """Say whether `compare` ran this candidate with variables of its own, as in `MODEL=x app:f`."""
+    name, equals, _ = run.candidate.reference.partition("=")
+    return bool(equals) and name.isidentifier()
 
 
 def rule_row(rule: RuleResult) -> RuleRow:

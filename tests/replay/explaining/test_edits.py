@@ -27,3 +27,14 @@ def test_a_prompt_is_cut_into_paragraphs_and_list_items_but_not_inside_a_sentenc
 def test_adjacent_lines_of_code_are_one_hunk():
     [edit] = TextChange("a.py", "a\nb\nc\n", "a\nif x:\n  y\nc\n", prose=False).edits
     assert (edit.lines, edit.diff) == ((2, 3), "@@ -2,1 +2,2 @@\n-b\n+if x:\n+  y")
+
+
+def test_a_deleted_line_is_an_edit_apart_from_the_reworded_ones_beside_it():
+    old = "Take off a fee.\nUse the calculator for sums.\nAsk before a refund.\n"
+    new = "Use the calculator.\nAlways ask before a refund.\n"
+    edits = TextChange("prompt.txt", old, new, prose=True).edits
+    assert [edit.diff.splitlines()[1:] for edit in edits] == [
+        ["-Take off a fee."],
+        ["-Use the calculator for sums.", "+Use the calculator."],
+        ["-Ask before a refund.", "+Always ask before a refund."],
+    ]
