@@ -139,3 +139,46 @@ def test_it_says_what_is_missing(project):
     assert "no branch, tag or commit `nowhere`" in invoke("explain", "--since", "nowhere").stderr
     estimate = invoke_json("explain", "--dry-run")
     assert (estimate["estimate"]["cases"], estimate["calls"]) == (6, 0)
+
+
+SHOP = """\
+    from pathlib import Path
+
+    PRICE = 1
+
+    FLOOR = 0
+
+    CEILING = 9
+
+    UNIT = 1
+
+    def run(number):
+        Path("cache/seen.txt").write_text(str(number))
+        if number == 3 and CEILING - FLOOR < 5:
+            return None
+        return number * PRICE // UNIT
+"""
+
+
+@pytest.mark.long
+def test_two_edits_fail_only_together_beside_two_that_are_harmless_together(folder):
+    project = Project(folder, SHOP, numbered(6), baseline="baseline.json", allow_paths=[])
+    project.write(".gitignore", "cache/\n")
+    (folder / "cache").mkdir()
+    project.write("cache/seen.txt", "production")
+    commit()
+    freeze()
+    changes = {"PRICE = 1": "PRICE = 100", "UNIT = 1": "UNIT = 100"}
+    for old, new in (changes | {"FLOOR = 0": "FLOOR = 3", "CEILING = 9": "CEILING = 6"}).items():
+        project.edit("app.py", old, new)
+    blocked()
+    before = contents(folder)
+
+    answer = invoke_json("explain")
+
+    assert [(each["lines"], each["cases"], each["group"]) for each in answer["causes"]] == [
+        ([5, 5], ["c3"], 1),
+        ([7, 7], ["c3"], 1),
+    ]
+    assert answer["causes"][0]["diff"] == "@@ -5,1 +5,1 @@\n-FLOOR = 0\n+FLOOR = 3"
+    assert contents(folder) == before
