@@ -79,5 +79,9 @@ def demo_output(text, _):
     """tests/e2e/test_demo.py, which runs the demo anyway, looks for each of these lines."""
 
 
+def explanation(text, _):
+    """test_tutorial.py, which ends in that blocked run, looks for this."""
+
+
 def picture(text, _):
     """A drawing, which nothing can run."""

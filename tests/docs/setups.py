@@ -68,8 +68,15 @@ SETUPS = {
     ),
     "docs/compare.md": Setup(
         parsed=dict.fromkeys(
-            ("goldtrace dataset import", "LEAD_MODEL=", "goldtrace compare --baseline"), OWN_TEST
+            (
+                "goldtrace dataset import",
+                "LEAD_MODEL=",
+                "goldtrace compare --baseline",
+                "goldtrace explain",
+            ),
+            OWN_TEST,
         ),
+        others=(data_blocks.explanation,),
         prints=("Recommended: ",),
     ),
     "docs/replay.md": Setup(python=("", "test_lead_qualification()"), prints=("Pushed run",)),

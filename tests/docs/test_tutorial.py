@@ -1,5 +1,6 @@
 """Follows docs/tutorial.md in a copy of the example that it is about."""
 
+import re
 import shutil
 
 import pytest
@@ -7,6 +8,7 @@ import pytest
 from tests.docs import shell
 from tests.docs.pages import ROOT, Page
 from tests.docs.setups import SETUPS
+from tests.docs.test_examples import commit_all
 
 TUTORIAL = Page("docs/tutorial.md")
 
@@ -36,6 +38,7 @@ def test_the_tutorial_ends_in_a_blocked_refund_that_was_never_paid(
         if block.language == "sh":
             shell.take_up(block, SETUPS[TUTORIAL.name].parsed, run)
         elif block.language == "diff":
+            commit_all(folder)
             delete_line(folder / "policies/v1.txt", block.text)
         else:
             assert [line for line in block.text.splitlines() if line not in printed[-1]] == []
@@ -45,3 +48,10 @@ def test_the_tutorial_ends_in_a_blocked_refund_that_was_never_paid(
     assert "BLOCK  actions" in printed[-1]
     assert len((folder / "refunds.jsonl").read_text().splitlines()) == 7
     assert "102" in (folder / "report.html").read_text(encoding="utf-8")
+
+    # The guide to `explain` goes on from here.
+    (shown,) = (block.text for block in Page("docs/compare.md").blocks if "@@" in block.text)
+    run("goldtrace explain")
+    case_id = re.compile("[0-9a-f]{16}")
+    assert case_id.sub("", shown) in case_id.sub("", printed[-1])
+    assert len((folder / "refunds.jsonl").read_text().splitlines()) == 7

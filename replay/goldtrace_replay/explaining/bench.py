@@ -1,19 +1,20 @@
 """Runs cases on subsets of the edits, as a replay would: same sandbox, tools, scorer and budget."""
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack
 
 from goldtrace_replay.candidates.opening import open_executor
 from goldtrace_replay.explaining.edits import Change
 from goldtrace_replay.explaining.experiments import OutOfBudgetError, Subset
 from goldtrace_replay.explaining.symptoms import Symptom
+from goldtrace_replay.gate.evidence import CaseAttempts
+from goldtrace_replay.gate.plan import GatePlan
 from goldtrace_replay.gate.procedure import AttemptRequest
 from goldtrace_replay.running.context import RunContext
 from goldtrace_replay.running.journal import Journal
 from goldtrace_replay.running.sampler import LiveSampler
 from goldtrace_schemas.attempt import Attempt
-from goldtrace_schemas.case import Case
 from goldtrace_schemas.errors import GoldtraceError
 
 # The search goes back and forth between a few versions, and each start of a worker takes seconds.
@@ -27,16 +28,16 @@ class Bench:
         self,
         context: RunContext,
         change: Change,
-        cases: Sequence[Case],
+        plan: GatePlan,
         symptoms: Mapping[str, Symptom],
         baseline: Sequence[Attempt],
     ) -> None:
-        """`cases` are all of the run's, since one case's recording may answer another's read."""
+        """The plan has all the run's cases, since one's recording may answer another's read."""
         self.calls = 0
         self.problems: dict[Subset, str] = {}  # why each of these versions did not load
         self.obstacles: dict[str, str] = {}  # by case, the first reason why it showed nothing
         self._context, self._change, self._symptoms = context, change, symptoms
-        self._cases = {case.id: case for case in cases}
+        self._plan, self._cases = plan, {case.id: case for case in plan.cases}
         self._baseline = baseline
         self._has_studied = False
         self._journal = Journal("explain", context.run_id, resume=False)
@@ -60,9 +61,20 @@ class Bench:
         requests = [AttemptRequest(self._cases[case], "candidate", number) for case, number in keys]
         made = {(attempt.case_id, attempt.index): attempt for attempt in sampler(requests)}
         self.calls += len(made)
-        if len(made) < len(requests):
+        if self._plan.referee:
+            self._plan.referee(self._beside_baseline(made.values()))
+        if len(made) < len(requests) or self._context.budget.exhausted:
             raise OutOfBudgetError
         return [self._result(subset, made[key]) for key in keys]
+
+    def _beside_baseline(self, attempts: Collection[Attempt]) -> list[CaseAttempts]:
+        """A pairwise judge compares every version with the outputs that the run's baseline gave."""
+        ids = {attempt.case_id for attempt in attempts}
+        cases = {each: CaseAttempts(self._cases[each], 0, 0, is_frozen=True) for each in ids}
+        for attempt in (*attempts, *self._baseline):
+            if attempt.case_id in cases:
+                cases[attempt.case_id].add(attempt)
+        return list(cases.values())
 
     def _result(self, subset: Subset, attempt: Attempt) -> bool | None:
         failed = self._symptoms[attempt.case_id].shown_by(attempt)
@@ -103,7 +115,8 @@ class Bench:
             self._has_studied = True
             writers = [name for name, step in executor.as_opened.steps.items() if step.writes]
             scorer.study(context.dataset.cases, writers)
-            scorer.learn(self._baseline)
+            # As in a replay, one recorded output shows nothing of what varies.
+            scorer.learn(self._baseline if self._plan.paired else [])
         return LiveSampler(
             {"candidate": executor},
             scorer,

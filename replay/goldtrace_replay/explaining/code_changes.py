@@ -78,8 +78,9 @@ class CodeChange(Change):
         self._files = [file for name in self._names() if (file := self._read(name))]
 
     def edited_after(self, moment: float) -> list[str]:
-        paths = ((file.name, self._new / file.name) for file in self._files)
-        edited = [name for name, path in paths if path.exists() and path.stat().st_mtime > moment]
+        """New files are left out, since most are the run's own reports."""
+        names = (file.name for file in self._files if file.text)
+        edited = [name for name in names if (self._new / name).stat().st_mtime > moment]
         return edited if self._new == self._tree else []
 
     def _names(self) -> list[str]:

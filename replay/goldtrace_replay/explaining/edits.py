@@ -28,6 +28,7 @@ class Edit:
     file: str  # from the repository's root; the suite's own file for an edit of its `candidate`
     lines: tuple[int, int] | None  # the first and last in the new file, if the edit has lines
     diff: str
+    key: str | None = None  # the setting, for an edit of the suite's `candidate`
 
 
 class Version(NamedTuple):
@@ -135,4 +136,4 @@ def _span(places: range) -> str:
 
 
 def key_edit(suite_file: str, key: str, old: object, new: object) -> Edit:
-    return Edit(suite_file, None, f"-{key}: {old}\n+{key}: {new}")
+    return Edit(suite_file, None, f"-{key}: {old}\n+{key}: {new}", key)

@@ -56,7 +56,8 @@ def explain(
     context = RunContext(_suite_as_run(run, suite_path, overrides), progress, resume=False)
     suite, budget = context.suite, context.budget
     plan, baseline = prepare(context)
-    symptoms = broken_cases(run.draws, [name for name in plan.checks if name in run.evaluators])
+    checks = [name for name in plan.checks if name in run.evaluators]
+    symptoms = broken_cases(run.draws, checks, {rule.name for rule in run.rules if rule.low})
     rare = [case.id for case in run.cases if case.change == "worse" and case.id not in symptoms]
     notes = [
         f"Left out: {counted(len(rare), 'case')} that got worse but passed most attempts "
@@ -80,10 +81,8 @@ def explain(
         context.progress.say(str(answer.estimate))
         tried = tools_for_replay(suite, baseline, plan.cases)
         context.ladder = Ladder(tried.local, baseline.tools.learnt if baseline.tools else {})
-        theirs = baseline.attempts or [
-            each for each in run.draws if each.arm == "baseline" and plan.baseline == "live"
-        ]
-        bench = stack.enter_context(closing(Bench(context, change, plan.cases, symptoms, theirs)))
+        theirs = baseline.attempts or [each for each in run.draws if each.arm == "baseline"]
+        bench = stack.enter_context(closing(Bench(context, change, plan, symptoms, theirs)))
         _require_both_ends(bench, change)
         order = [case_id for case_id in symptoms if case_id in present]
         findings = find_causes(len(change.edits), order, bench.trial)

@@ -18,7 +18,7 @@ from goldtrace_replay.candidates.settings import (
 from goldtrace_replay.explaining.code_changes import CodeChange, FunctionChange
 from goldtrace_replay.explaining.edits import Change
 from goldtrace_replay.explaining.prompt_changes import PromptChange, Prompted, as_recorded
-from goldtrace_replay.suite import Suite, load_suite
+from goldtrace_replay.suite import Suite, load_live_suite, load_suite
 from goldtrace_schemas.case import Case
 from goldtrace_schemas.errors import GoldtraceError
 from goldtrace_schemas.home import home_path
@@ -50,10 +50,16 @@ def change_of(
         )
     if isinstance(spec, PromptCandidate):
         return _prompt_change(suite, spec, suite_path, cases, since, stack)
-    was = _frozen_reference(suite) or live
+    # Recorded outputs came from the function that the suite names, if an option chose another.
+    written = load_live_suite(suite_path)
+    was = _frozen_reference(suite) or live or (written.has_candidate and written.candidate)
     old = was if isinstance(was, str) and not is_git(was) and IMPORT_PATH.fullmatch(was) else spec
     function = FunctionChange(suite_path.name, old, spec)
     if isinstance(live, str) and not (is_git(live) or is_git(suite.candidate) or since):
+        return function
+    if function.edits and not (since or _has_commit(suite.base_dir)):
+        function.notes.append("Without git, the choice of function is the only edit in sight.")
+        function.is_exact = False
         return function
     start = _start(suite, since)
     own_files = [suite_path.name, suite.dataset, suite.frozen_file or suite_path.name]
@@ -120,9 +126,13 @@ def _frozen_reference(suite: Suite) -> str | None:
     return read_frozen(suite.base_dir / file).candidate.reference if file else None
 
 
+def _has_commit(folder: Path) -> bool:
+    return bool(git_output(folder, "rev-parse", "--verify", "--quiet", "HEAD"))
+
+
 def _start(suite: Suite, since: str | None) -> _Start:
     folder = suite.base_dir
-    if not git_output(folder, "rev-parse", "--verify", "--quiet", "HEAD"):
+    if not _has_commit(folder):
         raise GoldtraceError(
             f"`explain` finds the changes with git, and {folder} is in no repository with a "
             "commit. Commit the version that works, then freeze the baseline."

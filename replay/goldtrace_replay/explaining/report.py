@@ -134,7 +134,7 @@ class Explanation:
 
 def _place(edit: Edit) -> str:
     if not edit.lines:
-        return edit.file
+        return f"{edit.file} ({edit.key})" if edit.key else edit.file
     first, last = edit.lines
     return f"{edit.file}:{first}" + (f"-{last}" if last > first else "")
 

@@ -182,3 +182,18 @@ def test_two_edits_fail_only_together_beside_two_that_are_harmless_together(fold
     ]
     assert answer["causes"][0]["diff"] == "@@ -5,1 +5,1 @@\n-FLOOR = 0\n+FLOOR = 3"
     assert contents(folder) == before
+
+
+@pytest.mark.long
+def test_without_git_another_function_is_the_one_edit(project):
+    project.edit("app.py", "def run", "def worse(number):\n    return number % 5\n\ndef run")
+    blocked("--candidate", "app:worse")
+    assert "goldtrace.yaml (candidate) broke 1 case (c5)." in invoke("explain").stdout
+
+
+@pytest.mark.long
+def test_a_candidate_with_variables_of_its_own_is_refused(frozen):
+    assert invoke("compare", "--candidate", "DRIFTED=2", "--repeats", 2).exit_code == 1
+    assert "goldtrace explain" not in invoke("runs", "show", "latest").stdout
+    result = invoke("explain")
+    assert (result.exit_code, "other variables" in result.stderr) == (2, True)
