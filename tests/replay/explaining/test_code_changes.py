@@ -187,7 +187,7 @@ def test_two_edits_fail_only_together_beside_two_that_are_harmless_together(fold
 @pytest.mark.long
 def test_without_git_another_function_is_the_one_edit(project):
     project.edit("app.py", "def run", "def worse(number):\n    return number % 5\n\ndef run")
-    blocked("--candidate", "app:worse")
+    blocked("--candidate", "app:worse", "--baseline", "none")
     assert "goldtrace.yaml (candidate) broke 1 case (c5)." in invoke("explain").stdout
 
 
