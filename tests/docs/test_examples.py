@@ -16,7 +16,7 @@ from tests.docs.production import send_traces
 from tests.docs.setups import SETUPS, Setup
 
 GUIDE = "docs/migration-guide.md"
-OWN_TESTS = (GUIDE, "docs/tutorial.md")
+OWN_TESTS = (GUIDE, "docs/tutorial.md", "CONTRIBUTING.md")
 LOADERS = {"yaml": data_blocks.suite, "jsonl": data_blocks.cases}
 
 

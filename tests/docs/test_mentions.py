@@ -21,8 +21,8 @@ FLAG = r"(?<![\w-])--[a-z][\w-]*"
 ROUTE = r"(GET|POST|PUT|DELETE) (/[^\s?]*)\S*"
 # Names of the gate's rules that read like commands.
 NOT_COMMANDS = {"baseline runs", "baseline faults"}
-# They carry a worker's protection to its child processes, and no user sets or reads them.
-PRIVATE_VARIABLES = {"GOLDTRACE_REPLAY_PLAN", "GOLDTRACE_REPLAY_CASE"}
+# Replay passes these to its own processes, and no user sets or reads them.
+PRIVATE_VARIABLE = r"GOLDTRACE_(REPLAY_\w+|EVALUATORS)"
 
 
 @cache
@@ -37,7 +37,7 @@ def variables():
     spelt = re.findall(VARIABLE, sources(PRODUCT))
     options = (each for context in commands().values() for each in context.command.params)
     return {
-        *(set(spelt) - PRIVATE_VARIABLES),
+        *(name for name in spelt if not re.fullmatch(PRIVATE_VARIABLE, name)),
         *(option.envvar for option in options if option.envvar),
         *(f"GOLDTRACE_{name.upper()}" for name in Settings.model_fields),
         *(f"GOLDTRACE_REDACT_{name.upper()}" for name in RedactionRules.model_fields),
