@@ -1,6 +1,7 @@
-"""The public surface, one line a promise. `python -m tests.release.surface` adds the new ones.
+"""What the manual has shown users, one line a promise.
 
-A compatible change only adds lines, so a line that is gone marks a break.
+At a release, `python -m tests.release.surface` adds the new promises to `surface.txt`. A compatible
+change keeps every line true, so one that is no longer true marks a break.
 """
 
 import dataclasses
@@ -15,21 +16,24 @@ import click
 from pydantic import BaseModel
 
 import goldtrace
+from goldtrace.client import Client
 from goldtrace_cli.main import main
 from goldtrace_replay.candidates.http_reply import _Reply
 from goldtrace_replay.suite import Suite
 from goldtrace_schemas import attributes
+from tests.docs.pages import PAGES, Page
 from tests.support.server import local
 
 ROOT = Path(__file__).parents[2]
 SNAPSHOT = Path(__file__).with_name("surface.txt")
-PUBLIC_MODULES = ["goldtrace", "goldtrace.models", "goldtrace_replay"]
+PUBLIC_MODULES = ["goldtrace", "goldtrace.client", "goldtrace.models", "goldtrace_replay"]
 # prometheus_client adds a `_created` series to each counter.
 OWN_METRIC = r"# TYPE (goldtrace_\w+(?<!_created) \w+)"
 NEVER_EDITED = ["schemas/*/avro/*.avsc", "collector/*/store/migrations/*.sql"]
 
 
 def current_surface():
+    """Describe all that the code offers, whether the manual shows it or not."""
     with tempfile.TemporaryDirectory() as home, local(Path(home)) as collector:
         openapi = collector.http.get("/api/v1/openapi.json").json()
         metrics = collector.http.get("/metrics").text
@@ -37,6 +41,7 @@ def current_surface():
     return {
         *(line for module in PUBLIC_MODULES for line in _module(module)),
         *_python("python goldtrace.stats()", type(goldtrace.stats())),
+        *_client(),
         *_command("goldtrace", main),
         *_routes(openapi),
         *_definitions("json", openapi["components"]["schemas"]),
@@ -49,6 +54,31 @@ def current_surface():
     }
 
 
+def shown(surface, pages=PAGES):
+    """Keep the lines whose subject a user's page spells as code."""
+    manual = [page for page in pages if page.name != "CONTRIBUTING.md"]
+    code = " ".join(
+        text for page in manual for text in (*page.code_spans, *(b.text for b in page.blocks))
+    )
+    names = {*re.findall(r"\w+", code), *re.findall(r"goldtrace(?:\.\w+)+", code)}
+    return {line for line in surface if names.issuperset(_names_in(line))}
+
+
+def _names_in(line):
+    """Name what the manual must spell for this line to be a promise."""
+    kind, _, rest = line.partition(" ")
+    match kind:
+        case "python":
+            name, parameter = re.search(r"(\w+)(?:$|\(\**(\w+))", rest).groups()
+            return [name, parameter or name]
+        case "json" | "suite" | "http-candidate":
+            return [re.split(r"[.:]", rest.partition(":")[0])[-1]]
+        case "metric" | "span":
+            return rest.split()[:1]
+    # The reference pages list every command, route and variable, which their own tests check.
+    return []
+
+
 def promised_surface():
     return set(SNAPSHOT.read_text(encoding="utf-8").splitlines())
 
@@ -59,13 +89,22 @@ def _module(name):
         yield from _python(f"python {name}.{export}", getattr(module, export))
 
 
+def _client():
+    """The API's page lists the public methods of each part of the client."""
+    client = Client(http=None)
+    for part, methods in re.findall(r"\| `client\.(\w+)` \|(.*)", Page("docs/api.md").text):
+        for name in re.findall(r"\w+", methods):
+            method = getattr(getattr(client, part), name)
+            yield from _python(f"python client.{part}.{name}", method)
+
+
 def _python(path, value):
     yield path
     if inspect.isclass(value) and issubclass(value, BaseModel):
         yield from (f"{path}.{field}" for field in value.model_fields)
     elif dataclasses.is_dataclass(value):
         yield from (f"{path}.{field.name}" for field in dataclasses.fields(value))
-    else:
+    elif not inspect.isclass(value) or not issubclass(value, Exception | Client):
         yield from _parameters(path, value)
 
 
@@ -164,6 +203,6 @@ def _never_edited():
 
 if __name__ == "__main__":
     before = promised_surface()
-    lines = sorted(before | current_surface())
+    lines = sorted(before | shown(current_surface()))
     SNAPSHOT.write_text("\n".join(lines) + "\n", encoding="utf-8")
     print(f"Added {len(lines) - len(before)} lines to {SNAPSHOT.name}.")
