@@ -5,12 +5,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from goldtrace_replay.candidates.fingerprints import changed_parts
 from goldtrace_replay.comparing.contrast import TELLING_GAP, Contrast, contrast, level_for
 from goldtrace_replay.comparing.figures import STOPPED_EARLY, Figures, figures_of
 from goldtrace_replay.gate.verdicts import exit_code
 from goldtrace_replay.reports.wording import rule_row, verdict_word
 from goldtrace_schemas.errors import GoldtraceError
-from goldtrace_schemas.run import Preference, Run
+from goldtrace_schemas.run import Preference, Run, VersionInfo
 from goldtrace_schemas.wording import amount, counted, first_few
 
 # A candidate's attempts share a turn, and so whatever slowed the machine or the provider then.
@@ -179,7 +180,7 @@ class Standings:
                 f"Of {len(self.all)} equal candidates, one would lead by luck. "
                 "What is said of their differences allows for that."
             )
-        return [*lines, *self._cautions()]
+        return [*lines, *self._look_alikes(), *self._cautions()]
 
     def _near_ties(self, chosen: Standing) -> Iterator[str]:
         if self.prefer == "best":
@@ -193,6 +194,20 @@ class Standings:
             if rival is not chosen and found and not found.is_real:
                 more = f"; {_more(found)} would tell" if found.more_units else ""
                 yield f"{chosen.name} and {rival.name} cannot be told apart on {subject}{more}."
+
+    def _look_alikes(self) -> Iterator[str]:
+        """A variable that the app never reads makes a candidate that only seems to be new."""
+        earlier: dict[str, VersionInfo] = {}
+        for each in self.all:
+            ours = each.run.candidate
+            for name, theirs in {"the baseline": each.run.baseline, **earlier}.items():
+                if theirs and _look_alike(ours, theirs):
+                    yield (
+                        f"{each.name} ran the same code, prompt and model as {name}. "
+                        "If a variable should set them apart, check that the app reads it."
+                    )
+                    break
+            earlier[each.name] = ours
 
     def _cautions(self) -> Iterator[str]:
         unpriced = [each.name for each in self.passing if each.figures.cost.value is None]
@@ -210,6 +225,11 @@ class Standings:
                 f"Not every candidate was scored alike by {first_few(left_out)}, which counts in "
                 "the verdicts but not in the overall pass rate."
             )
+
+
+def _look_alike(ours: VersionInfo, theirs: VersionInfo) -> bool:
+    is_same = bool(ours.fingerprint) and ours.fingerprint == theirs.fingerprint
+    return is_same and not changed_parts(ours, theirs)
 
 
 def _more(found: Contrast) -> str:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from goldtrace_replay.sandbox.client import CASE_VARIABLE, TRIAL_VARIABLE
-from goldtrace_replay.sandbox.policy import connection_refusal, write_refusal
+from goldtrace_replay.sandbox.policy import write_refusal
 from goldtrace_replay.sandbox.syscalls import Call
 
 
@@ -28,12 +28,16 @@ class Origin(NamedTuple):
     trials: list[Trial]
 
 
+# A thread, a case, and either the reason or a refused address, which `client.report` puts in words.
+_Refusal = tuple[int | None, str | None, str, str]
+
+
 class Account:
     def __init__(self, has_news: mmap.mmap) -> None:
         self.trials: dict[str, Trial] = {}
         self.first_process = 0
         self.reached_out = False
-        self._refusals: dict[tuple[int | None, str | None, str], None] = {}
+        self._refusals: dict[_Refusal, None] = {}
         self._has_news = has_news
 
     def signal_news(self) -> None:
@@ -50,15 +54,15 @@ class Account:
             case, name = call.variable(CASE_VARIABLE), call.variable(TRIAL_VARIABLE)
         return Origin(None, case, _those(trials, lambda key, _: key == name))
 
-    def refuse(self, origin: Origin, reason: str) -> None:
-        self._refusals[origin.thread, origin.case, reason] = None
+    def refuse(self, origin: Origin, reason: str = "", address: str = "") -> None:
+        self._refusals[origin.thread, origin.case, reason, address] = None
         self.signal_news()
 
     def refuse_connection(self, origin: Origin, address: str) -> None:
         for trial in origin.trials:
             trial.connected = trial.connected or address
         if not origin.trials:
-            self.refuse(origin, connection_refusal(address))
+            self.refuse(origin, address=address)
 
     def refuse_write(self, origin: Origin, path: str) -> None:
         for trial in origin.trials:
@@ -66,7 +70,7 @@ class Account:
         if not origin.trials:
             self.refuse(origin, write_refusal(os.path.normpath(path)))
 
-    def take_refusals(self) -> list[tuple[int | None, str | None, str]]:
+    def take_refusals(self) -> list[_Refusal]:
         taken = list(self._refusals)
         for each in taken:
             del self._refusals[each]

@@ -7,6 +7,8 @@ import socket
 import threading
 from typing import Any, NamedTuple
 
+from goldtrace_replay.sandbox.policy import connection_refusal
+
 ADDRESS_VARIABLE = "GOLDTRACE_REPLAY_BROKER"
 # A child process carries these, so that what it does is charged to what started it.
 CASE_VARIABLE = "GOLDTRACE_REPLAY_CASE"
@@ -55,7 +57,12 @@ def report() -> Report:
     if not has_news[0]:
         return Report([], None, False)
     refusals, changed, reached_out = _ask("report")
-    return Report([Refusal(*each) for each in refusals], changed, reached_out)
+    # Only this process knows the variables that the app has loaded from a .env file.
+    worded = [
+        Refusal(thread, case, reason or connection_refusal(to))
+        for thread, case, reason, to in refusals
+    ]
+    return Report(worded, changed, reached_out)
 
 
 def settle() -> None:

@@ -19,9 +19,10 @@ from goldtrace_replay.sandbox.syscalls import Call
 # A host's address and a port, or a Unix socket's path and None. An abstract one starts with @.
 Destination = tuple[str, int | None]
 
-# The C library tries these for every name that it looks up, and does without them.
-_LOOKUP_SERVICES = re.compile(
-    r"(/var)?/(run|lib)/(nscd|sss|avahi-daemon|systemd/(resolve|userdb))/"
+# System libraries try these to look a name up, make a UUID or start a GPU, and do without them.
+_OPTIONAL_SERVICES = re.compile(
+    r"(/var)?/(run|lib)/(nscd|nslcd|sss|avahi-daemon|systemd/(resolve|userdb)|uuidd)/"
+    r"|(/var)?/run/nvidia-persistenced/|/tmp/nvidia-mps/"
 )
 _CARRIED_OPTIONS = [
     (socket.IPPROTO_TCP, socket.TCP_NODELAY),
@@ -109,7 +110,7 @@ class Connections:
             self._vouched_sockets.discard(inode)
         elif inode not in self._outside and self._stays_inside(call, destination):
             return None
-        elif _LOOKUP_SERVICES.match(host):
+        elif _OPTIONAL_SERVICES.match(host):
             return errno.ENOENT
         origin = self._account.origin_of(call)
         names = [host] if port is None else self.names.of(host)

@@ -50,7 +50,7 @@ def _variable_that_names(address: str) -> str | None:
     """Find the variable that holds this address, or else its host, such as a database's URL."""
     for part in (address, address.rpartition(":")[0] or address):
         whole = re.compile(rf"(^|[/@=]){re.escape(part)}($|[/:? ])")
-        for name, value in os.environ.items():
+        for name, value in os.environ.copy().items():
             if whole.search(value) and not name.lower().endswith("_proxy"):
                 return name
     return None

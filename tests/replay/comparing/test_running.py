@@ -104,6 +104,12 @@ def test_models_and_prompts_make_a_grid(project):
     assert f"Recommended: right.txt on {CHEAP}, the cheapest of the 2 that pass." in result.stdout
 
 
+def test_a_variable_that_the_app_never_reads_is_pointed_out(project):
+    line = "compare", "--baseline", "app:run", "--candidate", f"MODLE={CHEAP}", *on("gpt-4.1")
+    [said] = [each for each in invoke_json(*line)["findings"] if "the same code" in each]
+    assert said.startswith(f"MODLE={CHEAP} ran the same code, prompt and model as the baseline.")
+
+
 def test_nobody_is_recommended_if_none_passes(project):
     result = invoke_json("compare", *on(WRONG), exit_code=1)
     assert (result["recommended"], result["candidates"][0]["passes"]) == (None, False)

@@ -30,9 +30,11 @@ def test_an_allowed_port_is_open_on_its_own_host_only(folder, web):
             other.accept()
 
 
-def test_a_refusal_names_the_host_as_the_program_did(folder):
+def test_a_refusal_names_the_host_as_the_program_did_and_the_variable_that_held_it(folder):
+    as_if_from_a_file = "words = [os.environ.setdefault('CRM_URL', 'http://crm.invalid:8080/v1')]"
     with opened(folder) as executor:
-        outcome = attempt(executor, CURL, words=["crm.invalid:8080"])
+        outcome = attempt(executor, f"{as_if_from_a_file}; {CURL}")
+    assert "`env: {CRM_URL: ...}`" in outcome.recording.error
     assert '`allow_hosts: ["crm.invalid:8080"]`' in outcome.recording.error
 
 
@@ -81,6 +83,12 @@ libc.getaddrinfo(b'localhost', b'80', None, ctypes.byref(ctypes.c_void_p()))
 """
     with opened(folder) as executor:
         assert output(attempt(executor, code)) == [1]
+
+
+def test_asking_the_system_for_ids_and_names_is_no_refusal(folder):
+    code = "import pwd, uuid; uuid.uuid1(); uuid.getnode(); pwd.getpwall(); socket.getfqdn()"
+    with opened(folder) as executor:
+        assert output(attempt(executor, code)) == "done"
 
 
 def test_a_refusal_in_c_spoils_only_its_own_case(folder, web):
