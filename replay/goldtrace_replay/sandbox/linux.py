@@ -1,4 +1,8 @@
-"""The Linux system calls that Python's standard library lacks. Each raises OSError on failure."""
+"""The Linux system calls that Python's standard library lacks. Each raises OSError on failure.
+
+A Python that was built for old systems, such as conda's, lacks even `os.pidfd_open` and
+`os.memfd_create`, so the sandbox makes those calls by number too.
+"""
 
 import ctypes
 import os
@@ -11,7 +15,7 @@ BIND, RECURSIVE, PRIVATE = 0x1000, 0x4000, 0x40000
 READ_ONLY, NO_SETUID, NO_DEVICES = 1, 2, 4
 
 # These numbers are the same on every processor.
-_PIDFD_GETFD, _MOUNT_SETATTR = 438, 442
+_PIDFD_OPEN, _PIDFD_GETFD, _MOUNT_SETATTR = 434, 438, 442
 _AT_FDCWD, _AT_RECURSIVE = -100, 0x8000
 _DROP_FROM_BOUNDING_SET, _NO_NEW_PRIVILEGES = 24, 38
 _CAPABILITY_VERSION = 0x20080522
@@ -42,7 +46,7 @@ def change_mount(path: str, add: int = 0, remove: int = 0, recursive: bool = Fal
 
 
 def copy_descriptor(process: int, descriptor: int) -> int:
-    handle = os.pidfd_open(process)
+    handle = call("syscall", _PIDFD_OPEN, process, 0)
     try:
         return call("syscall", _PIDFD_GETFD, handle, descriptor, 0)
     finally:

@@ -85,7 +85,7 @@ def install_filter() -> int:
     add(_FAIL | errno.EAFNOSUPPORT, "socket", 0, _EXCEEDS, socket.AF_NETLINK, 0)
     add(_FAIL | errno.EPERM, "ioctl", 1, _MASKED, 0xFFFFFFFF, termios.TIOCSTI)
 
-    with open(os.memfd_create("filter"), "rb") as exported:
+    with open(linux.call("syscall", _number("memfd_create"), b"filter", 0), "rb") as exported:
         library.seccomp_export_bpf(rules, exported.fileno())
         code = os.pread(exported.fileno(), 2**16, 0)
     held = ctypes.create_string_buffer(code)

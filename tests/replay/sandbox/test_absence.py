@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from goldtrace_replay.sandbox.probe import why_not_enforced
 from tests.replay.harness import opened, write
 from tests.replay.project import Project, numbered
 from tests.replay.sandbox.routes import APP, attempt
@@ -58,6 +59,13 @@ def test_replay_runs_nothing_until_the_suite_turns_the_sandbox_off(goldtrace, tm
 def test_doctor_says_what_is_enforced(goldtrace):
     assert "sandbox ok enforced by Linux" in goldtrace("doctor", None)[1]
     assert "sandbox warn none" in goldtrace("doctor")[1]
+
+
+def test_a_python_that_was_built_for_old_systems_has_a_sandbox(tmp_path, monkeypatch):
+    """This stands in for conda's Python, which lacks these two."""
+    lacking = "import os; [vars(os).pop(name, None) for name in ('memfd_create', 'pidfd_open')]"
+    monkeypatch.setenv("PYTHONPATH", str(write(tmp_path, {"sitecustomize.py": lacking})))
+    assert why_not_enforced() is None
 
 
 def test_without_a_sandbox_python_code_and_its_children_are_still_refused(tmp_path, web):
