@@ -15,7 +15,7 @@ from opentelemetry import context
 from opentelemetry.sdk.trace import ReadableSpan
 
 from goldtrace._encoding import encode_logs, encode_spans
-from goldtrace._provider import to_span
+from goldtrace._shared_tracing import to_span
 from goldtrace._spans import logger, warn_once
 from goldtrace._transport import THREAD_NAME, Collector, Reply
 from goldtrace_schemas.retrying import Backoff
@@ -188,7 +188,10 @@ class Sender:
 
 def _size(span: ReadableSpan | Span) -> int:
     size = _SPAN_OVERHEAD_BYTES + _attributes_size(span.attributes)
-    if isinstance(span, ReadableSpan) and not span.status.is_unset:
+    if isinstance(span, Span):
+        for each in span.events:
+            size += _attributes_size(each["attributes"])
+    elif not span.status.is_unset:
         size += sum(_attributes_size(event.attributes) for event in span.events)
     return size
 

@@ -15,7 +15,6 @@ from goldtrace_schemas.span import Span
 if TYPE_CHECKING:
     from opentelemetry.sdk.trace import ReadableSpan, TracerProvider
 
-    from goldtrace._provider import Tracing
     from goldtrace._sender import Sender
     from goldtrace._transport import Collector
 
@@ -72,8 +71,9 @@ def _connect(
     provider: "TracerProvider | None",
 ) -> None:
     from goldtrace._http import credentials
-    from goldtrace._provider import SharedTracing, Tracing
+    from goldtrace._private_tracing import PrivateTracing
     from goldtrace._sender import Sender
+    from goldtrace._shared_tracing import SharedTracing
     from goldtrace._transport import Collector
 
     global _sender, _settings
@@ -83,7 +83,7 @@ def _connect(
     if settings == _settings:
         return
     sender = Sender(Collector(url, headers), _redaction(redact))
-    tracing = Tracing(deliver) if provider is None else SharedTracing(deliver, provider)
+    tracing = PrivateTracing(deliver) if provider is None else SharedTracing(deliver, provider)
     _disconnect()
     _sender, _settings = sender, settings
     start_tracing(tracing)
@@ -115,7 +115,7 @@ def destination() -> "Collector | None":
     return sender.collector if (sender := _sender) else None
 
 
-def start_tracing(tracing: "Tracing") -> None:
+def start_tracing(tracing: _spans.Tracer) -> None:
     from goldtrace._mcp.hooks import follow_mcp_clients
     from goldtrace._providers.transports import follow_model_clients
     from goldtrace._threads import follow_thread_pools

@@ -9,32 +9,39 @@ import traceback
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
 from goldtrace_schemas import attributes as names
 
-if TYPE_CHECKING:
-    from opentelemetry.trace import Span as OtelSpan
-
 logger = logging.getLogger("goldtrace")
 
+SCOPE = "goldtrace"
 MAX_ERROR_CHARACTERS = 32_000
 
 
 class Tracer(Protocol):
-    """What an open span needs of OpenTelemetry, which is imported only once tracing is on."""
+    """Makes spans in a form of its own, which only its own methods are given.
 
-    def start(self, name: str, parent: "OtelSpan | None", client: bool) -> "OtelSpan":
-        """Start a span under `parent`, or a new trace. `client` marks a call to a service."""
+    `_private_tracing` has the default one, and `_shared_tracing` that for the app's provider.
+    """
 
-    def attach(self, span: "OtelSpan") -> Any:
+    def start(self, name: str, parent: Any, client: bool) -> Any:
+        """Start a span under `parent`, or a new trace for None. `client` marks a remote call."""
+
+    def trace_id(self, span: Any) -> str:
+        """Return the id of the span's trace, as 32 hex digits."""
+
+    def attach(self, span: Any) -> Any:
         """Make the span current for the app's own tracing, if shared, and return a token."""
 
     def detach(self, token: Any) -> None:
         """Undo the `attach` that returned this token."""
 
-    def fail(self, span: "OtelSpan", kind: str, message: str, stack: str) -> None:
-        """Record an exception on the span, and set its status to error."""
+    def fail(self, span: Any, message: str, details: dict[str, str]) -> None:
+        """Set the span's status to error, and add an `exception` event with these attributes."""
+
+    def end(self, span: Any, attributes: dict[str, Any], end_ns: int) -> None:
+        """End the span with a copy of the attributes, and hand it on. It does not block."""
 
 
 # None until `init` or `capture_locally`.
@@ -82,26 +89,27 @@ def untraced() -> Iterator[None]:
 class OpenSpan:
     """A child of the current span, or the root of a new trace."""
 
-    __slots__ = ("_root", "_tracing", "attributes", "ended", "notes", "otel")
+    __slots__ = ("_root", "_started", "attributes", "ended", "notes", "tracing")
 
     def __init__(
         self, tracing: Tracer, name: str, attributes: dict[str, Any], client: bool = False
     ) -> None:
         global workflows_started
-        workflows_started += attributes.get(names.KIND) == "workflow"
         parent = current.get()
-        # A task started in a workflow inherits its span, and may go on to serve other requests.
-        if parent and parent.root.ended and attributes.get(names.KIND) == "workflow":
-            parent = None
-        sender = handed_over.get()
-        if sender and not sender.root.ended and parent is None:
-            parent = None if attributes.get(names.KIND) == "workflow" else sender
-        self._tracing = tracing
+        if attributes.get(names.KIND) == "workflow":
+            workflows_started += 1
+            # A task started in a workflow inherits its span, and may go on to serve other requests.
+            if parent and parent.root.ended:
+                parent = None
+        elif parent is None and (sender := handed_over.get()) and not sender.root.ended:
+            parent = sender
+        # A trace stays with the tracer that began it, even if `init` is called again meanwhile.
+        self.tracing: Tracer = parent.tracing if parent else tracing
         self._root = parent.root if parent else None
         self.attributes = attributes
         self.ended: bool = False
         self.notes: dict[str, Any] = {}  # for `before_root_ends`
-        self.otel: OtelSpan = tracing.start(name, parent.otel if parent else None, client)
+        self._started: Any = self.tracing.start(name, parent._started if parent else None, client)
 
     @property
     def root(self) -> "OpenSpan":
@@ -109,17 +117,17 @@ class OpenSpan:
 
     @property
     def trace_id(self) -> str:
-        return f"{self.otel.get_span_context().trace_id:032x}"
+        return self.tracing.trace_id(self._started)
 
     def enter(self) -> tuple[Any, Any]:
-        return current.set(self), self._tracing.attach(self.otel)
+        return current.set(self), self.tracing.attach(self._started)
 
     def leave(self, entered: tuple[Any, Any]) -> None:
         try:
             current.reset(entered[0])
         except ValueError:  # an abandoned coroutine is closed in whichever context collects it
             return
-        self._tracing.detach(entered[1])
+        self.tracing.detach(entered[1])
 
     def end(self, error: BaseException | None = None, end_ns: int | None = None) -> None:
         if self.ended:
@@ -131,8 +139,7 @@ class OpenSpan:
                 self._record(error)
             if before_root_ends and self._root is None:
                 before_root_ends(self)
-            self.otel.set_attributes(self.attributes)
-            self.otel.end(end_ns)
+            self.tracing.end(self._started, self.attributes, end_ns)
         except Exception as fault:
             warn_once("Goldtrace could not record a span: %r", fault)
 
@@ -143,7 +150,8 @@ class OpenSpan:
         except Exception:
             message = kind
         stack = "".join(traceback.format_exception(error))[-MAX_ERROR_CHARACTERS:]
-        self._tracing.fail(self.otel, kind, message, stack)
+        details = {"exception.type": kind, "exception.message": message}
+        self.tracing.fail(self._started, message, details | {"exception.stacktrace": stack})
 
 
 def current_trace_id() -> str | None:

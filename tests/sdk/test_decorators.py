@@ -121,9 +121,9 @@ def test_arguments_are_copied_before_the_call_and_never_consumed(spans):
     assert not read_trace(spans).replayable
 
 
-@pytest.mark.parametrize("broken", ["_provider.Tracing.start", "_capture.to_span"])
+@pytest.mark.parametrize("broken", ["start", "end"])
 def test_a_fault_in_tracing_never_reaches_the_app(spans, monkeypatch, caplog, broken):
-    monkeypatch.setattr(f"goldtrace.{broken}", lambda *_: 1 / 0)
+    monkeypatch.setattr(f"goldtrace._private_tracing.PrivateTracing.{broken}", lambda *_: 1 / 0)
     assert [lookup("a"), lookup("a")] == [{"domain": "a"}] * 2
     assert len(caplog.records) == 1
 

@@ -4,7 +4,7 @@ import pytest
 from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
 from opentelemetry.sdk.trace import SpanLimits, TracerProvider
 
-from goldtrace._provider import to_span
+from goldtrace._shared_tracing import to_span
 from goldtrace_traces.importers import otlp_lines, read_otlp_lines
 from goldtrace_traces.otlp import decode_traces
 from goldtrace_traces.reading import read_trace

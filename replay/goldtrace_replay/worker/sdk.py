@@ -71,6 +71,6 @@ def capture_locally(sink: Callable[[Span], None]) -> None:
 
 def to_span(finished: Any) -> Span:
     """Convert a span that the app's own OpenTelemetry has finished."""
-    from goldtrace import _provider
+    from goldtrace import _shared_tracing
 
-    return _provider.to_span(finished)
+    return _shared_tracing.to_span(finished)
