@@ -69,7 +69,7 @@ def _spec(text: str, written: Suite) -> Any:
     except (yaml.YAMLError, RecursionError, ValueError) as error:
         raise GoldtraceError(
             f"Cannot read the candidate {text}. Write module:function, git:REF, a URL, or a "
-            "mapping as in the suite, such as '{prompt: new.txt, model: gpt-4o-mini}'."
+            "mapping as in the suite, such as '{prompt: new.txt, model: NAME}'."
         ) from error
 
 

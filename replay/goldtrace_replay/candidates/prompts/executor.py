@@ -13,10 +13,15 @@ from goldtrace_replay.candidates.info import CandidateInfo, CandidateUpdate, Ste
 from goldtrace_replay.candidates.prompts.apis import APIS
 from goldtrace_replay.candidates.prompts.dialogue import UnfaithfulError
 from goldtrace_replay.candidates.prompts.history import Histories
-from goldtrace_replay.candidates.prompts.models import refused_settings
+from goldtrace_replay.candidates.prompts.models import (
+    CAP_RAISED,
+    TIGHT_CAP,
+    refused_settings,
+    thought_past_cap,
+)
 from goldtrace_replay.candidates.prompts.recorded import instructions_of, repeatable_calls, spoken
 from goldtrace_replay.candidates.prompts.replies import output_of
-from goldtrace_replay.candidates.prompts.request import build_request
+from goldtrace_replay.candidates.prompts.request import Request, build_request
 from goldtrace_replay.candidates.prompts.routes import aws_region, route_of
 from goldtrace_replay.candidates.python_candidate import open_python
 from goldtrace_replay.candidates.settings import ExecutionSettings, PromptCandidate
@@ -104,14 +109,13 @@ class PromptExecutor(Executor):
                 outcomes.cancel(future)
                 return
             outcome = sent.result()
-            if outcome.status == "ok" and (refusal := outcome.recording.output.get("refusal")):
-                named = refused_settings(APIS[route.api], request.body, refusal)
-                if route.model != call.model and (
-                    new := named - refused - spec.given_settings.keys()
-                ):
+            if outcome.status == "ok" and route.model != call.model:
+                unfit = self._unfit_settings(route.api, request, outcome.recording)
+                if new := unfit - refused:
                     self._refused[route.model] |= new
                     self._send(case, future)
                     return
+            if outcome.status == "ok" and (refusal := outcome.recording.output.get("refusal")):
                 problem = f"The provider refused the request that Goldtrace built: {refusal}"
                 outcome = outcomes.failure("fault", one_line(problem, 1000))
             elif outcome.status in ("error", "crash"):
@@ -124,6 +128,17 @@ class PromptExecutor(Executor):
         arguments = route._asdict() | {"body": request.body, "region": region}
         del arguments["model"]
         self._workers.submit(Case(id=case.id, input=arguments)).add_done_callback(finish)
+
+    def _unfit_settings(self, api: str, request: Request, answered: Recording) -> set[str]:
+        """Name the recorded settings that this reply shows not to suit the model."""
+        reply, chosen = answered.output, self._spec.given_settings.keys()
+        if refusal := reply.get("refusal"):
+            return refused_settings(APIS[api], request.body, refusal) - chosen
+        if "max_tokens" in chosen or CAP_RAISED in request.changes or not answered.llm_calls:
+            return set()
+        usage, is_empty = answered.llm_calls[-1].usage, not (reply["text"] or reply["tool_calls"])
+        is_tight = thought_past_cap(APIS[api], request.body, usage, said_nothing=is_empty)
+        return {TIGHT_CAP} if is_tight else set()
 
     def _note(self, model: str, changes: list[str]) -> None:
         note = f"For {model}, {'; '.join(changes)}."

@@ -7,11 +7,15 @@ from typing import Any
 from goldtrace_replay.candidates.prompts import families
 from goldtrace_replay.candidates.prompts.apis.base import BUDGETS, Api
 from goldtrace_replay.candidates.prompts.dialogue import Json
+from goldtrace_schemas.trace import Usage
 
 # The Messages API insists on a cap.
 _DEFAULT_CAP = 8192
 # This is above the largest budget that an effort stands for.
 _THINKING_ROOM = 20_000
+# Among the settings that a model has refused, this stands for a cap that its thinking used up.
+TIGHT_CAP = "tight cap"
+CAP_RAISED = "the output's cap was raised to leave room for thinking"
 _SAMPLING = (
     *("temperature", "top_p", "top_k", "frequency_penalty", "presence_penalty"),
     *("logit_bias", "logprobs", "top_logprobs", "stop"),
@@ -35,6 +39,14 @@ def refused_settings(api: Api, body: Json, refusal: str) -> set[str]:
     }
     is_old_cap = api.name == "chat_completions" and "max_tokens" in body
     return named | ({"max_tokens"} if is_old_cap and "max_completion_tokens" in refusal else set())
+
+
+def thought_past_cap(api: Api, body: Json, usage: Usage | None, *, said_nothing: bool) -> bool:
+    """Say whether a reply was cut off at the request's cap because the model thought first."""
+    cap = api.settings(body).get("max_tokens")
+    if usage is None or not isinstance(cap, int) or usage.output_tokens < cap:
+        return False
+    return said_nothing or usage.reasoning_tokens > 0
 
 
 class Fitting:
@@ -101,8 +113,9 @@ class Fitting:
         # A cap that covered one vendor's thinking may still be below the budget for that effort.
         budget = BUDGETS.get(effort or "", 0) if families.claude_version(self._model) else 0
         needs_room = not had_room or cap <= budget
-        if thinks and needs_room and self._set("max_tokens", cap + _THINKING_ROOM):
-            yield "the output's cap was raised to leave room for thinking"
+        is_tight = TIGHT_CAP in self._refused or (thinks and needs_room)
+        if is_tight and self._set("max_tokens", cap + _THINKING_ROOM):
+            yield CAP_RAISED
 
 
 def _refused_by_claude(settings: Json) -> set[str]:

@@ -52,6 +52,21 @@ def test_a_reasoning_model_is_scored_and_the_report_says_what_changed(tmp_path, 
     assert any("For gpt-5-mini, `temperature` was left out" in note for note in run.notes)
 
 
+@pytest.mark.parametrize(
+    ("settings", "caps", "said"), [({}, [50, 20_050], "Hello"), ({"max_tokens": 55}, [55], None)]
+)
+def test_an_unknown_model_that_thinks_past_the_cap_gets_room_unless_the_suite_set_it(
+    tmp_path, provider, record, settings, caps, said
+):
+    cases = [record(chat(max_tokens=50))]
+    provider.script = lambda _: Says("Hello", tokens=Tokens(thinking=60))
+    provider.asked.clear()
+    run = project_of(tmp_path, cases, {"model": "newest", "settings": settings}).replay()
+    assert list(dict.fromkeys(asked.cap for asked in provider.asked)) == caps
+    assert {each.recording.output for each in run.draws if each.arm == "candidate"} == {said}
+    assert any("room for thinking" in note for note in run.notes) == bool(said)
+
+
 def test_a_setting_that_an_unknown_model_refuses_is_dropped(tmp_path, provider, record):
     cases = [record(chat(temperature=0, seed=1))]
     refusal = Fails("bad_request", "`temperature` is deprecated for this model.")
