@@ -14,6 +14,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
+from goldtrace.client import Client
 from goldtrace_curation.review_queue.sampler import ReviewProgress, Sampler
 from goldtrace_curation.review_queue.urgency import Observed
 from tests.curation.spans import workflow_spans
@@ -65,16 +66,15 @@ def store(collector, size):
 
 def time_picks(size):
     with tempfile.TemporaryDirectory() as home, local(Path(home)) as collector:
-        kind_of = store(collector, size)
+        kind_of, client = store(collector, size), Client(collector.http)
         seconds, kinds = [], set()
         for _ in range(PICKS):
             started = time.perf_counter()
-            offer = collector.api.post("/queue/next", {"reviewer": "benchmark"})["offer"]
+            offer = client.queue.next("benchmark")
             seconds.append(time.perf_counter() - started)
-            trace_id = offer["trace"]["trace_id"]
+            trace_id = offer.trace.trace_id
             kinds.add(kind_of[trace_id])
-            review = {"trace_ids": [trace_id], "verdict": "approved", "reviewer": "benchmark"}
-            collector.api.post("/reviews", review)
+            client.reviews.give([trace_id], "approved", reviewer="benchmark")
     print(
         f"{size:>7,} stored traces, through the API: {len(kinds)} kinds in {PICKS} picks; "
         f"first pick {seconds[0]:.1f} s, "

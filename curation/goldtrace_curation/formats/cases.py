@@ -7,11 +7,11 @@ from pydantic import ValidationError
 
 from goldtrace_curation.formats.mapping import ColumnMap
 from goldtrace_curation.formats.rows import Columns, Notes, Row
+from goldtrace_curation.formats.turns import resolve_turns
 from goldtrace_schemas.canonical import canonical_json
 from goldtrace_schemas.case import CASE_FORMAT, Case
 from goldtrace_schemas.errors import GoldtraceError, describe_invalid, refuse_newer
 from goldtrace_schemas.sharing import SHARED_KEY
-from goldtrace_schemas.turns import resolve_turns
 
 
 def build_cases(rows: Iterable[Row], columns: Columns, notes: Notes) -> list[Case]:

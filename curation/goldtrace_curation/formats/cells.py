@@ -13,9 +13,9 @@ from typing import Any
 from goldtrace_curation.formats.jsonl import encode_json, parse_json
 from goldtrace_curation.formats.mapping import target_of
 from goldtrace_curation.formats.rows import Columns, Notes, Row, bare
+from goldtrace_curation.formats.turns import share_turns
 from goldtrace_curation.hashing import case_fields
 from goldtrace_schemas.case import Case
-from goldtrace_schemas.turns import share_turns
 
 _TYPED_HEADER = re.compile(r"(.*?)\s*:(json|text)", re.IGNORECASE | re.DOTALL)
 _ALWAYS_TEXT = [("id", None), ("expected_behavior", None)]

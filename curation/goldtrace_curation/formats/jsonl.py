@@ -7,6 +7,7 @@ from typing import Any
 
 from goldtrace_curation.formats.cases import build_cases
 from goldtrace_curation.formats.rows import Notes, Row
+from goldtrace_curation.formats.turns import share_turns
 from goldtrace_curation.hashing import case_fields
 from goldtrace_schemas.case import CASE_FORMAT, Case
 from goldtrace_schemas.json_reader import (
@@ -18,7 +19,6 @@ from goldtrace_schemas.json_reader import (
     refusal,
 )
 from goldtrace_schemas.sharing import SharedWriter
-from goldtrace_schemas.turns import share_turns
 
 # A case with any other key is marked with the newer format. So is one with a recording.
 _FORMAT_1_KEYS = {

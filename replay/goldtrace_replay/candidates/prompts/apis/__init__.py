@@ -1,4 +1,8 @@
-"""The shape of a request in each API. `base.Api` is the contract, and each module fills it in."""
+"""The shape of a request in each API. `base.Api` is the contract, and each module fills it in.
+
+An API reads a recorded request into a `dialogue`, and writes one out in its own shape, so a call
+can move between any two of them.
+"""
 
 from goldtrace_replay.candidates.prompts.apis.anthropic import Messages
 from goldtrace_replay.candidates.prompts.apis.base import Api
