@@ -2,6 +2,8 @@
 
 import pytest
 
+from goldtrace_schemas.case import Case
+from goldtrace_schemas.trace import Recording
 from tests.evaluators.scoring import run, scorer_of
 from tests.support.model_server import completion
 from tests.support.providers import Fails, RawReply, Says, StandIn, Tokens
@@ -38,6 +40,17 @@ def test_a_reasoning_model_of_any_vendor_has_room_to_think(provider, model):
     assert "Criterion:" in asked.system
     provider.script = lambda _: PASS
     assert thoughtful.cost_usd > 10 * judge(model)().cost_usd > 0
+
+
+@pytest.mark.parametrize("model", APIS)
+def test_a_model_of_any_vendor_can_rate_and_compare(provider, model):
+    provider.script = lambda _: '<think>Hm.</think>{"reason": "fair", "verdict": "4"}'
+    assert judge(model, scale=5)().value == 4
+    provider.script = lambda _: '{"reason": "it came first", "verdict": "a"}'
+    scorer = scorer_of({"it": {"type": "pairwise", "model": model}})
+    score = scorer.prefer("it", Case(input="Hi"), Recording(output="x"), Recording(output="y"))
+    assert score.value == 0.5
+    assert score.cost_usd > 0
 
 
 @pytest.mark.parametrize("model", APIS)

@@ -21,8 +21,8 @@ def replies(monkeypatch):
     """What the model really said, seen on its way to the scorer."""
     heard, complete = [], JudgeClient.complete
 
-    def listen(self, messages):
-        reply = complete(self, messages)
+    def listen(self, *request):
+        reply = complete(self, *request)
         heard.append(reply.text)
         return reply
 

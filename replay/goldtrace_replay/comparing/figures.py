@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from statistics import fmean, median
 
 from goldtrace_replay.gate.cost import is_unpriced, spent
-from goldtrace_replay.gate.evidence import is_known, overall_mark
+from goldtrace_replay.gate.evidence import is_known, overall_mark, value_of
 from goldtrace_replay.gate.statistics import MAX_UNKNOWN_SHARE, rate_interval
 from goldtrace_replay.gate.units import unit_of
 from goldtrace_schemas.attempt import Arm, Attempt
@@ -30,6 +30,7 @@ class Figures:
     cost: Measure  # the mean, in dollars
     tokens: Measure  # the mean
     latency: Measure  # the median, in milliseconds
+    means: dict[str, Measure]  # of the evaluators that give a number, in the suite's order
 
     @property
     def interval(self) -> tuple[float, float] | None:
@@ -62,7 +63,12 @@ def figures_of(run: Run, checks: Collection[str], arm: Arm = "candidate") -> Fig
         return Measure(typical(seen), {unit: typical(each) for unit, each in by_unit.items()})
 
     is_priced = not any(is_unpriced(attempt.recording) for attempt in known)
+    numeric = [c for c in checks if any(value_of(each, c) is not None for each in attempts)]
     return Figures(
+        means={
+            check: measure([(a, v) for a in attempts if (v := value_of(a, check)) is not None])
+            for check in numeric
+        },
         quality=measure([(each, mark == "pass") for each, mark in marks if mark != "skipped"]),
         cost=measure([(each, spent(each, "usd")) for each in known if is_priced]),
         tokens=measure([(each, spent(each, "tokens")) for each in known]),

@@ -73,6 +73,7 @@ class Standings:
             )
             for name, run in zip(names, runs, strict=True)
         ]
+        self._numeric = [c for c in self.checks if any(c in s.figures.means for s in self.all)]
         self.passing = [each for each in self.all if each.passes]
         self.recommended = min(self.passing, key=self._rank, default=None)
         self._level = level_for(len(runs))
@@ -98,11 +99,14 @@ class Standings:
             for each in (figures.cost, figures.tokens, figures.latency)
         )
         price = cost, tokens if cost == math.inf else 0
-        quality = -round(figures.quality.value or 0, 12)
+        # A number fails no attempt, so the means decide between equal pass rates.
+        means = (figures.means.get(name) for name in self._numeric)
+        quality = [-round(figures.quality.value or 0, 12)]
+        quality += [-round(each.value or 0, 12) if each else math.inf for each in means]
         warns = standing.run.verdict != "pass"
         if self.prefer == "fastest":
-            return latency, quality, warns
-        return (quality, *price, warns) if self.prefer == "best" else (*price, quality, warns)
+            return latency, *quality, warns
+        return (*quality, *price, warns) if self.prefer == "best" else (*price, *quality, warns)
 
     def quality_of(self, first: Standing, second: Standing) -> Contrast | None:
         ours, theirs = first.figures.quality, second.figures.quality
@@ -158,7 +162,8 @@ class Standings:
             return f"Recommended: {chosen.name}, the only one that passes."
         among = f"of the {len(self.passing)} that pass"
         if self.prefer == "best":
-            return f"Recommended: {chosen.name}, with the highest pass rate {among}."
+            then = f", and then mean `{self._numeric[0]}`," if self._numeric else ""
+            return f"Recommended: {chosen.name}, with the highest pass rate{then} {among}."
         if self.prefer == "cheapest" and chosen.figures.cost.value is None:
             known = chosen.figures.tokens.value is not None
             basis = "the fewest tokens" if known else "the highest pass rate"
@@ -170,7 +175,10 @@ class Standings:
         chosen = self.recommended
         rated = [each for each in self.all if not each.stopped_early]
         leader = chosen or max(rated, key=lambda s: s.figures.quality.value or 0, default=None)
-        lines = [_quality_sentence(*pair) for pair in self.pairs if leader in pair[:2]]
+        pairs = [pair for pair in self.pairs if leader in pair[:2]]
+        subject = "pass rate" if self._numeric else "quality"
+        lines = [_quality_sentence(*pair, subject) for pair in pairs]
+        lines += [line for first, second, _ in pairs for line in self._on_means(first, second)]
         if self.clear_winner and len(self.all) > 2:
             lines.append(f"{self.clear_winner.name} is better than all the others.")
         if chosen:
@@ -181,6 +189,17 @@ class Standings:
                 "What is said of their differences allows for that."
             )
         return [*lines, *self._look_alikes(), *self._cautions()]
+
+    def _on_means(self, first: Standing, second: Standing) -> Iterator[str]:
+        for name in self._numeric:
+            ours, theirs = first.figures.means.get(name), second.figures.means.get(name)
+            found = ours and theirs and contrast(ours, theirs, self._level / len(self._numeric))
+            if found and found.is_real:
+                ahead, behind = (first, second) if found.gap > 0 else (second, first)
+                gap = amount(abs(found.gap), "score")
+                yield f"{ahead.name} has a higher mean `{name}` than {behind.name}, by {gap}."
+            elif found:
+                yield f"{first.name} and {second.name} cannot be told apart on `{name}`."
 
     def _near_ties(self, chosen: Standing) -> Iterator[str]:
         if self.prefer == "best":
@@ -236,12 +255,12 @@ def _more(found: Contrast) -> str:
     return f"about {counted(found.more_units or 0, 'more case')}"
 
 
-def _quality_sentence(ahead: Standing, behind: Standing, found: Contrast) -> str:
+def _quality_sentence(ahead: Standing, behind: Standing, found: Contrast, subject: str) -> str:
     points = amount(found.gap, "rate").removesuffix("%")
     gap = f"{points} point{'' if points == '1' else 's'}"
     if found.is_real:
         return f"{ahead.name} is better than {behind.name}, by {gap}."
-    opening = f"{ahead.name} and {behind.name} cannot be told apart on quality"
+    opening = f"{ahead.name} and {behind.name} cannot be told apart on {subject}"
     if found.gap <= TELLING_GAP / 10:
         return f"{opening}; {_more(found)} would show a gap of {TELLING_GAP * 100:g} points."
     return f"{opening}; if the first's lead of {gap} is real, {_more(found)} would show it."

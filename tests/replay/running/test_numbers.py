@@ -15,6 +15,7 @@ from goldtrace_replay.suite import load_suite
 from goldtrace_schemas.errors import GoldtraceError
 from tests.evaluators.scoring import verdict
 from tests.replay.project import Project, rule
+from tests.support.cli import invoke
 from tests.support.model_server import ModelServer
 
 APP = """
@@ -148,3 +149,13 @@ def test_a_pairwise_judge_needs_a_baseline(tmp_path):
     project = project_of(tmp_path, {"it": {"type": "pairwise", "model": "m"}}, baseline="none")
     with pytest.raises(GoldtraceError, match=r"evaluators\.it compares with a baseline"):
         project.replay()
+
+
+def test_compare_takes_the_higher_mean_as_the_best(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with ModelServer(prefers_the_good) as judge:
+        project_of(tmp_path, pairwise(judge), baseline="app:bad")
+        names = ["--candidate", "app:bad", "--candidate", "app:good"]
+        said = " ".join(invoke("compare", *names, "--prefer", "best").stdout.split())
+    assert "app:good has a higher mean `better` than app:bad, by 0.5." in said
+    assert "Recommended: app:good" in said
