@@ -172,10 +172,14 @@ def apply_check(check: Check[Any], subject: Subject, failure: str | None = None)
             reason = shorten(failure, _LONGEST_REASON)
             return score.model_copy(update={"status": "fail", "reason": reason, "value": None})
         return score
-    except UndecidedError as error:
-        return scored("unscored", str(error))
     except Exception as error:
-        return scored("unscored", f"the check raised {type(error).__name__}: {error}")
+        return undecided(error)
+
+
+def undecided(error: Exception) -> Score:
+    if isinstance(error, UndecidedError):
+        return scored("unscored", str(error))
+    return scored("unscored", f"the check raised {type(error).__name__}: {error}")
 
 
 def _redacted_too(check: Check[Any], subject: Subject, failed: Score) -> Score:

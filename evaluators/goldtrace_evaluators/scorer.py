@@ -11,6 +11,7 @@ from goldtrace_evaluators.check import (
     Subject,
     apply_check,
     cheapest_first,
+    undecided,
     why_skipped,
 )
 from goldtrace_evaluators.checks.case_checks import CaseChecks, CaseChecksSettings
@@ -123,11 +124,14 @@ class Scorer:
         return not _skips(self._checks[name], case)
 
     def prefer(self, name: str, case: Case, candidate: Recording, baseline: Recording) -> Score:
-        """Score one version's output against the other's, with a pairwise evaluator."""
+        """Score one version's output against the other's, with a pairwise check. Never raises."""
         check = self._checks[name]
         assert isinstance(check, PairCheck)
         traces = (Trace(input=case.input, **vars(each)) for each in (candidate, baseline))
-        return check.prefer(*(Subject(case, trace) for trace in traces))
+        try:
+            return check.prefer(*(Subject(case, trace) for trace in traces))
+        except Exception as error:
+            return undecided(error)
 
     def score_wrong_writes(self, case: Case, stopped: Recording) -> dict[str, Score]:
         """Score an attempt that stopped at a missing recording, if it had already gone wrong.

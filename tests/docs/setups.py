@@ -99,7 +99,11 @@ SETUPS = {
         traces=True,
         before=(*_REVIEWED, "goldtrace review reject 8d6a1cbf --tag hallucination"),
         suite="judged.yaml",
-        python=("", "assert is_brief({'reason': 'It says so.'}) == (True, '3 words')"),
+        python=(
+            "",
+            "assert is_brief({'reason': 'It says so.'}) == (True, '3 words')\n"
+            "assert Brevity(words=1)({'reason': 'Says so.'}) == 0.5",
+        ),
         prints=("2 of 3 labels",),
     ),
     "docs/gate.md": Setup(before=_REPLAYED, prints=("Approved 1",)),

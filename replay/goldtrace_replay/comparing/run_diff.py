@@ -1,13 +1,16 @@
 """How each case moved from one stored run to another."""
 
+from collections import defaultdict
 from dataclasses import asdict, dataclass
+from statistics import fmean
 from typing import Any
 
 from goldtrace_replay.baselines.frozen import scored_content
 from goldtrace_replay.comparing.changes import changes_between
 from goldtrace_replay.comparing.contrast import contrast, level_for
-from goldtrace_replay.comparing.figures import Measure, figures_of
+from goldtrace_replay.comparing.figures import Measure, figures_of, main_attempts
 from goldtrace_replay.comparing.table import cost_text
+from goldtrace_replay.gate.evidence import value_of
 from goldtrace_replay.gate.units import unit_of
 from goldtrace_replay.reports.comparison import (
     Comparison,
@@ -25,6 +28,8 @@ GROUPS = {
     "fixed": "Fixed",
     "still_failing": "Still failing",
     "flaky": "Flaky",
+    "lower": "Scored lower",
+    "higher": "Scored higher",
     "unscored": "Unscored in one",
     "edited": "Edited in between",
     "added": "Only in the second",
@@ -38,6 +43,7 @@ class Move:
     id: str
     before: Comparison | None
     after: Comparison | None
+    numbers: dict[str, tuple[float, float]]  # the means before and after, of those that moved
 
     @property
     def about(self) -> Comparison:
@@ -55,6 +61,8 @@ class Move:
         match self.before.result.status, self.after.result.status:
             case ("unscored", _) | (_, "unscored"):
                 return "unscored"
+            case "pass", "pass" if self.numbers:
+                return "lower" if any(b < a for a, b in self.numbers.values()) else "higher"
             case "pass", "pass":
                 return "still_passing"
             case "pass", "fail":
@@ -67,6 +75,11 @@ class Move:
 
     @property
     def summary(self) -> str:
+        if self.group in ("lower", "higher"):
+            return ", ".join(
+                f"{name} {amount(old, 'score')} → {amount(new, 'score')}"
+                for name, (old, new) in self.numbers.items()
+            )
         return " → ".join(_status(each) for each in (self.before, self.after) if each)
 
     @property
@@ -86,14 +99,31 @@ def _status(shown: Comparison) -> str:
     )
 
 
+def _moved_numbers(before: Run, after: Run) -> dict[str, dict[str, tuple[float, float]]]:
+    """By case, find the numbers that are lower in every attempt, or higher in every one."""
+    seen: dict[tuple[str, str], tuple[list[float], list[float]]] = defaultdict(lambda: ([], []))
+    alike = [name for name, info in before.evaluators.items() if after.evaluators.get(name) == info]
+    for side, run in enumerate((before, after)):
+        for attempt in main_attempts(run):
+            for name in alike:
+                if (value := value_of(attempt, name)) is not None:
+                    seen[attempt.case_id, name][side].append(value)
+    moved: dict[str, dict[str, tuple[float, float]]] = defaultdict(dict)
+    for (case_id, name), (old, new) in seen.items():
+        if old and new and (max(new) < min(old) or max(old) < min(new)):
+            moved[case_id][name] = fmean(old), fmean(new)
+    return moved
+
+
 class RunDiff:
     def __init__(self, before: Run, after: Run) -> None:
         self.before, self.after = before, after
         self.changes = changes_between(before, after)
         old, new = ({each.result.id: each for each in comparisons(run)} for run in (before, after))
         self.groups: dict[str, list[Move]] = {group: [] for group in GROUPS}
+        numbers = _moved_numbers(before, after)
         for case_id in new | old:
-            move = Move(case_id, old.get(case_id), new.get(case_id))
+            move = Move(case_id, old.get(case_id), new.get(case_id), numbers[case_id])
             self.groups[move.group].append(move)
         self._figures = [figures_of(run, run.evaluators) for run in (before, after)]
 
@@ -102,6 +132,11 @@ class RunDiff:
         figures = self._figures
         return [
             ("Pass rate", *(amount(each.quality.value, "rate") for each in figures)),
+            *(
+                (f"Mean {name}", *(amount(each.means[name].value, "score") for each in figures))
+                for name in figures[0].means
+                if name in figures[1].means
+            ),
             ("Cost a call", *map(cost_text, figures)),
             ("Latency", *(amount(each.latency.value, "ms") for each in figures)),
         ]

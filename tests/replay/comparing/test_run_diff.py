@@ -18,6 +18,8 @@ def test_every_case_is_in_one_group():
         "fixed": ["c1"],
         "still_failing": ["c2", "c7"],
         "flaky": ["c3"],
+        "lower": [],
+        "higher": [],
         "unscored": ["c4"],
         "edited": ["c5"],
         "still_passing": ["c6"],

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from goldtrace_replay.comparing.run_diff import RunDiff
 from goldtrace_replay.progress import Progress
 from goldtrace_replay.reports.html import render_html
 from goldtrace_replay.reports.junit import render_junit
@@ -149,6 +150,14 @@ def test_a_pairwise_judge_needs_a_baseline(tmp_path):
     project = project_of(tmp_path, {"it": {"type": "pairwise", "model": "m"}}, baseline="none")
     with pytest.raises(GoldtraceError, match=r"evaluators\.it compares with a baseline"):
         project.replay()
+
+
+def test_a_diff_of_two_runs_lists_the_numbers_that_moved(tmp_path):
+    project = project_of(tmp_path, LENGTH)
+    diff = RunDiff(project.replay(candidate="app:good"), project.replay())
+    assert [move.summary for move in diff.groups["lower"]] == ["length 0.75 → 0.625"] * 10
+    assert ("Mean length", "0.75", "0.625") in diff.measures()
+    assert len(RunDiff(diff.after, diff.before).groups["higher"]) == 10
 
 
 def test_compare_takes_the_higher_mean_as_the_best(tmp_path, monkeypatch):
