@@ -1,6 +1,8 @@
+import errno
 import json
 import shutil
 import stat
+from pathlib import Path
 
 import pytest
 
@@ -9,7 +11,7 @@ from goldtrace_collector.backup import archive, create
 from goldtrace_collector.backup.create import create_backup
 from goldtrace_collector.backup.restore import restore_backup
 from goldtrace_collector.log.base import Record, Stream
-from goldtrace_schemas.errors import GoldtraceError
+from goldtrace_schemas.errors import GoldtraceError, UnavailableError
 from goldtrace_traces.otlp import decode_traces
 from tests.operations.deployment import as_env
 from tests.operations.load import Load, batch, post, stored
@@ -140,3 +142,35 @@ def test_create_overwrites_nothing_and_backs_up_no_empty_home(original, home, tm
         result = invoke("backup", "create", file)
         assert (result.exit_code, advice in result.stderr) == (2, True)
     assert not home.exists()
+
+
+def test_a_backup_that_fails_half_way_leaves_no_file(home, tmp_path, monkeypatch):
+    def lose_the_store(store):
+        raise UnavailableError("ClickHouse failed.")
+
+    (target := tmp_path / "backups").mkdir()
+    with local(home) as collector:
+        collector.api.post("/keys", {"scopes": ["read"]})
+    monkeypatch.setattr(create, "_stored_spans", lose_the_store)
+    assert "ClickHouse failed" in invoke("backup", "create", target / "monday.avro").stderr
+    assert list(target.iterdir()) == []
+
+
+def test_a_servers_backup_that_cannot_be_moved_leaves_no_part_of_itself(
+    home, tmp_path, monkeypatch
+):
+    def rename_to_another_disk(*_):
+        raise OSError(errno.EXDEV, "Invalid cross-device link")
+
+    def fill_the_disk(source, copy, **_):
+        Path(copy).write_bytes(Path(source).read_bytes()[:10])
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    (target := tmp_path / "backups").mkdir()
+    with Server(home):
+        monkeypatch.setattr("os.rename", rename_to_another_disk)
+        monkeypatch.setattr("shutil.copyfile", fill_the_disk)
+        result = invoke("backup", "create", target / "monday.avro")
+    [kept] = home.glob("backup-*.avro")
+    assert (result.exit_code, kept.name in result.stderr) == (2, True)
+    assert list(target.iterdir()) == []

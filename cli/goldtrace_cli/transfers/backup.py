@@ -1,6 +1,7 @@
 """Makes a backup through the running server, or directly when there is none."""
 
 import shutil
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
@@ -39,7 +40,9 @@ def _through_server(file: Path) -> dict[str, int]:
     with connect() as client:
         made = client.operations.back_up()
     try:
-        shutil.move(made.path, file)
+        # Between disks a move is a copy, which may stop half way and is at first open to others.
+        with tempfile.TemporaryDirectory(dir=file.parent, prefix=".backup-") as folder:
+            Path(shutil.move(made.path, folder)).replace(file)
     except OSError as error:
         raise GoldtraceError(
             f"The server wrote the backup to {made.path} on its own disk, and it cannot be "
