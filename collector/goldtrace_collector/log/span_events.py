@@ -3,25 +3,19 @@
 The same bytes go from the receiver to the log to the table, which is most of why ingest is quick.
 """
 
-import io
 import json
 import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
+from functools import lru_cache
 from typing import Any, TypedDict
 
-import fastavro
 import orjson
 
 from goldtrace_collector.log.base import Record
 from goldtrace_schemas.errors import TooLargeError
-from goldtrace_schemas.events import (
-    UnreadableEventError,
-    decode_event,
-    encode_event,
-    schema_versions,
-)
+from goldtrace_schemas.events import UnreadableEventError, decode_event, schema_versions
 from goldtrace_schemas.span import Span
 
 # Under a Kafka record, so that only a very large span makes an event that must be split.
@@ -49,10 +43,10 @@ def encode_spans(
 ) -> list[Record]:
     """A request names a resource once and each stored span repeats it, hence `max_bytes`."""
     records, size = [], 0
-    for rows in _event_rows(spans):
-        event = encode_event(
-            "spans", {"project": project, "received_ns": received_ns, "spans": rows}
-        )
+    start = schema_versions("spans")[0].header + _avro_text(project) + _avro_long(received_ns)
+    for count, pieces in _event_pieces(spans):
+        # Avro's writer would copy every span's JSON three times. A zero ends the array.
+        event = b"".join([start, _avro_long(count), *pieces, b"\0"])
         size += len(event)
         if size > max_bytes:
             raise TooLargeError(
@@ -60,7 +54,7 @@ def encode_spans(
                 "the resource. Send smaller batches or fewer resource attributes, or raise "
                 "GOLDTRACE_MAX_REQUEST_MIB."
             )
-        records.append(Record(event, weight=len(rows)))
+        records.append(Record(event, weight=count))
     return records
 
 
@@ -79,9 +73,7 @@ def names_another_project(event: bytes, project: str) -> bool:
     """Also of an event that cannot be decoded: the project comes first, after the header."""
     for version in schema_versions("spans"):
         if event.startswith(version.header):
-            name = io.BytesIO()
-            fastavro.schemaless_writer(name, "string", project)
-            return not event.startswith(version.header + name.getvalue())
+            return not event.startswith(version.header + _avro_text(project))
     return False
 
 
@@ -89,22 +81,38 @@ def to_span(row: SpanRow) -> Span:
     return Span(**orjson.loads(row["json"]))
 
 
-def _event_rows(spans: Sequence[Span]) -> Iterator[list[dict[str, Any]]]:
-    rows: list[dict[str, Any]] = []
-    size = 0
+def _event_pieces(spans: Sequence[Span]) -> Iterator[tuple[int, list[bytes]]]:
+    """Give the number of spans in each event, and their bytes as `spans.v1.avsc` lays them out."""
+    pieces: list[bytes] = []
+    count = size = 0
     for span in spans:
         try:
             # orjson reserves several times what it writes. A copy lets it reuse that memory.
             text = bytes(memoryview(orjson.dumps(span)))
         except orjson.JSONEncodeError:
             text = _repaired_json(span)
-        rows.append({"trace_id": span.trace_id, "span_id": span.span_id, "json": text})
-        size += len(text)
+        pieces += (_avro_text(span.trace_id), _avro_text(span.span_id), _avro_long(len(text)), text)
+        count, size = count + 1, size + len(text)
         if size >= _EVENT_BYTES:
-            yield rows
-            rows, size = [], 0
-    if rows:
-        yield rows
+            yield count, pieces
+            pieces, count, size = [], 0, 0
+    if count:
+        yield count, pieces
+
+
+@lru_cache(maxsize=8192)
+def varint(number: int) -> bytes:
+    """Write a number that is not negative in seven bits a byte, as Avro and ClickHouse do."""
+    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + varint(number >> 7)
+
+
+def _avro_long(number: int) -> bytes:
+    return varint(number << 1 ^ number >> 63)
+
+
+def _avro_text(text: str) -> bytes:
+    encoded = text.encode()
+    return varint(len(encoded) << 1) + encoded
 
 
 def _repaired_json(span: Span) -> bytes:

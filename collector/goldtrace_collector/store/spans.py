@@ -1,11 +1,10 @@
 """The spans table: every span whole, and each counted once however often it was stored."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import lru_cache
 from operator import itemgetter
 from typing import Any, NamedTuple, cast
 
-from goldtrace_collector.log.span_events import SpanRow
+from goldtrace_collector.log.span_events import SpanRow, varint
 from goldtrace_collector.store.batching import batches_by_size, key_batches
 from goldtrace_collector.store.connection import Parameters, Store
 
@@ -33,22 +32,18 @@ class Extent(NamedTuple):
 def insert_spans(store: Store, rows: Sequence[SpanRow]) -> None:
     """Write ClickHouse's RowBinary by hand, which copies each span's JSON once and not thrice."""
     pieces: list[bytes] = []
-    for row in rows:
+    # Rows that come in the table's order spare ClickHouse another copy.
+    for row in sorted(rows, key=itemgetter("project", "trace_id", "span_id")):
         text = row["json"]
         keys = (_with_length(row["project"]), row["received_ns"].to_bytes(8, "little"))
         ids = _with_length(row["trace_id"]) + _with_length(row["span_id"])
-        pieces += (*keys, ids, _length(len(text)), text)
+        pieces += (*keys, ids, varint(len(text)), text)
     store.insert_encoded("spans", list(_COLUMNS), b"".join(pieces))
 
 
 def _with_length(text: str) -> bytes:
     encoded = text.encode()
-    return _length(len(encoded)) + encoded
-
-
-@lru_cache(maxsize=8192)
-def _length(number: int) -> bytes:
-    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + _length(number >> 7)
+    return varint(len(encoded)) + encoded
 
 
 def extents(store: Store, project: str, trace_ids: Iterable[str]) -> dict[str, Extent]:

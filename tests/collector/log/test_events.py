@@ -12,6 +12,7 @@ from goldtrace_schemas.events import (
     NewerEventError,
     UnreadableEventError,
     decode_event,
+    encode_event,
     schema_versions,
 )
 from goldtrace_schemas.span import Span
@@ -59,6 +60,14 @@ def test_a_damaged_event_is_read_or_called_unreadable(cut, junk):
     except UnreadableEventError:
         return
     assert all(row.keys() >= {"trace_id", "json"} for row in rows)
+
+
+@given(st.text(), st.integers(-(2**63), 2**63 - 1), st.integers(0, 20_000))
+def test_spans_are_written_as_avros_own_writer_would(project, received_ns, size):
+    (record,) = encode_spans(project, trace_spans(1, text="x" * size), received_ns)
+    fields = decode_event("spans", record.value)
+    assert (fields["project"], fields["received_ns"]) == (project, received_ns)
+    assert encode_event("spans", fields) == record.value
 
 
 def test_a_large_batch_becomes_several_events_with_every_span():
