@@ -48,7 +48,7 @@ def read_feed(services: Services, project: str, wanted: FeedRequest) -> FeedPage
     wait_until(lambda: services.watermark.read().passed_ns > 0, _FIRST_MARK_SECONDS)
     # A summary is stamped before its insert, however slow, and its spans are committed after it.
     passed_ns = services.watermark.read(max_age=1).passed_ns
-    settled_ns = min(passed_ns, now_ns - _CLOCK_SKEW_NS)
+    settled_ns = min(passed_ns, now_ns) - _CLOCK_SKEW_NS
     follow = partial(services.traces.follow, project, parameters=parameters)
     cursor = wanted.cursor or arrival_cursor(since_ns)
     found, cursor = follow(cursor, settled_ns, MAX_PAGE, _WANTED)

@@ -4,6 +4,7 @@ import threading
 import time
 import weakref
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
@@ -11,6 +12,7 @@ from goldtrace_collector import feed
 from goldtrace_collector.ingest import early_summaries, projector
 from goldtrace_collector.log.base import Record, Stream
 from goldtrace_collector.log.span_events import decode_spans, encode_spans
+from goldtrace_collector.log.watermark import Reading
 from goldtrace_collector.store import summaries
 from goldtrace_collector.store.migrate import migrate
 from goldtrace_collector.store.traces import arrival_cursor
@@ -259,6 +261,19 @@ def test_the_feed_waits_for_a_slow_insert_that_a_quicker_projector_overtook(coll
     )
     collector.add(trace_spans(1))
     assert seen + arrived() == [trace_id(1), trace_id(2)]
+
+
+def test_the_feed_allows_for_a_slow_projectors_clock_being_behind(collector, monkeypatch):
+    def arrived(seconds_passed):
+        reading = Reading(stored_ns + seconds_passed * 10**9, 0)
+        monkeypatch.setattr(collector.services.watermark, "read", lambda max_age=0: reading)
+        return list(collector.api.get("/feed", workflow=workflow, since_ns=0)["span_counts"])
+
+    collector.add(trace_spans(1))
+    stored_ns, workflow = time.time_ns(), summarize(trace_spans(1)).workflow
+    monkeypatch.setattr(feed, "time", SimpleNamespace(time_ns=lambda: stored_ns + 60 * 10**9))
+    monkeypatch.setattr(feed, "_CLOCK_SKEW_NS", 30 * 10**9)
+    assert (arrived(1), arrived(30)) == ([], [trace_id(1)])
 
 
 def test_an_inserted_batch_is_freed_without_the_garbage_collector(collector):
