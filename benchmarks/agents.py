@@ -20,7 +20,14 @@ from dataclasses import replace
 from pathlib import Path
 
 import otlp_load
-from ingest import LONGEST_SECONDS, ROOT, cpu_seconds, mlflow_server, release_environment
+from ingest import (
+    LONGEST_SECONDS,
+    ROOT,
+    cpu_seconds,
+    mlflow_server,
+    release_environment,
+    wait_until_quiet,
+)
 from scale import folder_bytes, peak_memory_mb
 
 from tests.support.agent_load import agent_spans, invented_conversation, recorded_conversations
@@ -59,13 +66,11 @@ class Load:
             raise SystemExit(f"{url} did not acknowledge every request: {report}")
 
 
-def settle(server, spans=None):
+def settle(server):
     def no_lag():
         return "goldtrace_lag_spans 0.0\n" in server.http.get("/metrics").text
 
     wait_until(no_lag, "the projector", LONGEST_SECONDS)
-    if spans is not None and (found := server.http.get("/api/v1/status").json())["spans"] != spans:
-        raise SystemExit(f"Expected {spans} spans, but the status is {found}")
 
 
 def post(server, spans):
@@ -87,12 +92,25 @@ def ingest(server, load, warm_up):
     settle(server)
     started, cpu = time.monotonic(), cpu_seconds(server.process.pid)
     load.send(server.url)
-    settle(server, warm_up.spans + load.spans)
+    settle(server)
+    seconds, cpu = time.monotonic() - started, cpu_seconds(server.process.pid) - cpu
+    # Counting the spans is a check, and no part of what is timed.
+    status = server.http.get("/api/v1/status").json()
+    if status["spans"] != warm_up.spans + load.spans:
+        raise SystemExit(f"Expected {warm_up.spans + load.spans} spans, but the status is {status}")
     return {
-        "conversations a second": len(load.trace_ids) / (time.monotonic() - started),
-        "CPU a megabyte, ms": (cpu_seconds(server.process.pid) - cpu) * 1e9 / load.bytes,
+        "conversations a second": len(load.trace_ids) / seconds,
+        "CPU a megabyte, ms": cpu * 1e9 / load.bytes,
         "peak memory after ingest, MB": peak_memory_mb(server.process.pid),
+        "a conversation in the store, KB": stored_bytes(server) / len(load.trace_ids) / 1000,
     }
+
+
+def stored_bytes(server):
+    """Wait out the merges, since the parts that they replace stay on disk for some seconds."""
+    wait_until_quiet(server.process.pid)
+    time.sleep(5)
+    return folder_bytes(server.home / "store")
 
 
 def curate(server, load):
@@ -103,8 +121,6 @@ def curate(server, load):
         program = [sys.executable, "-P", "-m", "goldtrace_cli"]
         return subprocess.run([*program, *words], env=env, check=True, stdout=subprocess.PIPE)
 
-    time.sleep(5)  # Parts that a merge replaced are removed within this time.
-    stored = folder_bytes(server.home / "store") / len(load.trace_ids)
     started = time.monotonic()
     for at in range(0, len(load.trace_ids), 1000):
         command("review", "approve", *load.trace_ids[at : at + 1000])
@@ -114,7 +130,6 @@ def curate(server, load):
     if len(lines) != len(load.trace_ids):
         raise SystemExit(f"Expected {len(load.trace_ids)} cases, but got {len(lines)}")
     return {
-        "a conversation on disk, KB": stored / 1000,
         "approving and promoting, s": seconds,
         "peak memory after promotion, MB": peak,
         "an exported case, KB": sum(map(len, lines)) / len(lines) / 1000,
