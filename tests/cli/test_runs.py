@@ -67,3 +67,13 @@ def test_a_server_takes_in_the_runs_made_in_its_home_unless_it_has_other_project
         make_run(tmp_path, ["fine"])
         adopt_local_runs(collector.services)
         assert [each["id"] for each in collector.api.get("/runs")["runs"]] == [first.id]
+
+
+def test_a_server_reads_a_damaged_run_in_its_home_only_once(tmp_path, home, caplog):
+    sound = make_run(tmp_path, ["fine"])
+    (home / "runs" / "29990101-000000-damaged.json").write_text("{")
+    with local(home) as collector:
+        for _ in range(2):
+            adopt_local_runs(collector.services)
+        assert [each["id"] for each in collector.api.get("/runs")["runs"]] == [sound.id]
+    assert caplog.text.count("was left out") == 1

@@ -253,8 +253,12 @@ def adopt_local_runs(services: Services) -> None:
     stored = RunService(services, Caller(DEFAULT_PROJECT, OWNER_ACTOR))
     known = {listing.id for listing in stored.listings()}
     for path in run_store.run_files(services.settings.home):
-        if path.stem not in known:
-            try:
-                stored.push(run_store.read_run(path))
-            except GoldtraceError as error:
-                logger.warning("The run %s was left out: %s", path.stem, error)
+        if path.stem in known or path in services.runs_left_out:
+            continue
+        try:
+            stored.push(run_store.read_run(path))
+        except GoldtraceError as error:
+            logger.warning("The run %s was left out: %s", path.stem, error)
+            # A large run takes many seconds to read, which is not to be repeated every minute.
+            if not isinstance(error, UnavailableError):
+                services.runs_left_out.add(path)
