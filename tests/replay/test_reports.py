@@ -50,6 +50,23 @@ def test_the_html_is_self_contained_plots_both_arms_and_puts_the_worst_case_firs
     assert {"curve baseline", "curve candidate"} <= curves
 
 
+def test_the_verdict_says_which_rule_blocked_and_how_cases_failed(blocked, tmp_path):
+    heading = Page(render_html(blocked).partition("</section>")[0]).text
+    assert f"golden: {blocked.rules[0].explanation}" in heading
+    assert f"In 1 case, {blocked.cases[0].reason}" in heading
+    assert 'class="causes"' not in render_html(make_run(tmp_path, ["fine"]))
+
+
+def test_an_excerpt_does_not_pass_its_counts_off_as_the_whole_run_s(blocked):
+    blocked.rungs = {"recorded": 3}
+    assert "Verified 3 of 3" in render_html(blocked)
+    blocked.dataset_cases = blocked.dataset_cases[:1]
+    blocked.draws = [each for each in blocked.draws if each.case_id == "c0"]
+    text = Page(render_html(blocked)).text
+    assert "Verified" not in text
+    assert "in 1 of the 3 cases" in text
+
+
 def test_a_failing_turn_is_shown_with_what_it_takes_to_judge_it(blocked):
     said = [("user", "How long is shipping?"), ("assistant", "Four days."), ("user", "Express?")]
     messages = [{"role": role, "content": content} for role, content in said]

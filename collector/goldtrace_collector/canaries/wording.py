@@ -26,7 +26,9 @@ def figure(evidence: Evidence, arm: ArmFigures, metric: str) -> str:
         if arm.mean_cost is None:
             return "unknown"
         unknown = f" ({arm.unknown_cost:,} unknown)" if arm.unknown_cost else ""
-        return amount(arm.mean_cost, evidence.cost_unit) + unknown
+        # A zero may only mean that the app's model calls are not traced.
+        known = amount(arm.mean_cost, evidence.cost_unit) if arm.mean_cost else "none recorded"
+        return known + unknown
     count = getattr(arm, metric)
     if metric == "failed_checks":  # A shadow may check only a sample, so this is no rate.
         if not is_measured(evidence, metric):
@@ -48,7 +50,7 @@ def is_measured(evidence: Evidence, metric: str) -> bool:
         case "negative_feedback":
             return any(arm.with_feedback or arm.negative_feedback for arm in arms)
         case "cost":
-            return any(arm.mean_cost is not None for arm in arms)
+            return any(arm.mean_cost for arm in arms)
     return True
 
 

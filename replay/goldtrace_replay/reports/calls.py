@@ -141,10 +141,15 @@ def _share(share: Share | None) -> str:
     return f"{amount(share.agreed / share.compared, 'rate')} of {share.compared:,}"
 
 
+def is_excerpt(run: Run) -> bool:
+    """Say whether only some of the run's cases were read, as for one page of a large run."""
+    return len(run.dataset_cases) < len(run.cases)
+
+
 def call_facts(run: Run) -> Iterator[str]:
     """Say how much of the run was verified and by which rungs, and what was left out."""
     attempts = [each for each in run.draws if each.arm == "candidate" and not each.rerun]
-    if run.rungs and attempts:
+    if run.rungs and attempts and not is_excerpt(run):
         verified = list(filter(is_known, attempts))
         lowest = Counter(
             max((call.answered_from for call in calls), key=_RUNGS.index, default="with no read")

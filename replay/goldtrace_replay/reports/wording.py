@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from goldtrace_replay.gate.latency import times
 from goldtrace_replay.reports.calls import call_facts
 from goldtrace_schemas.run import CaseResult, Rate, RuleResult, Run, RunListing
-from goldtrace_schemas.wording import amount, counted
+from goldtrace_schemas.wording import amount, counted, one_line
 
 _BASELINES = {
     "none": "with no baseline",
@@ -52,6 +52,26 @@ def case_tally(run: Run) -> str:
 
 def _is_only_low(case: CaseResult) -> bool:
     return case.status == "pass" and bool(case.low)
+
+
+def causes(run: Run, most: int = 3) -> list[str]:
+    """Say which rules kept the run from passing, and the commonest ways in which cases failed."""
+    deciding = [
+        rule
+        for rule in run.rules
+        if (rule.verdict == "block" if run.verdict == "block" else _leaves_undecided(run, rule))
+    ]
+    if not deciding:
+        return []
+    failing = [case for case in run.cases if case.status != "pass" and case.reason]
+    reasons = Counter(one_line(case.reason, 240) for case in failing if case.change != "same")
+    return [f"{rule_row(rule).name}: {rule.explanation}" for rule in deciding] + [
+        f"In {counted(count, 'case')}, {reason}" for reason, count in reasons.most_common(most)
+    ]
+
+
+def _leaves_undecided(run: Run, rule: RuleResult) -> bool:
+    return run.undecided and rule.blocking and not rule.checked
 
 
 def facts(run: Run) -> list[str]:

@@ -17,6 +17,8 @@ from goldtrace_schemas.sign_off import SignOff, SignOffFile, case_fingerprint
 
 router = page_router()
 
+MOST_PARTS_READ_WHOLE = 8
+
 Subset = Literal["all", "failing", "worse", "slower", "better", "critical", "rejected"]
 
 _SUBSETS: dict[Subset, Callable[[CaseResult], bool]] = {
@@ -39,14 +41,15 @@ def list_runs(visit: VisitDep, offset: Offset = 0) -> Response:
 @router.get("/runs/{reference}")
 def show_run(reference: str, visit: VisitDep, show: Subset = "all", offset: Offset = 0) -> Response:
     runs = RunService(visit.services, visit.caller)
-    run = runs.stored(reference).head
+    run, parts = runs.stored(reference)
     sign_offs = SignOffService(visit.services, visit.caller)
     rejections = sign_offs.rejections(run.id)
     rejected = {each.case_id for each in rejections}
     subsets = _SUBSETS | {"rejected": lambda case: case.id in rejected}
     # Of a large run, only the cases on this page and those that need a sign-off are read.
     on_page = list(filter(subsets[show], run.cases))[offset:][:PAGE_SIZE]
-    run = runs.get(run.id, [case.id for case in on_page + [c for c in run.cases if c.critical]])
+    needed = [case.id for case in on_page + [c for c in run.cases if c.critical]]
+    run = runs.get(run.id, needed if len(parts) > MOST_PARTS_READ_WHOLE else None)
     fingerprint = run.candidate.fingerprint
     given = sign_offs.grades(fingerprint) if fingerprint else SignOffList(sign_offs=[])
     standing, replaced = _by_content(given.sign_offs), _by_content(given.replaced)
