@@ -71,7 +71,7 @@ class Scorer:
         self._of_output = [check for check in checks if check.reads_output]
         if self._of_output and all(check.asks_model for check in self._of_output):
             self.warnings.append(
-                "Only a judge scores this suite, and judges err. "
+                "Only a judge scores this suite's outputs, and judges err. "
                 "Add a check that needs no model, such as json_schema, contains or equals."
             )
 

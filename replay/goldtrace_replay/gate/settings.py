@@ -42,6 +42,12 @@ def parse_share(value: Any) -> float:
     return fraction
 
 
+def _number(value: Any) -> Any:
+    """People think of a score from 0 to 1, such as recall, as a percentage too."""
+    is_percentage = isinstance(value, str) and re.fullmatch(_PERCENTAGE, value.strip())
+    return _fraction(value) if is_percentage else value
+
+
 _AS_TEXT = PlainSerializer(percent)
 _SCHEMA = WithJsonSchema(
     {
@@ -53,6 +59,10 @@ _SCHEMA = WithJsonSchema(
 )
 Percentage = Annotated[float, BeforeValidator(_fraction), _AS_TEXT, _SCHEMA]
 Share = Annotated[float, BeforeValidator(parse_share), _AS_TEXT, _SCHEMA]
+_PERCENT_TEXT = Annotated[str, Field(pattern=f"^{_PERCENTAGE}$")]
+Mean = Annotated[
+    FiniteFloat, BeforeValidator(_number, json_schema_input_type=float | _PERCENT_TEXT)
+]
 Switch = Annotated[bool, WithJsonSchema({"enum": [True, False, "on", "off"]})]
 
 
@@ -61,10 +71,10 @@ class RuleSettings(Model):
     max_drop: Share | None = Field(
         None, description="How many points the pass rate may fall below the baseline's."
     )
-    min_mean: FiniteFloat | None = Field(
+    min_mean: Mean | None = Field(
         None, description="For an evaluator that gives a number: the lowest mean, such as 0.8."
     )
-    max_mean_drop: FiniteFloat | None = Field(
+    max_mean_drop: Mean | None = Field(
         None, ge=0, description="How far that mean may fall below the baseline's, such as 0.05."
     )
     max_increase: Percentage | None = Field(

@@ -54,6 +54,7 @@ def test_a_written_margin_is_allowed():
 def test_a_floor_needs_no_baseline_and_a_default_does():
     assert numbers(steady(4), {"min_mean": 4}).verdict == "pass"
     assert numbers(steady(3.9), {"min_mean": 4}).verdict == "block"
+    assert numbers(steady(0.7), {"min_mean": "80%"}).rule("number").limit == "mean ≥ 0.8"
     assert numbers(steady(4)).exit_code == 3
 
 
