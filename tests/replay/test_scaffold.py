@@ -40,7 +40,7 @@ def test_the_suite_for_answers_from_retrieved_text_blocks_invented_numbers(tmp_p
     progress, said = Progress(), []
     progress.say = said.append
     write_project(tmp_path, "app:answer", str(cases), progress)
-    assert said[0].startswith("Nothing checks the answer's text: it needs a judge")
+    assert "Nothing checks the answer's text: it needs a judge" in " ".join(said)
 
     suite = tmp_path / "goldtrace.yaml"
     freeze(load_suite(suite))

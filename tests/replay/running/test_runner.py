@@ -145,7 +145,7 @@ def test_a_sign_off_holds_for_the_same_candidate_in_another_checkout(tmp_path):
 def test_a_prompt_does_not_pass_on_the_tool_calls_of_the_recording(tmp_path):
     recorded = {"tool_calls": [{"name": "refund", "source_hash": "old"}]}
     refunds = {"refunds": {"type": "tool_called", "name": "refund"}}
-    with ModelServer(lambda _: completion("No.")) as server:
+    with ModelServer(lambda _: "No.") as server:
         prompt = {"model": "small", "base_url": server.base_url}
         cases = numbered(1, recorded=recorded, expected=None)
         project = Project(tmp_path, "", cases, candidate=prompt, evaluators=refunds, repeats=1)
