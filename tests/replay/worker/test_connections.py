@@ -9,6 +9,7 @@ import pytest
 from goldtrace_schemas.errors import GoldtraceError
 from tests.replay.harness import listening, opened, output, run_all, run_one, write
 from tests.support.requirements import missing
+from tests.support.server import wait_until
 
 APP = """
     import asyncio, http.client, os, socket, subprocess, sys, threading, urllib.request
@@ -111,11 +112,13 @@ def test_a_name_is_refused_before_it_is_looked_up(world):
 
 
 def test_a_refusal_spoils_only_its_own_case(world):
+    world.allowed.hits.clear()
     inputs = [
         {"code": "threading.Thread(target=fetch, args=[url]).start()", "address": server.address}
         for server in [world.allowed, world.refused] * 3
     ]
     assert [each.status for each in run_all(world.executor, inputs)] == ["ok", "fault"] * 3
+    wait_until(lambda: len(world.allowed.hits) >= 3, "the allowed requests")
 
 
 def test_the_apps_own_exporters_deliver_nothing_even_to_an_allowed_host(world):
