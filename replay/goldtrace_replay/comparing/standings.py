@@ -185,7 +185,7 @@ class Standings:
             lines += self._near_ties(chosen)
         if len(self.all) > 2 and self.pairs:
             lines.append(
-                f"Of {len(self.all)} equal candidates, one would lead by luck. "
+                f"Even if all {len(self.all)} were equal, one would lead by luck. "
                 "What is said of their differences allows for that."
             )
         return [*lines, *self._look_alikes(), *self._cautions()]

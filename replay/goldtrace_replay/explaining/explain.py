@@ -18,7 +18,7 @@ from goldtrace_replay.running.context import RunContext
 from goldtrace_replay.running.runner import prepare
 from goldtrace_replay.running.trials import tools_for_replay
 from goldtrace_replay.runs.run_push import find_run
-from goldtrace_replay.runs.run_store import LATEST, list_runs
+from goldtrace_replay.runs.run_store import list_runs
 from goldtrace_replay.suite import Suite, load_suite
 from goldtrace_schemas.errors import GoldtraceError
 from goldtrace_schemas.run import Run
@@ -30,8 +30,9 @@ _RECENT_RUNS = 50
 def run_to_explain(reference: str | None) -> Run:
     """Find the run that is named, or else the latest that did not pass."""
     if reference is None:
-        failed = (run.id for run in list_runs(_RECENT_RUNS) if run.verdict != "pass")
-        reference = next(failed, LATEST)
+        if not (runs := list_runs(_RECENT_RUNS)):
+            raise GoldtraceError("There is no run to explain. `goldtrace replay` makes one.")
+        reference = next((run for run in runs if run.verdict != "pass"), runs[0]).id
     run = find_run(reference)
     if run.verdict == "pass":
         raise GoldtraceError(f"Run {run.id} passed, so there is nothing to explain.")
@@ -77,6 +78,9 @@ def explain(
         if any(run.evaluators.get(name) != info for name, info in context.scorer.info.items()):
             answer.notes.append("The evaluators have changed since the run; today's were used.")
         if dry_run:
+            return answer
+        if not (change.edits or change.is_exact):  # Reruns could not show that this is drift.
+            answer.unexplained = dict.fromkeys(symptoms, Unexplained("no_edits")) | gone
             return answer
         context.progress.say(str(answer.estimate))
         tried = tools_for_replay(suite, baseline, plan.cases)

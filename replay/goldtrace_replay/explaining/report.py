@@ -14,6 +14,8 @@ _REASONS = {
     "drift": "The baseline fails too today. That is drift at the provider, or in something else "
     "that both versions share, such as a variable or a package.",
     "older": "The starting commit fails too: either the provider drifted, or the cause is older.",
+    "no_edits": "Nothing has changed since the starting commit: either the provider drifted, or "
+    "the cause is older.",
     "passes": "The candidate passes now, so this was noise or has been fixed.",
     "noise": "Reruns do not tell the candidate from the baseline.",
     "cannot_run": "The baseline or the candidate gave no result to compare.",
@@ -57,7 +59,7 @@ class Group(NamedTuple):
 
 
 class Unexplained(NamedTuple):
-    reason: Reason | Literal["older", "gone"]
+    reason: Reason | Literal["older", "no_edits", "gone"]
     detail: str = ""
 
 

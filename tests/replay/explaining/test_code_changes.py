@@ -139,6 +139,9 @@ def test_it_says_what_is_missing(project):
     assert "no branch, tag or commit `nowhere`" in invoke("explain", "--since", "nowhere").stderr
     estimate = invoke_json("explain", "--dry-run")
     assert (estimate["estimate"]["cases"], estimate["calls"]) == (6, 0)
+    committed = invoke_json("explain")
+    assert (set(committed["reasons"].values()), committed["calls"]) == ({"no_edits"}, 0)
+    assert "--since" in committed["notes"][0]
 
 
 SHOP = """\
