@@ -117,6 +117,10 @@ def test_all_that_a_page_names_exists(page):
     assert mistakes(page) == []
 
 
+def test_the_changelogs_links_lead_somewhere():
+    assert wrong_links(Page("CHANGELOG.md")) == []
+
+
 @pytest.mark.parametrize(
     "text",
     [
@@ -172,3 +176,10 @@ def test_the_routes_named_are_those_served(server):
     served = {(method.upper(), path) for path, methods in paths.items() for method in methods}
     assert served - routes_in(Page("docs/api.md")) == set()
     assert {route for page in PAGES for route in routes_in(page)} - served == set()
+
+
+def test_the_manual_is_at_most_24_pages_and_30000_words():
+    """The command reference is generated, and is not counted."""
+    written = [p for p in PAGES if p.name.startswith("docs/") and p.name != "docs/commands.md"]
+    assert len(written) <= 24
+    assert sum(len(page.text.split()) for page in written) <= 30_000
