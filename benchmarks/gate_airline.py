@@ -1,6 +1,6 @@
 """How Goldtrace judges a real agent: GPT-4o's recorded trials of tau-bench's airline tasks.
 
-    python benchmarks/gate_airline.py gpt-4o-airline.json [--runs N] [--others]
+    python benchmarks/gate_airline.py gpt-4o-airline.json [--runs N] [--seed N] [--others]
 
 The file is in `historical_trajectories/` of github.com/sierra-research/tau-bench. Every right trial
 is traced into a server of the benchmark's own. Each run approves one of them for every solved task,
@@ -133,8 +133,8 @@ def one_run(folder, dataset, approved, results):
             results.add_pairs(run, approved)
 
 
-def measure(workspace, tasks, runs, others):
-    results, rng = Results(tasks), random.Random(0)
+def measure(workspace, tasks, runs, seed, others):
+    results, rng = Results(tasks), random.Random(seed)
     with connect(workspace.url) as client:
         traces = trace_right_trials(workspace, client, tasks)
         for number in range(1, runs + 1):
@@ -158,6 +158,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("file", type=Path)
     parser.add_argument("--runs", type=int, default=100)
+    parser.add_argument("--seed", type=int, default=0, help="chooses the approved trials")
     parser.add_argument("--others", action="store_true", help="never play the approved trial")
     arguments = parser.parse_args()
     tasks = read_tasks(arguments.file)
@@ -168,7 +169,7 @@ def main():
         workspace = Workspace(Path(folder), model_settings={})
         with workspace.server():
             os.environ.update(GOLDTRACE_URL=workspace.url, GOLDTRACE_HOME=f"{folder}/.goldtrace")
-            results = measure(workspace, tasks, arguments.runs, arguments.others)
+            results = measure(workspace, tasks, arguments.runs, arguments.seed, arguments.others)
     print(f"{len(tasks)} cases, {arguments.runs} runs")
     met = results.report(arguments.runs)
     print("Every target was met." if met else "A target was missed.")
