@@ -70,7 +70,7 @@ class TraceFilter(RequestModel):
     def conditions(self) -> tuple[str, dict[str, Any]]:
         """A condition on the traces table, and its parameters. It leaves out `search`."""
         given = {
-            name: _epoch_ns(value) if isinstance(value, datetime) else value
+            name: epoch_ns(value) if isinstance(value, datetime) else value
             for name in _CONDITIONS
             if (value := getattr(self, name)) is not None
         }
@@ -123,6 +123,6 @@ def _spellings(character: str) -> list[str]:
     return spellings
 
 
-def _epoch_ns(moment: datetime) -> int:
+def epoch_ns(moment: datetime) -> int:
     aware = moment if moment.tzinfo else moment.replace(tzinfo=UTC)
     return min(max((aware - _EPOCH) // timedelta(microseconds=1) * 1000, 0), 2**64 - 1)
