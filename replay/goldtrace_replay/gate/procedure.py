@@ -109,6 +109,7 @@ class _Procedure:
         self.cases = [
             CaseAttempts(case, plan.repeats, plan.repeats, is_frozen) for case in plan.cases
         ]
+        self._last_doubts: list[float] = []
         self._unsteady: list[CaseAttempts] | None = None
         self._by_id = {attempts.case.id: attempts for attempts in self.cases}
         for attempt in stored_baseline:
@@ -130,8 +131,12 @@ class _Procedure:
         """Add attempts to the comparison, if its result is in doubt or the baseline is flaky."""
         if depth <= self.plan.repeats:
             return
-        if not (self._is_in_doubt(board) or (depth == DEPTHS[0] and self._baseline_is_flaky())):
+        doubts = self._doubts(board)
+        # A judge's repeats count once, so a doubt that the last attempts did not move will stay.
+        is_moving = doubts and doubts != self._last_doubts
+        if not (is_moving or (depth == DEPTHS[0] and self._baseline_is_flaky())):
             return
+        self._last_doubts = doubts
         requests = []
         for attempts in self._unsteady_cases():
             requests += self._requests(attempts, depth - attempts.asked, self.arms)
@@ -141,13 +146,15 @@ class _Procedure:
             while attempts.depth in attempts.candidate:
                 attempts.depth += 1
 
-    def _is_in_doubt(self, board: Scoreboard) -> bool:
-        return any(
-            self.plan.rise_alpha < rise.p <= IN_DOUBT
+    def _doubts(self, board: Scoreboard) -> list[float]:
+        """List the p-values that more attempts could turn into a block."""
+        return [
+            rise.p
             for rule, tally in board.tallies
             if rule.blocking and tally.comparison
             for rise in tally.comparison.rises
-        )
+            if self.plan.rise_alpha < rise.p <= IN_DOUBT
+        ]
 
     def _baseline_is_flaky(self) -> bool:
         if all(len(each.baseline) < 2 for each in self.cases):

@@ -140,6 +140,16 @@ def test_doubt_buys_more_attempts_at_the_cases_that_either_version_missed(kind):
 
 
 @PAIRED
+def test_a_doubt_that_attempts_cannot_move_stops_buying_them(kind):
+    def repeating(wrong):
+        return lambda n, _: {"judge": "fail" if n in wrong else "pass", "judged": f"{n in wrong}"}
+
+    sides = {"candidate": repeating(range(5)), "baseline": repeating(())}
+    result = gate(**sides, kind=kind, checks=["judge"])
+    assert (max(request.number for request in result.reruns), result.verdict) == (9, "warn")
+
+
+@PAIRED
 def test_more_attempts_show_a_regression_that_the_main_pass_left_in_doubt(kind):
     def script(number, index):
         return FAILS if number < 4 and index % 2 == 0 else {}
