@@ -30,7 +30,12 @@ from goldtrace_replay.running.coverage_rules import (
 )
 from goldtrace_replay.running.pairs import refereed
 from goldtrace_replay.running.steps import left_unchecked
-from goldtrace_replay.running.tool_rules import not_exercised, reworded_rule, unchecked_tools
+from goldtrace_replay.running.tool_rules import (
+    changed_data_notes,
+    not_exercised,
+    reworded_rule,
+    unchecked_tools,
+)
 from goldtrace_replay.running.trials import TriedTools, tools_for_replay
 from goldtrace_replay.runs.run_store import save_run
 from goldtrace_replay.runs.sign_offs import check_sign_offs
@@ -150,6 +155,7 @@ def assemble(
         *dataset.notes,
         *baseline.notes,
         *tried.notes,
+        *changed_data_notes(ours, dataset.cases, baseline.sources),
         *scorer.warnings,
         *action_notes(suite, dataset.cases, ours),
         *scorer.notes(dataset.cases),

@@ -4,12 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from math import exp, lgamma
 
+from goldtrace_evaluators.actions.approved import recorded_calls
 from goldtrace_replay.baselines.tools import RewordedShare, calls_of, reworded_share
 from goldtrace_replay.candidates.info import StepInfo
 from goldtrace_replay.candidates.settings import ToolSettings
 from goldtrace_replay.gate.verdicts import case_rule, unchecked
 from goldtrace_schemas.attempt import Attempt
 from goldtrace_schemas.canonical import fingerprint
+from goldtrace_schemas.case import Case
 from goldtrace_schemas.run import RuleResult
 from goldtrace_schemas.wording import first_few
 
@@ -68,6 +70,32 @@ def unchecked_tools(
             f"you trust. {others[0]} gave"
         ).quoting(*differing[others[0]])
         yield case_rule("changed results", "coverage", "are exercised", finding)
+
+
+def changed_data_notes(
+    attempts: Sequence[Attempt], cases: Sequence[Case], sources: Mapping[str, set[str]]
+) -> Iterator[str]:
+    """A database that has moved on since the freeze fails cases though no code has changed."""
+    by_id = {case.id: case for case in cases}
+    changed: dict[str, None] = {}
+    for attempt in attempts:
+        if not any(score.status == "fail" for score in attempt.scores.values()):
+            continue
+        recorded = {
+            (call.name, fingerprint(call.arguments)): call.result
+            for call in recorded_calls([by_id[attempt.case_id]])
+        }
+        for call in calls_of(attempt):
+            if call.answered_from == "local" and call.source_hash in sources.get(call.name, ()):
+                key = call.name, fingerprint(call.arguments)
+                if recorded.get(key, call.result) != call.result:
+                    changed[call.name] = None
+    if names := list(changed):
+        yield (
+            f"In cases that failed, {first_few(names)} ran for real and gave other results than "
+            "the recording, with the same code. If its data is not the change under test, add "
+            f"`tools: {{{names[0]}: recorded}}`."
+        )
 
 
 def _version_of(step: StepInfo) -> str:

@@ -339,3 +339,9 @@ def test_a_changed_statement_on_a_local_database_blocks(tmp_path):
     run = project.replay()
     assert (run.verdict, run.rungs) == ("block", {"local": 10, "recording": 10})
     assert (tmp_path / "shop.db").read_bytes() == before
+    assert "with the same code" not in " ".join(run.notes)
+
+    project.edit("app.py", "id <= ?", "id = ?")
+    with closing(sqlite3.connect(tmp_path / "shop.db")) as db, db:
+        db.execute("UPDATE customers SET tier = 'gold'")
+    assert "add `tools: {tier: recorded}`" in " ".join(project.replay().notes)
