@@ -63,11 +63,13 @@ def wrong_commands(page):
 
 
 def wrong_flags(page):
-    """A flag by itself must belong to a command that the page runs or names, if there is one."""
+    """A flag by itself must belong to a command or benchmark that the page names, if any."""
     spans = (span.removeprefix("goldtrace ") for span in page.code_spans)
     lines = re.findall(r"goldtrace (.*)", "".join(block.text for block in page.blocks))
     named = {split_command(text.split())[0] for text in (*spans, *lines)} - {()}
     known = {flag for name in (*(named or commands()), ()) for flag in flags_of(name)}
+    scripts = re.findall(r"benchmarks/\w+\.py", page.text)
+    known |= set(re.findall(FLAG, sources(*scripts)))
     alone = (span for span in page.code_spans if span.startswith("-"))
     return [flag for span in alone for flag in re.findall(FLAG, span) if flag not in known]
 

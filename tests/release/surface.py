@@ -69,7 +69,7 @@ def _names_in(line):
     kind, _, rest = line.partition(" ")
     match kind:
         case "python":
-            name, parameter = re.search(r"(\w+)(?:$|\(\**(\w+))", rest).groups()
+            name, parameter = re.search(r"(\w+)(?:$|\(\)$|\(\**(\w+))", rest).groups()
             return [name, parameter or name]
         case "json" | "suite" | "http-candidate":
             return [re.split(r"[.:]", rest.partition(":")[0])[-1]]
@@ -158,12 +158,18 @@ def _routes(openapi):
 
 
 def _definitions(kind, definitions):
-    for name, schema in definitions.items():
+    for title, schema in definitions.items():
+        name = _model_name(title)
         if "properties" not in schema:
             yield from _field(f"{kind} {name}", schema)
         for form in schema.get("anyOf", [schema]):
             for key, field in form.get("properties", {}).items():
                 yield from _field(f"{kind} {name}.{key}", field, key in form.get("required", ()))
+
+
+def _model_name(title):
+    """FastAPI describes a model twice if it is read and written differently."""
+    return title.removesuffix("-Input").removesuffix("-Output")
 
 
 def _field(path, schema, required=False):
@@ -173,7 +179,7 @@ def _field(path, schema, required=False):
 
 def _forms(schema):
     if "$ref" in schema:
-        return [schema["$ref"].rpartition("/")[2]]
+        return [_model_name(schema["$ref"].rpartition("/")[2])]
     if options := schema.get("anyOf") or schema.get("oneOf"):
         return [form for option in options for form in _forms(option)]
     if values := schema.get("enum") or ("const" in schema and [schema["const"]]):

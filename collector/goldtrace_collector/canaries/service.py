@@ -55,7 +55,7 @@ class EndRequest(RequestModel):
     reason: str = Field(default="By hand.", min_length=1, max_length=500)
 
 
-class PromoteRequest(EndRequest):
+class PromoteCanaryRequest(EndRequest):
     force: bool = Field(default=False, description="Promote although a reviewer has rejected it.")
 
 
@@ -123,7 +123,7 @@ class CanaryService:
         self._decide(started)
         return self.status(name, id=started.id)
 
-    def promote(self, name: str, request: PromoteRequest) -> CanaryStatus:
+    def promote(self, name: str, request: PromoteCanaryRequest) -> CanaryStatus:
         canary, reason = self._find(name, request.version, request.id), request.reason
         if canary.state == "running" and (
             rejection := rejection_of(self._services, self._caller, canary.started.run_id)

@@ -12,7 +12,7 @@ from goldtrace_collector.canaries.canary_ledger import RolloutCandidate
 from goldtrace_collector.canaries.service import (
     CanaryService,
     EndRequest,
-    PromoteRequest,
+    PromoteCanaryRequest,
     Route,
     StartRequest,
 )
@@ -75,10 +75,10 @@ def start_canary(
 
 @router.post("/canaries/{name}/promote")
 def promote_canary(
-    name: Name, services: ServicesDep, caller: Writer, body: PromoteRequest | None = None
+    name: Name, services: ServicesDep, caller: Writer, body: PromoteCanaryRequest | None = None
 ) -> CanaryStatus:
     """Sends all traffic to the candidate, whatever the evidence."""
-    return CanaryService(services, caller).promote(name, body or PromoteRequest())
+    return CanaryService(services, caller).promote(name, body or PromoteCanaryRequest())
 
 
 @router.post("/canaries/{name}/rollback")
