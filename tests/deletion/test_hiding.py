@@ -73,7 +73,7 @@ def test_a_rebuild_before_the_purge_shows_nothing(collector):
     collector.api.post("/rebuild/1/of/1")
     assert trace_id(15) not in listed(collector.api)
 
-    collector.services.store.command("DROP TABLE traces SYNC")
+    collector.services.store.command("DROP TABLE traces")
     collector.api.post("/rebuild")
     collector.api.post("/rebuild/1/of/1")
     assert trace_id(15) not in listed(collector.api)
