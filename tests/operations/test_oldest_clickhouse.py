@@ -23,7 +23,6 @@ SUITE = [
 
 
 @pytest.mark.frameworks
-@pytest.mark.timeout(900)  # It is seven files of tests, each of which keeps the usual limit.
 def test_the_stores_suite_passes_on_the_oldest_engine(tmp_path):
     with closing(Front(tmp_path, chdb=bare_package("chdb==4.0.2"))) as front:
         front.start()
