@@ -8,6 +8,7 @@ import sys
 
 from goldtrace_traces.reading import READER_VERSION
 from tests.docs.pages import ROOT, Page
+from tests.replay.harness import write
 
 PAGE = Page("CONTRIBUTING.md")
 # For each folder, the file that lists its modules, and the name of the list.
@@ -52,6 +53,30 @@ assert (case.input, case.expected, case.metadata) == ("2+2?", "four", {"Deck": "
 print(READER_VERSION)
 """
 
+ACME_APP = """
+import os, httpx2
+
+def run(given):
+    url, path, declare = given
+    os.environ["ACME_BASE_URL"] = url if declare else ""
+    body = {"model": "acme-1", "question": "2+2?"}
+    return httpx2.post(url + path, json=body, trust_env=False).json()["answer"]
+"""
+REPLAY_IT = """
+import pathlib
+from tests.replay.harness import listening, opened, output, run_one
+
+reply = b'{"answer": "4", "read": 5, "written": 1}'
+with listening(reply) as vendor, listening(reply) as other, opened(pathlib.Path.cwd()) as executor:
+    allowed = run_one(executor, [vendor.url, "/acme/ask", True])
+    assert (output(allowed), allowed.recording.usage.input_tokens) == ("4", 5)
+    for given in ([vendor.url, "/acme/refund", True], [other.url, "/acme/ask", False]):
+        refused = run_one(executor, given)
+        assert refused.status == "fault" and "allow_hosts" in refused.recording.error
+        assert "could not be read" not in refused.model_dump_json()
+    assert (vendor.hits, other.hits) == (["/acme/ask"], [])
+"""
+
 
 def add_example(text, source):
     """Copy the example's package, write its file, and add its one line. Return the top folder."""
@@ -68,15 +93,26 @@ def add_example(text, source):
     return source / top
 
 
-def test_each_extension_is_one_file_and_at_most_one_line(tmp_path):
-    folders = [add_example(block.text, tmp_path / "source") for block in PAGE.blocks]
-    assert len(folders) == 4
+def run_with(folders, script, cwd):
     done = subprocess.run(
-        [sys.executable, "-c", USE_THEM],
-        cwd=tmp_path,
+        [sys.executable, "-c", script],
+        cwd=cwd,
         env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, [*folders, ROOT]))},
         capture_output=True,
         text=True,
     )
     assert done.returncode == 0, done.stderr
-    assert int(done.stdout) == READER_VERSION + 1
+    return done
+
+
+def test_each_extension_is_one_file_and_at_most_one_line(tmp_path):
+    folders = [add_example(block.text, tmp_path / "source") for block in PAGE.blocks]
+    assert len(folders) == 4
+    assert int(run_with(folders, USE_THEM, tmp_path).stdout) == READER_VERSION + 1
+
+
+def test_replay_lets_only_the_new_providers_api_through_and_only_to_its_address(tmp_path):
+    (example,) = (block.text for block in PAGE.blocks if "PROVIDER = " in block.text)
+    project = write(tmp_path / "project", {"app.py": ACME_APP})
+    done = run_with([add_example(example, tmp_path / "source")], REPLAY_IT, project)
+    assert "could not read" not in done.stderr

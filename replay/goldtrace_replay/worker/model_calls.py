@@ -9,7 +9,7 @@ from contextlib import ExitStack, suppress
 from http import HTTPStatus
 from typing import Any
 
-from goldtrace_replay.sandbox.hosts import endpoint_of
+from goldtrace_replay.sandbox.hosts import endpoint_of, is_among
 from goldtrace_replay.worker import cases, channel, network, provider_state, unmarked
 from goldtrace_replay.worker.messages import Accepted, AskTurn, Turn
 from goldtrace_replay.worker.sdk import (
@@ -63,8 +63,10 @@ def _supervision(request: Request, api: Api | None) -> "_Exchange | None":
 
 def _is_at_provider(request: Request) -> bool:
     with suppress(ValueError):
-        known = request.address in _client_addresses
-        return known or network.is_model_endpoint(*endpoint_of(request.url))
+        host, port = endpoint_of(request.url)
+        declared = (endpoint_of(each) for vendor in registry.providers() for each in vendor.hosts)
+        known = request.address in _client_addresses or is_among(declared, [host], port)
+        return known or network.is_model_endpoint(host, port)
     return False
 
 

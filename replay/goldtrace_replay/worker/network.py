@@ -18,8 +18,8 @@ from goldtrace_replay.sandbox import client
 from goldtrace_replay.sandbox.hosts import Endpoint, address_of, endpoint_of, is_among, plain_host
 from goldtrace_replay.sandbox.policy import connection_refusal
 from goldtrace_replay.worker import audit, cases, trial
+from goldtrace_replay.worker.sdk import registry
 
-_MODEL_URL_VARIABLES = ("OPENAI_BASE_URL", "ANTHROPIC_BASE_URL", "AZURE_OPENAI_ENDPOINT")
 # A request to one of these changes nothing at the provider, so even urllib may send it unread.
 _STATELESS_PATHS = ("/completions", "/embeddings", "/v1/messages")
 _PROXY_VARIABLES = ("HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY", "https_proxy", "http_proxy")
@@ -58,11 +58,13 @@ def guard() -> None:
 
 
 def is_model_endpoint(host: Any, port: int | None) -> bool:
+    """Say whether the user has named this address in one of the providers' variables."""
     # The variables are read each time, since the app may load a .env file.
     configured = []
-    for variable in _MODEL_URL_VARIABLES:
-        with suppress(KeyError, ValueError):
-            configured.append(endpoint_of(os.environ[variable]))
+    for provider in registry.providers():
+        for variable in provider.url_variables:
+            with suppress(KeyError, ValueError):
+                configured.append(endpoint_of(os.environ[variable]))
     return is_among(configured, _names_of(host), port)
 
 

@@ -135,6 +135,8 @@ PROVIDER = Provider(
     hook_client=lambda: hook_generated_client(
         "anthropic", "anthropic", {"Bedrock": "aws.bedrock", "Vertex": "gcp.vertex_ai"}
     ),
+    hosts=("api.anthropic.com:443",),
+    url_variables=("ANTHROPIC_BASE_URL",),
     stores=("files", "batches"),
     reads=("/count_tokens", "/count-tokens:rawPredict"),
     account_faults={

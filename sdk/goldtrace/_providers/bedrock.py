@@ -214,6 +214,7 @@ def _hook_client() -> None:
 PROVIDER = Provider(
     apis=(Converse, InvokeClaude, InvokeEmbedding, InvokeModel),
     hook_client=_hook_client,
+    url_variables=("AWS_ENDPOINT_URL_BEDROCK_RUNTIME",),
     reads=("/count-tokens", "/apply"),
     account_faults={
         "ServiceQuotaExceededException": EMPTY_BALANCE,

@@ -161,7 +161,8 @@ class ModelCall:
             reply = self._whole_reply()
             if reported := reply.get("error"):
                 failure = ModelError(reported if isinstance(reported, str) else json_text(reported))
-            self._span.attributes |= self._reply_attributes(reply)
+            if reply or self._headers:  # A request that failed or was refused has no reply.
+                self._span.attributes |= self._reply_attributes(reply)
         except Exception as fault:
             self._span.attributes[names.CAPTURE_PROBLEM] = "output: the reply could not be read"
             warn_once("Goldtrace could not read a model's reply: %r", fault)

@@ -238,6 +238,8 @@ def _hook_client() -> None:
 PROVIDER = Provider(
     apis=(GenerateContent, EmbedContent),
     hook_client=_hook_client,
+    hosts=("generativelanguage.googleapis.com:443",),
+    url_variables=("GOOGLE_GEMINI_BASE_URL",),
     stores=("files", "cachedContents", "fileSearchStores", "batches", "interactions"),
     reads=(":countTokens", ":computeTokens"),
     account_faults={

@@ -249,6 +249,8 @@ def _hook_clients() -> None:
 PROVIDER = Provider(
     apis=(ChatCompletions, Responses, Embeddings),
     hook_client=_hook_clients,
+    hosts=("api.openai.com:443",),
+    url_variables=("OPENAI_BASE_URL", "AZURE_OPENAI_ENDPOINT"),
     stores=(
         *("conversations", "threads", "assistants", "files", "uploads", "vector_stores"),
         *("batches", "containers", "responses", "completions"),

@@ -153,6 +153,10 @@ class Provider:
     apis: tuple[type[Api], ...] = ()
     # Called once, to hook the vendor's client with `patching.wrap`. It must import no vendor.
     hook_client: Callable[[], None] = lambda: None
+    # The vendor's own addresses, and the variables in which users name another. Replay lets a
+    # request for a model through to these, also if no hooked client sent it.
+    hosts: tuple[str, ...] = ()
+    url_variables: tuple[str, ...] = ()
     # The path's segments under which a POST makes something new, such as "files". What follows
     # one is the id of something stored, which replay may change only if it made it.
     stores: tuple[str, ...] = ()

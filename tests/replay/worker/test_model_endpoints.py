@@ -4,6 +4,8 @@ from types import SimpleNamespace
 import pytest
 
 from goldtrace_replay.candidates import pacing
+from goldtrace_replay.worker import model_calls
+from goldtrace_replay.worker.sdk import Request, registry
 from tests.replay.harness import opened, output, run_all, run_one, statuses, write
 from tests.support.model_server import ModelServer, RawReply
 from tests.support.requirements import free_port
@@ -150,3 +152,19 @@ def test_a_candidate_and_its_baseline_share_one_limit():
     for pacers in (candidate, baseline, candidate):
         assert pacers["model:443"].turn(object(), None).result(60)
     assert time.monotonic() - started >= 0.2
+
+
+@pytest.mark.parametrize(
+    ("url", "is_let_through"),
+    [
+        ("https://api.openai.com/v1/chat/completions", True),
+        ("https://api.anthropic.com/v1/messages", True),
+        ("https://api.openai.com/v1/organization/invites", False),
+        ("http://api.openai.com/v1/chat/completions", False),
+        ("https://api.openai.com.example/v1/chat/completions", False),
+    ],
+)
+def test_only_a_model_request_goes_to_a_vendors_own_host_by_hand(url, is_let_through):
+    """Only the decision is made, and nothing is sent."""
+    request = Request("POST", url, '{"model": "m", "messages": []}')
+    assert bool(model_calls._supervision(request, registry.api_of(request))) == is_let_through
