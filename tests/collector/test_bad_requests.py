@@ -118,6 +118,10 @@ def test_stalled_uploads_hold_up_no_other(home):
     def export():
         return server.http.post("/v1/traces", content=otlp_body(trace_spans(1)), headers=PROTOBUF)
 
+    def bytes_in_flight():
+        metrics = server.http.get("/metrics").text
+        return float(re.search(r"^goldtrace_in_flight_bytes (.+)", metrics, re.MULTILINE)[1])
+
     def never():
         ended.wait(60)
         yield b""
@@ -129,7 +133,9 @@ def test_stalled_uploads_hold_up_no_other(home):
         assert export().status_code == 200
         for _ in range(2):
             stall(MIB, MIB - 1)
-        wait_until(lambda: export().status_code == 429, "the room to run out")
+        # An export that came sooner could take the room, and a stalled upload would be refused.
+        wait_until(lambda: bytes_in_flight() == 2 * (MIB - 1), "the room to run out")
+        assert export().status_code == 429
         wait_until(lambda: export().status_code == 200, "the stalled uploads to be ended", 30)
 
         channel = stack.enter_context(grpc.insecure_channel(server.grpc_address))
