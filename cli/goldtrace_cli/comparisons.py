@@ -17,6 +17,7 @@ _CHANGE_CHARACTERS = 600
 
 
 def print_standings(standings: Standings, cost: float | None) -> None:
+    say(f"{standings.subject()}.")
     table = table_of(standings)
     rows = [
         [row.standing.name, styled_verdict(row.standing.verdict), *row.cells]

@@ -9,8 +9,9 @@ from goldtrace_schemas.errors import GoldtraceError
 class WorkflowNeededError(GoldtraceError):
     """A person has to choose the workflows. `choices` are those that have reviewed traces."""
 
-    def __init__(self, message: str, choices: Sequence[str]) -> None:
-        super().__init__(message)
+    def __init__(self, problem: str, choices: Sequence[str]) -> None:
+        super().__init__(f"{problem} On the command line, give --workflow NAME for each.")
+        self.problem = problem  # for a page, which offers the choices itself
         self.choices = list(choices)
 
 

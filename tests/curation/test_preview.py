@@ -65,7 +65,7 @@ def test_naming_traces_narrows_one_promotion_only(project):
 def test_a_dataset_with_cases_adopts_no_workflow_unasked(project):
     project.put('{"input": "Imported"}')
     project.approved("A summary", workflow="summary")
-    with pytest.raises(GoldtraceError, match="come from the workflow 'summary'"):
+    with pytest.raises(GoldtraceError, match=r"come from the workflow 'summary'.* --workflow "):
         project.promote()
     project.approved("A lead", workflow="lead")
     project.promote(workflows=["lead"])

@@ -43,6 +43,30 @@ class _Side:
     version: Version = field(init=False)
 
 
+class _Overall(Progress):
+    """Counts the calls against the announced total, though the rounds ask for a few at a time."""
+
+    def __init__(self, shown: Progress) -> None:
+        self._shown = shown
+        self._unasked: int | None = None  # None while stored outputs are scored, which is no call
+
+    def start(self, calls: int) -> None:
+        self._unasked = calls
+        self._shown.expect(calls)
+
+    def say(self, message: str) -> None:
+        self._shown.say(message)
+
+    def expect(self, attempts: int) -> None:
+        if self._unasked is not None:
+            self._shown.expect(max(attempts - self._unasked, 0))
+            self._unasked = max(self._unasked - attempts, 0)
+
+    def advance(self) -> None:
+        if self._unasked is not None:
+            self._shown.advance()
+
+
 class Comparison:
     """Plans every candidate's run when it is made, so that a mistake in one costs nothing."""
 
@@ -55,7 +79,7 @@ class Comparison:
         resume: bool = False,
     ) -> None:
         """`written` is the suite that a live baseline runs under."""
-        self._progress, self._resume = progress or Progress(), resume
+        self._progress, self._resume = _Overall(progress or Progress()), resume
         self._env = written.env
         self._candidates: list[_Side] = []
         if len(set(map(_takes_steps, suites.values()))) > 1:
@@ -126,6 +150,7 @@ class Comparison:
             self._progress.say(f"Making {self.workload()}, and reruns of any that fail.")
             recorded = self._scored_recordings()
             entrants = [_entrant(side, recorded) for side in self._candidates]
+            self._progress.start(self.calls)
             results = race(entrants, self._live.version if self._live else None, self._learn)
             ids = [side.context.run_id for side in self._candidates]
             runs = [self._run_of(*each) for each in zip(self._candidates, results, strict=True)]

@@ -9,7 +9,7 @@ from goldtrace_replay.candidates.fingerprints import changed_parts
 from goldtrace_replay.comparing.contrast import TELLING_GAP, Contrast, contrast, level_for
 from goldtrace_replay.comparing.figures import STOPPED_EARLY, Figures, figures_of
 from goldtrace_replay.gate.verdicts import exit_code
-from goldtrace_replay.reports.wording import rule_row, verdict_word
+from goldtrace_replay.reports.wording import against, rule_row, sets_variables, verdict_word
 from goldtrace_schemas.errors import GoldtraceError
 from goldtrace_schemas.run import Preference, Run, VersionInfo
 from goldtrace_schemas.wording import amount, counted, first_few
@@ -75,8 +75,9 @@ class Standings:
         ]
         self._numeric = [c for c in self.checks if any(c in s.figures.means for s in self.all)]
         self.passing = [each for each in self.all if each.passes]
-        self.recommended = min(self.passing, key=self._rank, default=None)
         self._level = level_for(len(runs))
+        self._eligible = [each for each in self.passing if not self._is_rerun(each)]
+        self.recommended = min(self._eligible, key=self._rank, default=None)
 
     @property
     def exit_code(self) -> int:
@@ -90,6 +91,34 @@ class Standings:
         baselines = [each.run.baseline for each in self.all]
         is_shared = len({each.reference if each else None for each in baselines}) == 1
         return fullest if fullest.quality.by_unit and is_shared else None
+
+    def _is_rerun(self, standing: Standing) -> bool:
+        """Say whether its variables, which may be misspelt, made no difference that shows."""
+        run = standing.run
+        if not sets_variables(run):
+            return False
+        plain = [(s.run.candidate, s.figures) for s in self.all if not sets_variables(s.run)]
+        if run.baseline:
+            plain.append((run.baseline, figures_of(run, self.checks, "baseline")))
+        return any(
+            _look_alike(run.candidate, version) and not self._differ(standing.figures, figures)
+            for version, figures in plain
+        )
+
+    def _differ(self, ours: Figures, theirs: Figures) -> bool:
+        """A variable may set what no fingerprint sees, such as a threshold or a cache."""
+        found = [
+            contrast(ours.quality, theirs.quality, self._level),
+            contrast(ours.tokens, theirs.tokens, self._level),
+            *(
+                contrast(ours.means[name], theirs.means[name], self._level)
+                for name in ours.means.keys() & theirs.means.keys()
+            ),
+        ]
+        if self.prefer == "fastest":
+            margin = _latency_margin(ours)
+            found.append(contrast(ours.latency, theirs.latency, self._level, margin=margin))
+        return any(each and each.is_real for each in found)
 
     def _rank(self, standing: Standing) -> tuple[float, ...]:
         """Lower is better. What is unknown comes last, so an unknown price is never the lowest."""
@@ -142,7 +171,9 @@ class Standings:
     def subject(self) -> str:
         run = self.all[0].run
         cases = counted(len(run.cases), "case")
-        return f"{counted(len(self.all), 'candidate')} on {cases} of {run.dataset}"
+        baselines = {against(each.run) for each in self.all}
+        baseline = baselines.pop() if len(baselines) == 1 else "against different baselines"
+        return f"{counted(len(self.all), 'candidate')} on {cases} of {run.dataset}, {baseline}"
 
     def notes(self) -> list[str]:
         """Give the runs' own notes, each once, and say whose it is unless all have it."""
@@ -156,11 +187,14 @@ class Standings:
         ]
 
     def headline(self) -> str:
-        if not (chosen := self.recommended):
+        if not self.passing:
             return "No candidate passes, so none is recommended."
-        if len(self.passing) == 1:
-            return f"Recommended: {chosen.name}, the only one that passes."
-        among = f"of the {len(self.passing)} that pass"
+        if not (chosen := self.recommended):
+            return "No candidate that passes made a difference, so none is recommended."
+        apart = ", reruns aside" if len(self._eligible) < len(self.passing) else ""
+        if len(self._eligible) == 1:
+            return f"Recommended: {chosen.name}, the only one that passes{apart}."
+        among = f"of the {len(self._eligible)} that pass{apart}"
         if self.prefer == "best":
             then = f", and then mean `{self._numeric[0]}`," if self._numeric else ""
             return f"Recommended: {chosen.name}, with the highest pass rate{then} {among}."
@@ -183,9 +217,9 @@ class Standings:
             lines.append(f"{self.clear_winner.name} is better than all the others.")
         if chosen:
             lines += self._near_ties(chosen)
-        if len(self.all) > 2 and self.pairs:
+        if len(self.passing) > 2 and self.pairs:
             lines.append(
-                f"Even if all {len(self.all)} were equal, one would lead by luck. "
+                f"Even if the {len(self.passing)} that pass were equal, one would lead by luck. "
                 "What is said of their differences allows for that."
             )
         return [*lines, *self._look_alikes(), *self._cautions()]
@@ -205,10 +239,9 @@ class Standings:
         if self.prefer == "best":
             return
         subject = "cost" if self.prefer == "cheapest" else "latency"
-        ours, margin = getattr(chosen.figures, subject), 0.0
-        if subject == "latency":
-            margin = max(_LATENCY_SLACK_MS, _LATENCY_MARGIN * (ours.value or 0))
-        for rival in self.passing:
+        ours = getattr(chosen.figures, subject)
+        margin = _latency_margin(chosen.figures) if subject == "latency" else 0
+        for rival in self._eligible:
             found = contrast(ours, getattr(rival.figures, subject), self._level, margin=margin)
             if rival is not chosen and found and not found.is_real:
                 more = f"; {_more(found)} would tell" if found.more_units else ""
@@ -217,12 +250,14 @@ class Standings:
     def _look_alikes(self) -> Iterator[str]:
         """A variable that the app never reads makes a candidate that only seems to be new."""
         earlier: dict[str, VersionInfo] = {}
-        for each in self.all:
+        for each in sorted(self.all, key=lambda each: sets_variables(each.run)):
             ours = each.run.candidate
+            is_left_out = each.passes and each not in self._eligible
+            outcome = ", so it counts as a rerun and is not recommended" if is_left_out else ""
             for name, theirs in {"the baseline": each.run.baseline, **earlier}.items():
                 if theirs and _look_alike(ours, theirs):
                     yield (
-                        f"{each.name} ran the same code, prompt and model as {name}. "
+                        f"{each.name} ran the same code, prompt and model as {name}{outcome}. "
                         "If a variable should set them apart, check that the app reads it."
                     )
                     break
@@ -251,13 +286,21 @@ def _look_alike(ours: VersionInfo, theirs: VersionInfo) -> bool:
     return is_same and not changed_parts(ours, theirs)
 
 
+def _latency_margin(figures: Figures) -> float:
+    return max(_LATENCY_SLACK_MS, _LATENCY_MARGIN * (figures.latency.value or 0))
+
+
 def _more(found: Contrast) -> str:
     return f"about {counted(found.more_units or 0, 'more case')}"
 
 
 def _quality_sentence(ahead: Standing, behind: Standing, found: Contrast, subject: str) -> str:
-    points = amount(found.gap, "rate").removesuffix("%")
+    # The test counts each conversation once, and the table each attempt. The reader is given
+    # the table's gap, unless the two disagree about who leads.
+    in_table = (ahead.figures.quality.value or 0) - (behind.figures.quality.value or 0)
+    points = amount(in_table if in_table > 0 else found.gap, "rate").removesuffix("%")
     gap = f"{points} point{'' if points == '1' else 's'}"
+    gap += "" if in_table > 0 else " (counting each conversation once)"
     if found.is_real:
         return f"{ahead.name} is better than {behind.name}, by {gap}."
     opening = f"{ahead.name} and {behind.name} cannot be told apart on {subject}"

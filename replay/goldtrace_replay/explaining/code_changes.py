@@ -14,6 +14,7 @@ from goldtrace_replay.candidates.checkout import checked_out, git_output
 from goldtrace_replay.candidates.settings import GIT_PREFIX, is_git
 from goldtrace_replay.explaining.edits import Change, Edit, TextChange, Version, key_edit
 from goldtrace_replay.explaining.experiments import Subset
+from goldtrace_replay.explaining.own_output import is_own_output
 from goldtrace_replay.suite import Suite
 from goldtrace_replay.worker.messages import CheckoutPlan
 
@@ -42,10 +43,10 @@ class _Checkout:
 class FunctionChange(Change):
     """Another function in the same tree, which is one edit."""
 
-    def __init__(self, suite_file: str, old: str, new: str) -> None:
+    def __init__(self, source: str, old: str, new: str) -> None:
         super().__init__(old)
         self._functions = old, new
-        self.edits = [key_edit(suite_file, "candidate", old, new)] if old != new else []
+        self.edits = [key_edit(source, "candidate", old, new)] if old != new else []
 
     @contextmanager
     def version(self, subset: Subset) -> Iterator[Version]:
@@ -78,7 +79,7 @@ class CodeChange(Change):
         self._files = [file for name in self._names() if (file := self._read(name))]
 
     def edited_after(self, moment: float) -> list[str]:
-        """New files are left out, since most are the run's own reports."""
+        """New files are left out, since the run itself may have written them."""
         names = (file.name for file in self._files if file.text)
         edited = [name for name in names if (self._new / name).stat().st_mtime > moment]
         return edited if self._new == self._tree else []
@@ -102,7 +103,7 @@ class CodeChange(Change):
 
     def _read(self, name: str) -> _ChangedFile | None:
         old, new = self._old / name, self._new / name
-        if _are_equal(old, new):
+        if _are_equal(old, new) or is_own_output(new if _is_file(new) else old):
             return None
         before, after = _text_of(old), _text_of(new)
         file = _ChangedFile(name, len(self.edits), None)
@@ -114,7 +115,9 @@ class CodeChange(Change):
         verb = "added" if not _is_file(old) else "replaced" if _is_file(new) else "deleted"
         hunks = TextChange(name, before or "", after or "", prose=False).edits
         diff = "\n".join([f"The file was {verb}.", *(hunk.diff for hunk in hunks)])
-        self.edits.append(Edit(name, hunks[0].lines if after else None, diff))
+        self.edits.append(
+            Edit(name, hunks[0].lines if after else None, diff, deleted=verb == "deleted")
+        )
         return file
 
     @contextmanager

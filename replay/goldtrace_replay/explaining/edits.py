@@ -25,10 +25,13 @@ _REWORDED = 0.25
 
 @dataclass(frozen=True)
 class Edit:
-    file: str  # from the repository's root; the suite's own file for an edit of its `candidate`
-    lines: tuple[int, int] | None  # the first and last in the new file, if the edit has lines
+    # The path from the repository's root. For an edit of the candidate's own keys, it is the
+    # suite's file or the option that replaced them.
+    file: str
+    lines: tuple[int, int] | None  # the first and last in the new file, or in the old if `deleted`
     diff: str
     key: str | None = None  # the setting, for an edit of the suite's `candidate`
+    deleted: bool = False  # it takes lines or a file away, and writes nothing in their place
 
 
 class Version(NamedTuple):
@@ -113,10 +116,11 @@ class TextChange:
         lines = [f"@@ -{_span(hunk.old)} +{_span(hunk.new)} @@"]
         for sign, text, places in (("-", self._old, hunk.old), ("+", self._new, hunk.new)):
             lines += [sign + text[at].rstrip("\r\n") for at in places]
-        # A deletion is placed at the line before it.
         written = [at + 1 for at in hunk.new if self._new[at].strip()]
-        written = written or [max(hunk.new.stop, 1)]
-        return Edit(file, (written[0], written[-1]), "\n".join(lines))
+        removed = [at + 1 for at in hunk.old if self._old[at].strip()]
+        deleted = not written and (bool(removed) or not hunk.new)
+        named = written or removed or [at + 1 for at in hunk.new or hunk.old]
+        return Edit(file, (named[0], named[-1]), "\n".join(lines), deleted=deleted)
 
 
 def _passages(lines: Sequence[str], places: range) -> list[range]:
@@ -135,5 +139,5 @@ def _span(places: range) -> str:
     return f"{places.start + bool(places)},{len(places)}"
 
 
-def key_edit(suite_file: str, key: str, old: object, new: object) -> Edit:
-    return Edit(suite_file, None, f"-{key}: {old}\n+{key}: {new}", key)
+def key_edit(source: str, key: str, old: object, new: object) -> Edit:
+    return Edit(source, None, f"-{key}: {old}\n+{key}: {new}", key)

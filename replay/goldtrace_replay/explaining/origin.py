@@ -48,13 +48,14 @@ def change_of(
             f"Goldtrace cannot build other versions of the endpoint {spec.url}. "
             "`explain` needs a Python function or a prompt as the candidate."
         )
-    if isinstance(spec, PromptCandidate):
-        return _prompt_change(suite, spec, suite_path, cases, since, stack)
-    # Recorded outputs came from the function that the suite names, if an option chose another.
     written = load_live_suite(suite_path)
+    source = suite_path.name if _is_written(spec, written) else "--candidate"
+    if isinstance(spec, PromptCandidate):
+        return _prompt_change(suite, spec, suite_path, source, cases, since, stack)
+    # Recorded outputs came from the function that the suite names, if an option chose another.
     was = _frozen_reference(suite) or live or (written.has_candidate and written.candidate)
     old = was if isinstance(was, str) and not is_git(was) and IMPORT_PATH.fullmatch(was) else spec
-    function = FunctionChange(suite_path.name, old, spec)
+    function = FunctionChange(source, old, spec)
     if isinstance(live, str) and not (is_git(live) or is_git(suite.candidate) or since):
         return function
     if function.edits and not (since or _has_commit(suite.base_dir)):
@@ -76,10 +77,19 @@ def change_of(
     return change
 
 
+def _is_written(spec: str | PromptCandidate, written: Suite) -> bool:
+    """Say whether the suite's file names this candidate, and no option chose it."""
+    own = written.entry_point if written.has_candidate else None
+    if isinstance(spec, PromptCandidate) and isinstance(own, PromptCandidate):
+        return spec.model_dump() == own.model_dump()
+    return spec == own
+
+
 def _prompt_change(
     suite: Suite,
     spec: PromptCandidate,
     suite_path: Path,
+    source: str,
     cases: Sequence[Case],
     since: str | None,
     stack: ExitStack,
@@ -91,11 +101,11 @@ def _prompt_change(
     new, live, frozen = Prompted.read(spec, folder), suite.live_baseline, _frozen_reference(suite)
     if isinstance(live, PromptCandidate) and not since:
         old = Prompted.read(live, suite.base_dir)
-        return PromptChange(reference_of(live), suite_path.name, old, new, cases)
+        return PromptChange(reference_of(live), source, old, new, cases)
     was_a_prompt = frozen and (is_git(frozen) or " on " in frozen)
     old = as_recorded(spec)
     if not (since or is_git(live) or was_a_prompt) or frozen == reference_of(old.spec):
-        return PromptChange("the recorded calls", suite_path.name, old, new, cases)
+        return PromptChange("the recorded calls", source, old, new, cases)
     start = _start(suite, since)
     folder = folder_at(GIT_PREFIX + start.commit)
     # A live `git:REF` runs today's keys with that commit's prompt file.
@@ -110,7 +120,7 @@ def _prompt_change(
             f"{start.commit[:12]} does not name. {_SINCE_HINT}"
         )
     old = Prompted.read(then, folder)
-    change = PromptChange(f"commit {start.commit[:12]}", suite_path.name, old, new, cases)
+    change = PromptChange(f"commit {start.commit[:12]}", source, old, new, cases)
     _note_doubt(change, start)
     return change
 

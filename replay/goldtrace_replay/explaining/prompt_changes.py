@@ -39,7 +39,7 @@ def as_recorded(spec: PromptCandidate) -> Prompted:
 
 class PromptChange(Change):
     def __init__(
-        self, since: str, suite_file: str, old: Prompted, new: Prompted, cases: Sequence[Case]
+        self, since: str, source: str, old: Prompted, new: Prompted, cases: Sequence[Case]
     ) -> None:
         super().__init__(since)
         self._old, self._new = old, new
@@ -47,7 +47,7 @@ class PromptChange(Change):
         recorded = {instructions_of(call) or "" for call in calls}
         shared = recorded.pop() if len(recorded) == 1 else None
         before, after = (shared if side.text is None else side.text for side in (old, new))
-        file = new.spec.prompt or old.spec.prompt or suite_file
+        file = new.spec.prompt or old.spec.prompt or source
         self._text = None
         if before is not None and after is not None:
             self._text = TextChange(file, _tidy(before), _tidy(after), prose=True)
@@ -68,14 +68,14 @@ class PromptChange(Change):
             self._model_edit = len(self.edits)
             if models[0] == models[1]:
                 models = [f"{models[0]} {json.dumps(route)}" for route in routes]
-            self.edits.append(key_edit(suite_file, "model", *models))
+            self.edits.append(key_edit(source, "model", *models))
         self._setting_edits: dict[str, int] = {}
         settings = old.spec.given_settings, new.spec.given_settings
         for name in sorted({*settings[0], *settings[1]}):
             values = [json.dumps(each[name]) if name in each else _AS_RECORDED for each in settings]
             if values[0] != values[1]:
                 self._setting_edits[name] = len(self.edits)
-                self.edits.append(key_edit(suite_file, name, *values))
+                self.edits.append(key_edit(source, name, *values))
 
     @contextmanager
     def version(self, subset: Subset) -> Iterator[Version]:

@@ -135,10 +135,13 @@ class Explanation:
 
 
 def _place(edit: Edit) -> str:
-    if not edit.lines:
-        return f"{edit.file} ({edit.key})" if edit.key else edit.file
-    first, last = edit.lines
-    return f"{edit.file}:{first}" + (f"-{last}" if last > first else "")
+    place = edit.file
+    if edit.lines:
+        first, last = edit.lines
+        place += f":{first}" + (f"-{last}" if last > first else "")
+    elif edit.key and place != f"--{edit.key}":
+        place += f" ({edit.key})"
+    return f"{place} (deleted)" if edit.deleted else place
 
 
 def _cases(ids: list[str]) -> str:

@@ -31,8 +31,11 @@ def verdict_word(run: Run | RunListing) -> str:
 
 
 def subject(run: Run) -> str:
-    baseline = _BASELINES[run.baseline_kind].format(run.baseline.reference if run.baseline else "")
-    return f"{run.candidate.reference} on {run.dataset}, {baseline}"
+    return f"{run.candidate.reference} on {run.dataset}, {against(run)}"
+
+
+def against(run: Run) -> str:
+    return _BASELINES[run.baseline_kind].format(run.baseline.reference if run.baseline else "")
 
 
 def case_tally(run: Run) -> str:

@@ -1,5 +1,6 @@
 """Stored runs with chosen results, for the code that only reads runs."""
 
+import re
 from datetime import UTC, datetime
 
 from goldtrace_schemas.attempt import Attempt
@@ -26,7 +27,7 @@ def stored(name, marks, *, verdict="pass", cost=0.01, latency=100.0, checked=Tru
         explanation=f"The reason of {name}.",
     )
     return Run(
-        id=name,
+        id=re.sub(r"\W", "-", name),
         started_at=datetime.now(UTC),
         duration_s=1,
         verdict=verdict,

@@ -106,8 +106,20 @@ def test_models_and_prompts_make_a_grid(project):
 
 def test_a_variable_that_the_app_never_reads_is_pointed_out(project):
     line = "compare", "--baseline", "app:run", "--candidate", f"MODLE={CHEAP}", *on("gpt-4.1")
-    [said] = [each for each in invoke_json(*line)["findings"] if "the same code" in each]
-    assert said.startswith(f"MODLE={CHEAP} ran the same code, prompt and model as the baseline.")
+    result = invoke_json(*line)
+    [said] = [each for each in result["findings"] if "the same code" in each]
+    assert said.startswith(f"MODLE={CHEAP} ran the same code, prompt and model as the baseline,")
+    assert result["recommended"] == "MODEL=gpt-4.1"
+
+
+def test_the_baseline_is_named_and_progress_counts_the_announced_calls(project, monkeypatch):
+    monkeypatch.setattr("goldtrace_cli.progress._SECONDS_BETWEEN_LINES", -1)
+    result = invoke("compare", "--baseline", "app:run", "--candidate", f"MODLE={CHEAP}")
+    assert "up to 60 calls" in result.stderr
+    counts = [line for line in result.stderr.splitlines() if line.endswith(" done.")]
+    assert counts == [f"{done} of 60 done." for done in range(1, 61)]
+    assert "app:run" in result.stdout.splitlines()[0]
+    assert "so none is recommended" in result.stdout
 
 
 def test_nobody_is_recommended_if_none_passes(project):

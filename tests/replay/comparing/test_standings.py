@@ -60,6 +60,24 @@ def test_repeats_and_turns_of_one_conversation_are_one_observation():
     assert not Standings(runs).clear_winner
 
 
+def test_a_lead_is_the_gap_that_the_table_shows():
+    runs = [stored("a", "+" * 7), stored("b", "--+++++"), stored("c", "-" * 7, verdict="block")]
+    for case in (case for run in runs for case in run.dataset_cases[:3]):
+        case.conversation = "one"
+    findings = " ".join(Standings(runs).findings())
+    assert "lead of 28.6 points is real" in findings
+    assert "were equal" not in findings
+
+
+def test_a_variable_is_recommended_only_if_it_made_a_difference():
+    runs = [stored("TYPO=1", failing(30), cost=0.009), stored("app:run", failing(30))]
+    runs.append(stored("THRESHOLD=1", failing(0), cost=0.0095))
+    for run in runs:
+        run.candidate.fingerprint = "same"
+    assert Standings(runs[:2]).recommended.name == "app:run"
+    assert Standings(runs).recommended.name == "THRESHOLD=1"
+
+
 def test_leaving_the_hard_cases_unscored_gains_nothing():
     runs = [stored("shy", "?" * 9 + "+" * 91), stored("bold", failing(3))]
     assert Standings(runs, "best").recommended.name == "bold"

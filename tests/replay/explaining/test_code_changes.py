@@ -191,7 +191,7 @@ def test_two_edits_fail_only_together_beside_two_that_are_harmless_together(fold
 def test_without_git_another_function_is_the_one_edit(project):
     project.edit("app.py", "def run", "def worse(number):\n    return number % 5\n\ndef run")
     blocked("--candidate", "app:worse", "--baseline", "none")
-    assert "goldtrace.yaml (candidate) broke 1 case (c5)." in invoke("explain").stdout
+    assert "--candidate broke 1 case (c5)." in invoke("explain").stdout
 
 
 @pytest.mark.long
@@ -200,3 +200,16 @@ def test_a_candidate_with_variables_of_its_own_is_refused(frozen):
     assert "goldtrace explain" not in invoke("runs", "show", "latest").stdout
     result = invoke("explain")
     assert (result.exit_code, "other variables" in result.stderr) == (2, True)
+
+
+def test_goldtraces_own_reports_and_baselines_are_no_edits(frozen):
+    commit()
+    freeze()
+    frozen.edit("app.py", "def run", "def worse(number):\n    return number % 5\n\ndef run")
+    frozen.write("notes.md", "## Goldtrace: how we use it\n")
+    frozen.write("settings.json", '{"format": 1}')
+    reports = "--html", "a.html", "--markdown", "a.md", "--junit", "a.xml"
+    blocked("--candidate", "app:worse", "--baseline", "none", *reports)
+    invoke("runs", "diff", "latest", "latest", "--html", "diff.html")
+    # These are the option, the new function and the user's two files.
+    assert invoke_json("explain", "--dry-run")["estimate"]["edits"] == 4

@@ -38,3 +38,11 @@ def test_a_deleted_line_is_an_edit_apart_from_the_reworded_ones_beside_it():
         ["-Use the calculator for sums.", "+Use the calculator."],
         ["-Ask before a refund.", "+Always ask before a refund."],
     ]
+
+
+@pytest.mark.parametrize("prose", [True, False])
+def test_a_deletion_is_placed_where_the_lines_were(prose):
+    [edit] = TextChange("f", "One.\nTwo.\nThree.\n", "One.\nThree.\n", prose=prose).edits
+    assert (edit.lines, edit.deleted) == ((2, 2), True)
+    [edit] = TextChange("f", "One.\nThree.\n", "One.\nTwo.\nThree.\n", prose=prose).edits
+    assert (edit.lines, edit.deleted) == ((2, 2), False)

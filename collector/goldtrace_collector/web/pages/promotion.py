@@ -53,7 +53,7 @@ def preview_promotion(visit: VisitDep, request: str = "{}") -> Response:
         preview = writer.preview(selection, only, _STEPS_OF_A_KIND, first=about)
         selection = preview.selection
     except WorkflowNeededError as error:
-        problem, choices = str(error), error.choices
+        problem, choices = error.problem, error.choices
     except GoldtraceError as error:
         problem = str(error)
     return visit.render(
