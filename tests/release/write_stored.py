@@ -54,6 +54,7 @@ def main():
         target.mkdir(exist_ok=True)
         for file in [*PROGRAM, "backup.avro", *Path().glob("*.json*")]:
             shutil.copy(file, target)
+        Path(".goldtrace/reserve").unlink()  # It holds no data, only room for a full disk.
         with tarfile.open(target / "home.tar.xz", "w:xz") as archive:
             archive.add(".goldtrace", "home")
     text = json.dumps(answers, indent=1, ensure_ascii=False)
