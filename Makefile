@@ -18,7 +18,8 @@ test: $(VENV)/installed
 	$(BIN)/pytest -n $(WORKERS) --dist loadgroup --no-loadscope-reorder
 
 test-long: $(VENV)/installed
-	$(BIN)/pytest -m long -n $(WORKERS) --dist loadgroup
+	$(BIN)/pytest -m '(long or kafka or browser) and not model and not frameworks' \
+		-n $(WORKERS) --dist loadgroup
 
 test-frameworks: $(VENV)/installed
 	$(BIN)/pytest -m frameworks -n $(WORKERS) --dist loadgroup

@@ -47,7 +47,7 @@ def test_the_guide_ends_in_a_promotion_and_only_production_writes_to_the_crm(
 
     assert len(crm.read_text().splitlines()) == 120
     assert "Compared app:qualify_v2 on 40 traces of lead; 0 skipped" in printed
-    assert "golden differs in shadow" in printed
+    assert "actions differs in shadow" in printed
     assert "Scored 120 traces of lead" in printed
     status = invoke_json("canary", "status", "lead")
     assert (status["state"], status["version"], status["forced"]) == ("promoted", "v2", False)

@@ -1,6 +1,8 @@
 import json
 from pathlib import Path
 
+import pytest
+
 from goldtrace_cli.demo.workspace import Workspace
 from tests.support.cli import invoke, run
 from tests.support.model_server import ModelServer, RawReply
@@ -15,6 +17,7 @@ def stored_runs(folder):
     return {each["candidate"]["version"]: each for each in runs}
 
 
+@pytest.mark.long
 def test_the_demo_passes_one_policy_blocks_the_other_and_never_writes_in_replay(tmp_path):
     (tmp_path / "goldtrace-demo").mkdir()
     (tmp_path / "goldtrace-demo/mine.txt").write_text("an earlier experiment")

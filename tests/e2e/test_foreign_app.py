@@ -4,6 +4,8 @@ import json
 import subprocess
 import sys
 
+import pytest
+
 from tests.replay.harness import write
 from tests.support.cli import invoke_json
 from tests.support.model_server import ModelServer, RawReply, completion
@@ -69,6 +71,7 @@ def book_then_confirm(request):
     return RawReply(200, completion(None, tool_calls=[wanted]))
 
 
+@pytest.mark.long
 def test_a_pydantic_ai_app_is_traced_promoted_and_replayed(tmp_path, home, monkeypatch):
     folder = write(tmp_path / "app", {"app.py": APP, "goldtrace.yaml": SUITE})
     suite = folder / "goldtrace.yaml"

@@ -63,6 +63,7 @@ def assert_same_data():
     assert_kept(*([json.loads(line) for line in each.splitlines()] for each in cases), "dataset")
 
 
+@pytest.mark.long
 def test_the_home_opens_takes_writes_and_can_be_rebuilt(home):
     with tarfile.open("home.tar.xz") as archive:
         archive.extractall(home.parent, filter="data")
@@ -73,6 +74,7 @@ def test_the_home_opens_takes_writes_and_can_be_rebuilt(home):
     assert invoke_json("dataset", "import", "leads", "more.jsonl")["version"] == 3
 
 
+@pytest.mark.long
 def test_the_backup_restores():
     invoke_json("backup", "restore", "backup.avro")
     assert_same_data()

@@ -47,6 +47,7 @@ class Project:
         self.set_cases(numbered(20) if cases is None else cases)
         keys = {"dataset": "cases.jsonl", "candidate": "app:run", "evaluators": GOLDEN} | suite
         keys.setdefault("allow_paths", [".."])  # Tests read the marks that the app leaves.
+        keys.setdefault("latency_slack_ms", 5_000)  # A busy machine must not change a verdict.
         self.write("goldtrace.yaml", yaml.safe_dump(keys))
 
     def write(self, name, text):
