@@ -8,8 +8,6 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
-from queue import LifoQueue
 from typing import Any
 
 from google.protobuf.message import Message
@@ -17,12 +15,10 @@ from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsSer
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
 from goldtrace_collector.ingest.early_summaries import EarlySummaries
-from goldtrace_collector.ingest.preparation import Job, Prepared, Preparer, Recipe
-from goldtrace_collector.ingest.preparing_process import PreparingProcess
-from goldtrace_collector.log.base import EventLog, Stream
+from goldtrace_collector.log.base import EventLog, Record, Stream
 from goldtrace_collector.log.deletion_ledger import deleted_among
 from goldtrace_collector.log.ledger import Ledger
-from goldtrace_collector.log.span_events import storable
+from goldtrace_collector.log.span_events import encode_spans, storable
 from goldtrace_collector.metrics import Metrics
 from goldtrace_collector.settings import Role, Settings
 from goldtrace_schemas.errors import GoldtraceError, TooLargeError, UnavailableError
@@ -37,10 +33,6 @@ ANSWER_SECONDS = 8
 RETRY_SECONDS = 1
 SLOW_UPLOAD_SECONDS = 3
 _WORKERS = 8
-# Decoded spans take many times their bytes, so only this many requests are prepared at once.
-_PREPARED_AT_ONCE = 2
-# A smaller request costs less to prepare here than to send to another process.
-_APART_FROM_BYTES = 64 * 1024
 # How many times the largest request its spans may come to, as they are stored.
 _MOST_GROWTH = 4
 
@@ -72,7 +64,7 @@ class Intake:
         self.max_request_bytes = settings.max_request_mib * 2**20
         self._max_in_flight = settings.max_in_flight_mib * 2**20
         self._home = settings.home
-        self._made_preparer: Preparer | None = None
+        self._redactor: Redactor | None = None
         self._log = log
         # On Kafka, deleted traces are left to the projector, which spares each request a read.
         self._ledger = None if settings.kafka else ledger
@@ -80,38 +72,40 @@ class Intake:
         self._metrics = metrics
         self._in_flight = 0
         self._lock = threading.Lock()
-        # Each request takes one of these in turn, even if it is too small to be sent there.
-        self._idle: LifoQueue[PreparingProcess] = LifoQueue()
-        for _ in range(_PREPARED_AT_ONCE):
-            self._idle.put(PreparingProcess())
+        # Decoded spans take many times their bytes, and more threads would only share the GIL.
+        self._decoding = threading.Semaphore(2)
         # How to end each upload that is under way, and when it began.
         self._uploads: dict[Callable[[], object], float] = {}
         self._workers = ThreadPoolExecutor(_WORKERS, thread_name_prefix="intake")
         metrics.in_flight.set_function(lambda: self._in_flight)
 
     def redactor(self) -> Redactor:
-        return self._preparer().redactor
-
-    def _preparer(self) -> Preparer:
         """Made on first use, because most commands ingest nothing."""
         with self._lock:
-            if self._made_preparer is None:
-                rules, key = RedactionRules.from_environment(), load_key(self._home)
-                most = _MOST_GROWTH * self.max_request_bytes
-                self._made_preparer = Preparer(Recipe(rules, key, most, bool(self._early)))
-            return self._made_preparer
+            if self._redactor is None:
+                self._redactor = Redactor(RedactionRules.from_environment(), load_key(self._home))
+            return self._redactor
 
     def accept(self, project: str, spans: Sequence[Span]) -> None:
         """Redact the spans, and return once the log has them."""
-        job = Job(project, partial(Decoded, list(spans)))
-        self._append(self._undeleted(job, self._preparer().prepare))
+        self._append(self._prepare(project, spans))
 
-    def _append(self, prepared: Prepared) -> None:
+    def _prepare(self, project: str, spans: Sequence[Span]) -> list[Record]:
+        """Every span comes in by here."""
+        spans = self._undeleted(project, spans)
+        if not spans:
+            return []
+        self.redactor().redact_spans(spans)
+        received_ns = time.time_ns()
+        records = encode_spans(project, spans, received_ns, _MOST_GROWTH * self.max_request_bytes)
         if self._early:
-            self._early.offer(prepared.summaries)
-        if prepared.records:
-            self._log.append(Stream.SPANS, prepared.records)
-            self._metrics.accepted.inc(sum(record.weight for record in prepared.records))
+            self._early.offer(project, spans, received_ns)
+        return records
+
+    def _append(self, records: list[Record]) -> None:
+        if records:
+            self._log.append(Stream.SPANS, records)
+            self._metrics.accepted.inc(sum(record.weight for record in records))
 
     def submit(
         self, project: str, signal: Signal, body: Callable[[], bytes], content_type: str
@@ -182,44 +176,33 @@ class Intake:
 
     def close(self) -> None:
         self._workers.shutdown(cancel_futures=True)
-        while not self._idle.empty():
-            self._idle.get().close()
 
-    def _undeleted(self, job: Job, prepare: Callable[[Job], Prepared]) -> Prepared:
-        """Keep a deleted trace's text out of the embedded log's file."""
-        prepared = prepare(job)
+    def _undeleted(self, project: str, spans: Sequence[Span]) -> Sequence[Span]:
+        """Keeps a deleted trace's text out of the embedded log's file."""
         if self._ledger is None:
-            return prepared
+            return spans
         # The one process that holds this log made every decision, so its view is never stale.
-        deleted = deleted_among(self._ledger, job.project, prepared.trace_ids, max_age=math.inf)
-        return prepare(job._replace(left_out=set(deleted))) if deleted else prepared
-
-    def _prepare(
-        self, project: str, signal: Signal, body: Callable[[], bytes], content_type: str
-    ) -> Prepared:
-        preparer, process = self._preparer(), self._idle.get()
-        try:
-            job = Job(project, partial(signal.decode, content := body(), content_type))
-            if len(content) < _APART_FROM_BYTES:
-                return self._undeleted(job, preparer.prepare)
-            return self._undeleted(job, partial(process.prepare, preparer.recipe))
-        finally:
-            self._idle.put(process)
+        trace_ids = (span.trace_id for span in spans)
+        deleted = deleted_among(self._ledger, project, trace_ids, max_age=math.inf)
+        return [span for span in spans if span.trace_id not in deleted] if deleted else spans
 
     def _export(
         self, project: str, signal: Signal, body: Callable[[], bytes], content_type: str
     ) -> Message:
         with self._metrics.acknowledge_seconds.time():
-            prepared = self._prepare(project, signal, body, content_type)
-            self._append(prepared)
-        if not prepared.rejected:
+            with self._decoding:
+                decoded = signal.decode(body(), content_type)
+                records = self._prepare(project, decoded.spans)
+                decoded.spans = []
+            self._append(records)
+        if not decoded.rejected:
             return signal.response()
-        self._metrics.rejected.inc(prepared.rejected)
-        rejection: dict[str, Any] = {
-            signal.rejected_field: prepared.rejected,
-            "error_message": storable(prepared.reason),
+        self._metrics.rejected.inc(decoded.rejected)
+        partial: dict[str, Any] = {
+            signal.rejected_field: decoded.rejected,
+            "error_message": storable(decoded.reason or ""),
         }
-        return signal.response(partial_success=rejection)
+        return signal.response(partial_success=partial)
 
 
 def _as_refusal(error: Exception) -> GoldtraceError:
