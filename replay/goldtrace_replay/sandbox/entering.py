@@ -41,7 +41,7 @@ _QUIET_LIBRARIES = {
 def enter(policy: Policy, scratch: str) -> None:
     """Go on inside a sandbox, or raise NoSandboxError. No other thread may be running.
 
-    `scratch` is an empty folder for the copies, which the caller's parent deletes afterwards.
+    `scratch` is a folder for the copies, which the caller's parent deletes afterwards.
     """
     client.address = "@goldtrace-broker" if policy.enforced else f"{scratch}/broker"
     _set_variables(policy)

@@ -21,10 +21,11 @@ def main() -> None:
     cases.one_at_a_time = plan.concurrency == 1
     scratch = Path(plan.scratch_dir, str(os.getpid()))
     scratch.mkdir()
+    children.leave_plan(plan, scratch)
     try:
         enter(plan.sandbox, str(scratch))
         channel.keep_from_children()
-        children.prepare(plan, scratch)
+        children.prepare()
         capture_locally(telemetry.keep_span)
         candidate, ready = loading.load(plan)
     except GoldtraceError as error:

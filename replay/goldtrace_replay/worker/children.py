@@ -19,10 +19,16 @@ PLAN_VARIABLE = "GOLDTRACE_REPLAY_PLAN"
 _STARTUP_DIR = str(Path(__file__).with_name("startup"))
 
 
-def prepare(plan: WorkerPlan, folder: Path) -> None:
-    """In the worker, leave the plan where `startup/sitecustomize.py` finds it."""
+def leave_plan(plan: WorkerPlan, folder: Path) -> None:
+    """Write the plan for `startup/sitecustomize.py`, before the worker enters the sandbox.
+
+    A write inside would have the worker ask after every case whether files had changed.
+    """
     (folder / "plan").write_bytes(encoding.encode(plan))
     os.environ[PLAN_VARIABLE] = str(folder / "plan")
+
+
+def prepare() -> None:
     os.environ["PYTHONPATH"] = _with_startup(os.environ)
 
 
