@@ -5,10 +5,12 @@ queues work as they do there. A worker that runs one case at a time has it on it
 """
 
 import asyncio
+import contextvars
 import functools
 import threading
 import time
 from collections.abc import Coroutine
+from queue import SimpleQueue
 from typing import Any
 
 from goldtrace_replay.worker import cases
@@ -16,7 +18,23 @@ from goldtrace_replay.worker import cases
 # A case that keeps the loop for this long is making a blocking call, which holds up the others.
 _BLOCKED_SECONDS = 0.25
 
+
+class _Handed:
+    """A coroutine that a case's thread hands to the loop, and then waits for."""
+
+    def __init__(self, work: Coroutine[Any, Any, Any]) -> None:
+        self._work = work
+        self._context = contextvars.copy_context()
+        self.ended: SimpleQueue[asyncio.Task[Any]] = SimpleQueue()
+
+    def start(self, loop: asyncio.AbstractEventLoop) -> None:
+        # The loop refers to a task only weakly, so it is kept here.
+        self._task = self._context.run(loop.create_task, _caught(self._work))
+        self._task.add_done_callback(self.ended.put)
+
+
 _creating = threading.Lock()
+_arrived: list[_Handed] = []
 
 
 class _Loop(asyncio.SelectorEventLoop):
@@ -63,10 +81,24 @@ def run(work: Coroutine[Any, Any, Any]) -> Any:
         loop = _loop()
     if cases.one_at_a_time:
         return loop.run_until_complete(work)
-    result, error = asyncio.run_coroutine_threadsafe(_caught(work), loop).result()
+    handed = _Handed(work)
+    with _creating:
+        _arrived.append(handed)
+        is_first = len(_arrived) == 1
+    # Waking the loop once for all that have arrived is far cheaper than `run_coroutine_threadsafe`.
+    if is_first:
+        loop.call_soon_threadsafe(_start_arrived, loop)
+    result, error = handed.ended.get().result()
     if error is not None:
         raise error
     return result
+
+
+def _start_arrived(loop: asyncio.AbstractEventLoop) -> None:
+    with _creating:
+        arrived, _arrived[:] = _arrived[:], []
+    for each in arrived:
+        each.start(loop)
 
 
 async def _caught(work: Coroutine[Any, Any, Any]) -> tuple[Any, BaseException | None]:
