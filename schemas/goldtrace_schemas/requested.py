@@ -1,4 +1,4 @@
-"""Which of the tools that a model asked for were run by a marked function.
+"""Which of the tools that a model asked for were run by a marked function, or need none.
 
 A marked function need not have the name that the model knows. It may be an MCP tool that a
 framework has given a prefix, a function that an unmarked tool calls, or one that runs any tool.
@@ -6,12 +6,29 @@ framework has given a prefix, a function that an unmarked tool calls, or one tha
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:  # A replay's worker imports this module, and starts sooner without pydantic.
     from goldtrace_schemas.trace import ToolCall, ToolRequest
+
+# The names that pydantic-ai, smolagents, LiteLLM, Google's ADK and others give to an answer.
+_ANSWER = re.compile(
+    r"final_(result(_\w+)?|answer|output)|json_tool_call|set_model_response|structured_output"
+)
+_HAND_OFF = re.compile(r"(transfer(_back)?|hand_?off)_to_\w+")
+# A tool of such a name that takes anything else, such as an amount, is no hand-off.
+_HAND_OFF_PARAMETERS = {"agent_name", "agent", "reason", "task_description", "message", "context"}
+
+
+def acts_on_nothing(name: str, description: Any = None, parameters: Any = None) -> bool:
+    """Say whether a tool is a framework's way to give an answer, or to hand over."""
+    if _ANSWER.fullmatch(name) or str(description).startswith("Handoff to the "):
+        return True
+    properties = parameters.get("properties") if isinstance(parameters, dict) else None
+    return bool(_HAND_OFF.fullmatch(name)) and set(properties or ()) <= _HAND_OFF_PARAMETERS
 
 
 def spellings(name: str) -> Iterator[str]:

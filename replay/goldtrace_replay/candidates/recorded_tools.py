@@ -3,8 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from goldtrace_replay.worker.messages import RecordedServer
-from goldtrace_replay.worker.unmarked import acts_on_nothing
-from goldtrace_schemas.requested import runners, values_in
+from goldtrace_schemas.requested import acts_on_nothing, runners, values_in
 from goldtrace_schemas.trace import Recording, ToolRequest
 
 

@@ -33,9 +33,11 @@ from goldtrace_replay.worker.messages import (
     RunApart,
     WorkerPlan,
 )
-from goldtrace_schemas.attempt import Outcome
+from goldtrace_schemas.attempt import Attempt, Outcome
 from goldtrace_schemas.case import Case
 from goldtrace_schemas.errors import GoldtraceError
+from goldtrace_schemas.run import Run
+from goldtrace_schemas.trace import Trace
 
 MAX_SOLO_WORKERS = 4
 MAX_WORKERS_APART = 8
@@ -87,6 +89,9 @@ class Supervisor(Executor):
     def open(self) -> None:
         with self._lock:
             self._start_worker(solo=False)
+        # These validators would be built on first use. Now there is nothing else to do.
+        for model in (Outcome, Trace, Attempt, Run):
+            model.model_rebuild()
         self._first_load.result()
 
     def close(self) -> None:

@@ -6,7 +6,6 @@ nothing. Some tools only carry a structured answer, or hand over to another agen
 
 import base64
 import json
-import re
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
@@ -14,14 +13,8 @@ from typing import Any, Protocol
 
 from goldtrace_replay.worker import cases, imports
 from goldtrace_replay.worker.sdk import Api, Json, ModelCall
+from goldtrace_schemas.requested import acts_on_nothing
 
-# The names that pydantic-ai, smolagents, LiteLLM, Google's ADK and others give to an answer.
-_ANSWER = re.compile(
-    r"final_(result(_\w+)?|answer|output)|json_tool_call|set_model_response|structured_output"
-)
-_HAND_OFF = re.compile(r"(transfer(_back)?|hand_?off)_to_\w+")
-# A tool of such a name that takes anything else, such as an amount, is no hand-off.
-_HAND_OFF_PARAMETERS = {"agent_name", "agent", "reason", "task_description", "message", "context"}
 _CHOICE_KEYS = ("tool_choice", "function_call", "toolChoice", "toolConfig", "functionCallingConfig")
 # A name under one of these keys, or in a block of one of these types, asks nothing of the app.
 _NO_REQUEST = {"tools", "tool_choice", "input", "args", "arguments"}
@@ -41,14 +34,6 @@ coverage: Coverage | None = None  # It is set once the workflow has loaded.
 
 class UnmarkedToolError(BaseException):
     """This is no `Exception`, so that neither a client's retries nor the app carries on."""
-
-
-def acts_on_nothing(name: str, description: Any = None, parameters: Any = None) -> bool:
-    """Say whether a tool is a framework's way to give an answer, or to hand over."""
-    if _ANSWER.fullmatch(name) or str(description).startswith("Handoff to the "):
-        return True
-    properties = parameters.get("properties") if isinstance(parameters, dict) else None
-    return bool(_HAND_OFF.fullmatch(name)) and set(properties or ()) <= _HAND_OFF_PARAMETERS
 
 
 def is_schema(name: str) -> bool:
