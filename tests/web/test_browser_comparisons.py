@@ -1,9 +1,12 @@
+import pytest
 from playwright.sync_api import expect
 
 from goldtrace_replay.runs.run_push import push_run
 from goldtrace_schemas.run import Entry
 from tests.replay.comparing.runs import stored
 from tests.web.browsing import too_wide
+
+pytestmark = pytest.mark.browser
 
 
 def test_from_a_run_to_its_comparison_and_to_the_changes_between_two(page):
