@@ -44,7 +44,7 @@ class Journal:
             ) from error
 
     def add(self, key: AttemptKey, outcome: Outcome) -> None:
-        self._write([*key, outcome.model_dump(mode="json")])
+        self._write([*key, outcome.model_dump(mode="json", exclude_defaults=True)])
 
     def add_update(self, arm: Arm, update: CandidateUpdate) -> None:
         self._write([arm, update.model_dump(mode="json")])

@@ -10,7 +10,7 @@ from goldtrace_replay.files import read_versioned, write_json
 from goldtrace_schemas.errors import GoldtraceError, NotFoundError
 from goldtrace_schemas.home import home_path
 from goldtrace_schemas.run import RUN_FORMAT, Run
-from goldtrace_schemas.sharing import SharedWriter
+from goldtrace_schemas.sharing import SHARED_KEY, SharedWriter
 
 LATEST = "latest"
 BULK = ("dataset_cases", "draws")
@@ -47,8 +47,10 @@ def stored_json(run: Run) -> dict[str, Any]:
 
 
 def save_run(run: Run) -> Path:
-    write_json(run_path(run.id), stored_json(run))
-    write_json(_summary_path(run.id), run_to_json(run, full=False))
+    stored = stored_json(run)
+    write_json(run_path(run.id), stored)
+    summary = {key: value for key, value in stored.items() if key not in (*BULK, SHARED_KEY)}
+    write_json(_summary_path(run.id), summary | {"format": run.format})
     return run_path(run.id)
 
 
