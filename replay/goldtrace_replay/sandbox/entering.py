@@ -55,7 +55,7 @@ def enter(policy: Policy, scratch: str) -> None:
 def _set_variables(policy: Policy) -> None:
     """Switch off libraries that would call home on import or on every run, then apply `env`."""
     os.environ.update(_QUIET_LIBRARIES)
-    if not any("huggingface." in host or "hf.co" in host for host in policy.allow_hosts):
+    if not any("huggingface.co" in host or "hf.co" in host for host in policy.allow_hosts):
         os.environ["HF_HUB_OFFLINE"] = "1"  # A cached model then loads with no check for a newer.
     os.environ.update(policy.env)
     os.environ.update({"GOLDTRACE_REPLAY": "1", client.ADDRESS_VARIABLE: client.address})
