@@ -1,4 +1,4 @@
-"""Geometry for charts over time. Templates attempt it as SVG."""
+"""Geometry for charts over time. Templates draw it as SVG."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence

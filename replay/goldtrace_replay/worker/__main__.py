@@ -25,7 +25,7 @@ def main() -> None:
     try:
         enter(plan.sandbox, str(scratch))
         channel.keep_from_children()
-        children.prepare()
+        children.add_startup_to_path()
         capture_locally(telemetry.keep_span)
         candidate, ready = loading.load(plan)
     except GoldtraceError as error:

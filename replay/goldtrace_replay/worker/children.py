@@ -28,7 +28,7 @@ def leave_plan(plan: WorkerPlan, folder: Path) -> None:
     os.environ[PLAN_VARIABLE] = str(folder / "plan")
 
 
-def prepare() -> None:
+def add_startup_to_path() -> None:
     os.environ["PYTHONPATH"] = _with_startup(os.environ)
 
 
