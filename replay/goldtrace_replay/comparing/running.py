@@ -7,7 +7,6 @@ from typing import Literal
 
 from goldtrace_replay.baselines.kinds import Baseline, recorded_outcomes
 from goldtrace_replay.candidates.info import CandidateInfo
-from goldtrace_replay.candidates.python_candidate import Ladder
 from goldtrace_replay.candidates.settings import CandidateSpec, PromptCandidate
 from goldtrace_replay.comparing.figures import STOPPED_EARLY
 from goldtrace_replay.comparing.race import Entrant, Result, Version, race
@@ -163,14 +162,14 @@ class Comparison:
         return runs
 
     def _open(self, side: _Side, stack: ExitStack) -> None:
-        context, cases, tools = side.context, side.plan.cases, side.baseline.tools
+        context, cases = side.context, side.plan.cases
         live = self._live
         with _naming(side):
             if live and isinstance(live.spec, str) and side is not live:
                 side.tried = live.tried
             elif side is not live or isinstance(side.spec, str):
                 side.tried = tools_for_replay(context.suite, side.baseline, cases)
-            context.ladder = Ladder(side.tried.local, tools.learnt if tools else {})
+            context.ladder = side.tried.ladder(side.baseline)
             side.sampler = stack.enter_context(context.sampler({side.arm: side.spec}, cases))
         side.sampler.learns_from = None  # `_learn` does this for all the sides at once.
 

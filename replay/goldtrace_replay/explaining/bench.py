@@ -113,8 +113,7 @@ class Bench:
         )
         if not self._has_studied:
             self._has_studied = True
-            writers = [name for name, step in executor.as_opened.steps.items() if step.writes]
-            scorer.study(context.dataset.cases, writers)
+            context.study([executor])
             # As in a replay, one recorded output shows nothing of what varies.
             scorer.learn(self._baseline if self._plan.paired else [])
         return LiveSampler(

@@ -5,7 +5,6 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from statistics import fmean
 
-from goldtrace_replay.candidates.python_candidate import Ladder
 from goldtrace_replay.explaining.bench import Bench
 from goldtrace_replay.explaining.edits import Change
 from goldtrace_replay.explaining.origin import change_of
@@ -83,8 +82,7 @@ def explain(
             answer.unexplained = dict.fromkeys(symptoms, Unexplained("no_edits")) | gone
             return answer
         context.progress.say(str(answer.estimate))
-        tried = tools_for_replay(suite, baseline, plan.cases)
-        context.ladder = Ladder(tried.local, baseline.tools.learnt if baseline.tools else {})
+        context.ladder = tools_for_replay(suite, baseline, plan.cases).ladder(baseline)
         theirs = baseline.attempts or [each for each in run.draws if each.arm == "baseline"]
         bench = stack.enter_context(closing(Bench(context, change, plan, symptoms, theirs)))
         _require_both_ends(bench, change)

@@ -1,6 +1,6 @@
 """What `replay` and `baseline freeze` both set up before anything runs."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -114,8 +114,7 @@ class RunContext:
     ) -> Iterator[LiveSampler]:
         suite = self.suite
         with self.executors(versions, cases, record=record) as executors, ExitStack() as stack:
-            steps = (step for each in executors.values() for step in each.as_opened.steps.items())
-            self.scorer.study(self.dataset.cases, [name for name, step in steps if step.writes])
+            self.study(executors.values())
             tool_results = (case.recorded for case in cases)  # some come from a frozen baseline
             depends_on = [
                 JOURNAL_FORMAT,
@@ -143,6 +142,11 @@ class RunContext:
             yield LiveSampler(
                 executors, self.scorer, journal, self.budget, suite.concurrency, self.progress
             )
+
+    def study(self, executors: Iterable[Executor]) -> None:
+        """Show the evaluators the dataset, and which of these versions' tools write."""
+        steps = (step for each in executors for step in each.as_opened.steps.items())
+        self.scorer.study(self.dataset.cases, [name for name, step in steps if step.writes])
 
     def remove_journals(self) -> None:
         """For when the result is complete and stored."""

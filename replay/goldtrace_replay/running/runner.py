@@ -11,7 +11,6 @@ from goldtrace_replay.baselines.tools import count_rungs
 from goldtrace_replay.calibration.record import note_calibrations
 from goldtrace_replay.candidates.fingerprints import changed_parts
 from goldtrace_replay.candidates.info import CandidateInfo
-from goldtrace_replay.candidates.python_candidate import Ladder
 from goldtrace_replay.candidates.settings import CandidateSpec
 from goldtrace_replay.gate.notes import plan_notes
 from goldtrace_replay.gate.plan import GatePlan, make_plan
@@ -53,7 +52,7 @@ def replay(suite: Suite, *, resume: bool = False, progress: Progress | None = No
     plan, baseline = prepare(context)
     recorded = _recorded(plan)
     tried = tools_for_replay(suite, baseline, plan.cases)
-    context.ladder = Ladder(tried.local, baseline.tools.learnt if baseline.tools else {})
+    context.ladder = tried.ladder(baseline)
     with context.sampler(_versions(suite), plan.cases) as sampler:
         context.scorer.learn(baseline.attempts)
         reruns = ", and reruns of any that fail" if suite.statistics else ""

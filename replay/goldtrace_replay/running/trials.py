@@ -20,6 +20,9 @@ class TriedTools:
     differing: dict[str, tuple[str, str]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
+    def ladder(self, baseline: Baseline) -> Ladder:
+        return Ladder(self.local, baseline.tools.learnt if baseline.tools else {})
+
 
 def tools_for_replay(suite: Suite, baseline: Baseline, cases: Sequence[Case]) -> TriedTools:
     """Go by the baseline's tools. The candidate's own are tried only if there are none to try."""
