@@ -14,9 +14,9 @@ from goldtrace_schemas.errors import NotFoundError
 from goldtrace_schemas.events import NewerEventError, UnreadableEventError, decode_event
 
 _LETTER_ID = re.compile(rb"[0-9a-f]{16}")
-# An event that cannot be decoded still shows where each span starts: in Avro, its two ids and the
+# An event that cannot be decoded still shows where each span starts: in Avro, its ids and the
 # length of its JSON. No text within the JSON can imitate that, since quotes are escaped there.
-_SPAN_HEAD = rb'[0-9a-f]{32} [0-9a-f]{16}[\x80-\xff]*[\x00-\x7f]\{"'
+_SPAN_HEAD = rb'[0-9a-f]{32}(?: [0-9a-f]{16}){1,2}\x00?[\x80-\xff]*[\x00-\x7f]\{"'
 _SPAN = re.compile(
     rb"(?P<head>@(?=(?P<trace_id>.{32}))%b)(?P<text>.*?)(?=@%b|\x00?\Z)" % (_SPAN_HEAD, _SPAN_HEAD),
     re.DOTALL,

@@ -38,7 +38,7 @@ _jitter = random.SystemRandom()
 
 
 class Sender:
-    def __init__(self, collector: Collector, redact: Callable[[list[Span]], None] | None) -> None:
+    def __init__(self, collector: Collector, redact: Callable[[list[Span]], object] | None) -> None:
         self.collector = collector
         self._redact = redact
         self._closing = False

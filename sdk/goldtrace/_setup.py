@@ -89,7 +89,7 @@ def _connect(
     start_tracing(tracing)
 
 
-def _redaction(redact: bool | Mapping[str, Any]) -> Callable[[list[Span]], None] | None:
+def _redaction(redact: bool | Mapping[str, Any]) -> Callable[[list[Span]], object] | None:
     if redact is False or redact is None:
         return None
     from goldtrace_traces.redaction import RedactionRules, Redactor, load_key

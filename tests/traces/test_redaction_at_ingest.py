@@ -9,6 +9,7 @@ from goldtrace_collector.log.base import Stream
 from goldtrace_collector.log.span_events import decode_spans
 from goldtrace_schemas.span import Span
 from goldtrace_traces.redaction import RedactionRules, Redactor
+from goldtrace_traces.repeats import find_repeats
 from tests.support.server import Server, local
 
 APP = """
@@ -68,11 +69,12 @@ def test_planted_values_reach_no_event_and_no_table_and_the_trace_still_replays(
 )
 def test_a_secret_is_found_wherever_a_resent_history_was_cut(secret):
     """Only what is new in a span is scanned, so the secret is moved across the end of the old."""
-    redactor, prose = Redactor(RedactionRules(emails=True), b"k" * 32), "it is a fine day " * 90
-    for shift in range(0, 400, 7):
+    redactor, prose = Redactor(RedactionRules(emails=True), b"k" * 32), "it is a fine day " * 200
+    for shift in range(0, 700, 7):
         whole = f"{prose} {secret} {prose}"
         texts = [whole[: len(prose) + shift], whole, whole + " and more", whole + " and more"]
         spans = [Span("1" * 32, f"{n:016x}", attributes={"x": t}) for n, t in enumerate(texts)]
+        assert len(find_repeats(spans)) == len(spans)
         redactor.redact_spans(spans)
         assert [span.attributes["x"] for span in spans] == list(map(redactor.redact_text, texts))
         assert secret not in spans[-1].attributes["x"]

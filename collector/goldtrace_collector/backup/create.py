@@ -10,7 +10,8 @@ from goldtrace_collector import dead_letters
 from goldtrace_collector.backup.archive import Item, write_archive
 from goldtrace_collector.log.base import Entry, Record, Stream
 from goldtrace_collector.log.ledger import decode_decision
-from goldtrace_collector.log.span_events import decode_spans, encode_spans, to_span
+from goldtrace_collector.log.span_events import decode_spans, encode_spans
+from goldtrace_collector.log.span_rows import to_span
 from goldtrace_collector.services import Services
 from goldtrace_collector.store.connection import Store
 from goldtrace_collector.store.content import content_key, readable_batches
@@ -87,7 +88,7 @@ def _stored_spans(store: Store) -> Iterator[Item]:
         for page in span_pages(store, project, trace_ids):
             received = defaultdict(list)
             for row in chain.from_iterable(page.values()):
-                received[row["received_ns"]].append(to_span(row))
+                received[row.received_ns].append(to_span(row))
             for received_ns, spans in received.items():
                 for record in encode_spans(project, spans, received_ns):
                     yield Stream.SPANS, record

@@ -10,7 +10,7 @@ from goldtrace_collector.curation import erasure
 from goldtrace_collector.deletion.copies import find_copies
 from goldtrace_collector.keys.callers import Caller
 from goldtrace_collector.log.deletion_ledger import Deletions, deleted_among
-from goldtrace_collector.log.span_events import storable
+from goldtrace_collector.log.span_rows import storable
 from goldtrace_collector.request_model import RequestModel
 from goldtrace_collector.services import Services
 from goldtrace_collector.store.batching import key_batches

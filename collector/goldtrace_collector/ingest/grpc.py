@@ -19,7 +19,7 @@ from goldtrace_collector.ingest.intake import (
 )
 from goldtrace_collector.keys.callers import identify
 from goldtrace_collector.keys.keyring import Keyring
-from goldtrace_collector.log.span_events import storable
+from goldtrace_collector.log.span_rows import storable
 from goldtrace_schemas.api.operations import Scope
 from goldtrace_schemas.errors import GoldtraceError, UnavailableError
 from goldtrace_traces.otlp import PROTOBUF

@@ -13,7 +13,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
 from goldtrace_collector.ingest.intake import ANSWER_SECONDS, Intake, Signal, refusal_headers
-from goldtrace_collector.log.span_events import storable
+from goldtrace_collector.log.span_rows import storable
 from goldtrace_schemas.errors import GoldtraceError, UnavailableError
 from goldtrace_traces.otlp import JSON, PROTOBUF
 

@@ -18,7 +18,8 @@ from goldtrace_collector.ingest.early_summaries import EarlySummaries
 from goldtrace_collector.log.base import EventLog, Record, Stream
 from goldtrace_collector.log.deletion_ledger import deleted_among
 from goldtrace_collector.log.ledger import Ledger
-from goldtrace_collector.log.span_events import encode_spans, storable
+from goldtrace_collector.log.span_events import encode_spans
+from goldtrace_collector.log.span_rows import storable
 from goldtrace_collector.metrics import Metrics
 from goldtrace_collector.settings import Role, Settings
 from goldtrace_schemas.errors import GoldtraceError, TooLargeError, UnavailableError
@@ -95,9 +96,9 @@ class Intake:
         spans = self._undeleted(project, spans)
         if not spans:
             return []
-        self.redactor().redact_spans(spans)
-        received_ns = time.time_ns()
-        records = encode_spans(project, spans, received_ns, _MOST_GROWTH * self.max_request_bytes)
+        repeats = self.redactor().redact_spans(spans)
+        received_ns, most_bytes = time.time_ns(), _MOST_GROWTH * self.max_request_bytes
+        records = encode_spans(project, spans, received_ns, most_bytes, repeats)
         if self._early:
             self._early.offer(project, spans, received_ns)
         return records

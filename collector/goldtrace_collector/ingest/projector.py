@@ -17,7 +17,8 @@ from goldtrace_collector.ingest.recent_traces import RecentTraces
 from goldtrace_collector.log.base import Consumer, Entry, EventLog, Record, Stream
 from goldtrace_collector.log.deletion_ledger import deleted_among
 from goldtrace_collector.log.ledger import Ledger
-from goldtrace_collector.log.span_events import SpanRow, decode_spans
+from goldtrace_collector.log.span_events import decode_spans
+from goldtrace_collector.log.span_rows import SpanRow
 from goldtrace_collector.metrics import Metrics
 from goldtrace_collector.store.connection import Store
 from goldtrace_collector.store.content import ContentStore, decode_content
@@ -175,7 +176,7 @@ class Projector:
         """The only way that spans enter the store."""
         projects = defaultdict(list)
         for row in rows:
-            projects[row["project"]].append(row)
+            projects[row.project].append(row)
         for project, its_rows in projects.items():
             traces = by_trace(its_rows)
             for trace_id in deleted_among(self._ledger, project, traces):

@@ -55,7 +55,7 @@ class SqliteLog:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._lock = threading.RLock()
-        self._appended = threading.Condition(self._lock)
+        self._appended = {stream: threading.Condition(self._lock) for stream in Stream}
         # A reader of the whole file would make a scrub fail, so the two take turns.
         self._reading_whole = threading.Lock()
         try:
@@ -90,7 +90,7 @@ class SqliteLog:
                 f"INSERT OR REPLACE INTO entries (stream, {_ROW}) VALUES (?, ?, ?, ?, ?, ?)",
                 rows,
             )
-            self._appended.notify_all()
+            self._appended[stream].notify_all()
 
     def consumer(self, stream: Stream, *, from_start: bool = False) -> "SqliteConsumer":
         with self._transaction() as connection:
@@ -118,7 +118,7 @@ class SqliteLog:
     def wait_for(self, stream: Stream, after: int, timeout: float) -> None:
         query = "SELECT 1 FROM entries WHERE stream = ? AND position > ?"
         with self._transaction() as connection:
-            self._appended.wait_for(
+            self._appended[stream].wait_for(
                 lambda: connection.execute(f"{query} LIMIT 1", (stream, after)).fetchall(), timeout
             )
 

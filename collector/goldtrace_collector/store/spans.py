@@ -1,18 +1,27 @@
-"""The spans table: every span whole, and each counted once however often it was stored."""
+"""The spans table: each span with its base, and counted once however often it was stored."""
 
+import struct
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from operator import itemgetter
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple
 
-from goldtrace_collector.log.span_events import SpanRow, varint
+from goldtrace_collector.log.base import RESTORE, DamagedError
+from goldtrace_collector.log.span_rows import MissingBaseError, SpanRow, with_bases
 from goldtrace_collector.store.batching import batches_by_size, key_batches
 from goldtrace_collector.store.connection import Parameters, Store
 
-_COLUMNS = {
-    name: "UInt64" if kind is int else "String" for name, kind in SpanRow.__annotations__.items()
-}
-_OF_TRACES = "FROM spans WHERE project = %(project)s AND trace_id IN %(trace_ids)s"
+_INSERTED = ["project", "trace_id", "span_id", "base_id", "received_ns", "base_bytes", "json"]
+_NUMBERS = struct.Struct("<QQ")
+_WITH_BASES = "FROM spans WHERE project = %(project)s AND trace_id IN %(trace_ids)s"
+_OF_TRACES = f"{_WITH_BASES} AND base_id != span_id"
+_WEIGHT = "max(weight + base_bytes)"
 _AFTER = "(trace_id, span_id) > %(after)s"
+_IN_PAGE = f"{_AFTER} AND (trace_id, span_id) <= %(last)s"
+_OF_PAGE = (
+    f"AND (({_IN_PAGE} AND base_id != span_id) "
+    f"OR (trace_id, span_id) IN (SELECT trace_id, base_id {_OF_TRACES} AND {_IN_PAGE}))"
+)
 # Past a few ids the bloom filter rules nothing out, and testing it costs more than reading.
 _BLOOM_FILTER_IDS = 50
 # A page of spans holds at most this many, and at most this weight unless it is one span.
@@ -30,20 +39,31 @@ class Extent(NamedTuple):
 
 
 def insert_spans(store: Store, rows: Sequence[SpanRow]) -> None:
-    """Write ClickHouse's RowBinary by hand, which copies each span's JSON once and not thrice."""
+    """No two rows may be of one span. Their bases go in the same insert."""
+    stored = {}
+    for project, received_ns, trace_id, span_id, text, base in rows:
+        base_id, base_bytes = (base.id, len(base.json)) if base else ("", 0)
+        stored[project, trace_id, span_id] = received_ns, base_id, base_bytes, text
+        if base:
+            stored[project, trace_id, base_id] = received_ns, base_id, 0, base.json
+    # Writing ClickHouse's RowBinary by hand copies each span's JSON once, and not thrice. Rows
+    # that come in the table's order spare ClickHouse another copy.
     pieces: list[bytes] = []
-    # Rows that come in the table's order spare ClickHouse another copy.
-    for row in sorted(rows, key=itemgetter("project", "trace_id", "span_id")):
-        text = row["json"]
-        keys = (_with_length(row["project"]), row["received_ns"].to_bytes(8, "little"))
-        ids = _with_length(row["trace_id"]) + _with_length(row["span_id"])
-        pieces += (*keys, ids, varint(len(text)), text)
-    store.insert_encoded("spans", list(_COLUMNS), b"".join(pieces))
+    for key in sorted(stored):
+        received_ns, base_id, base_bytes, text = stored[key]
+        pieces += map(_with_length, (*key, base_id))
+        pieces += (_NUMBERS.pack(received_ns, base_bytes), _varint(len(text)), text)
+    store.insert_encoded("spans", _INSERTED, b"".join(pieces))
 
 
 def _with_length(text: str) -> bytes:
     encoded = text.encode()
-    return varint(len(encoded)) + encoded
+    return _varint(len(encoded)) + encoded
+
+
+@lru_cache(maxsize=8192)
+def _varint(number: int) -> bytes:
+    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + _varint(number >> 7)
 
 
 def extents(store: Store, project: str, trace_ids: Iterable[str]) -> dict[str, Extent]:
@@ -54,7 +74,7 @@ def extents(store: Store, project: str, trace_ids: Iterable[str]) -> dict[str, E
         for batch in key_batches(wanted)
         for trace_id, *extent in store.query(
             "SELECT trace_id, count(), sum(heaviest), sum(toUInt128(received)), min(received) FROM "
-            "(SELECT trace_id, max(received_ns) AS received, max(weight) AS heaviest "
+            f"(SELECT trace_id, max(received_ns) AS received, {_WEIGHT} AS heaviest "
             f"{_OF_TRACES} GROUP BY trace_id, span_id) GROUP BY trace_id {_settings(batch)}",
             {"project": project, "trace_ids": batch},
         )
@@ -82,16 +102,15 @@ def span_pages(
     after, limit = ("", ""), page_spans or PAGE_SPANS
     while trace_ids:
         keys = store.query(
-            f"SELECT trace_id, span_id, max(weight) {_OF_TRACES} AND {_AFTER} "
+            f"SELECT trace_id, span_id, {_WEIGHT} {_OF_TRACES} AND {_AFTER} "
             f"GROUP BY trace_id, span_id ORDER BY trace_id, span_id LIMIT {limit:d} "
             f"{_settings(trace_ids)}",
             {"project": project, "trace_ids": trace_ids, "after": after},
         )
         for page in batches_by_size(keys, itemgetter(2), PAGE_WEIGHT):
             last = page[-1][0], page[-1][1]
-            within = f"AND {_AFTER} AND (trace_id, span_id) <= %(last)s"
             of_page = list({trace_id for trace_id, *_ in page})
-            yield _read(store, project, of_page, within, {"after": after, "last": last})
+            yield _read(store, project, of_page, _OF_PAGE, {"after": after, "last": last})
             after = last
         if len(keys) < limit:
             return
@@ -105,26 +124,26 @@ def _read(
     bound: Parameters | None = None,
 ) -> dict[str, list[SpanRow]]:
     found = store.query(
-        f"SELECT {', '.join(_COLUMNS)} {_OF_TRACES} {where} "
-        f"ORDER BY received_ns DESC LIMIT 1 BY trace_id, span_id {_settings(trace_ids)}",
+        f"SELECT project, received_ns, trace_id, span_id, base_id, json {_WITH_BASES} {where} "
+        "ORDER BY base_id = span_id DESC, received_ns DESC LIMIT 1 BY trace_id, span_id "
+        f"{_settings(trace_ids)}",
         {"project": project, "trace_ids": trace_ids, **(bound or {})},
         binary=["json"],
     )
-    return by_trace(map(_row, found))
-
-
-def _row(values: Sequence[Any]) -> SpanRow:
-    return cast(SpanRow, dict(zip(_COLUMNS, values, strict=True)))
+    try:
+        return by_trace(with_bases(found))
+    except MissingBaseError as error:
+        raise DamagedError(f"The store is damaged: {error}. {RESTORE}") from error
 
 
 def by_trace(rows: Iterable[SpanRow]) -> dict[str, list[SpanRow]]:
     """One project's rows by trace id, with the last received copy of each span."""
     traces: dict[str, dict[str, SpanRow]] = {}
     for row in rows:
-        spans = traces.setdefault(row["trace_id"], {})
-        other = spans.get(row["span_id"])
-        if other is None or other["received_ns"] <= row["received_ns"]:
-            spans[row["span_id"]] = row
+        spans = traces.setdefault(row.trace_id, {})
+        other = spans.get(row.span_id)
+        if other is None or other.received_ns <= row.received_ns:
+            spans[row.span_id] = row
     return {trace_id: list(spans.values()) for trace_id, spans in traces.items()}
 
 

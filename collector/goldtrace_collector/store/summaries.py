@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from operator import attrgetter
 from typing import Any, NamedTuple, Self
 
-from goldtrace_collector.log.span_events import SpanRow, storable, to_span
+from goldtrace_collector.log.span_rows import SpanRow, storable, to_span
 from goldtrace_collector.store.batching import key_batches
 from goldtrace_collector.store.connection import Store
 from goldtrace_collector.store.spans import Extent, extents, span_pages, whole_traces
@@ -85,11 +85,11 @@ class HeldTrace:
     def add(self, rows: Iterable[SpanRow]) -> Self:
         received = self._received
         for row in rows:
-            span_id, received_ns = row["span_id"], row["received_ns"]
+            span_id, received_ns = row.span_id, row.received_ns
             if (gain := received_ns - received.get(span_id, 0)) >= 0:
                 received[span_id], self._unparsed[span_id] = received_ns, row
                 self.receipt_sum += gain
-                self.size += len(row["json"]) + 1000
+                self.size += len(row.json) + row.base_bytes + 1000
         return self
 
     def derive(self, ready_made: TraceSummary | None = None) -> Derived:

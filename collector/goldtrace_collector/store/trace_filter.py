@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from goldtrace_collector.log.span_events import storable
+from goldtrace_collector.log.span_rows import storable
 from goldtrace_collector.request_model import RequestModel
 
 MAX_PAGE = 1000
@@ -26,6 +26,7 @@ _BOOKKEEPING = (
     r'"(?:(?:trace|span|parent_span)_id|(?:start|end|time)_ns|kind|status|scope)":'
     r'(?:"[^"]*"|[0-9-]+)'
     r'|"[^"]*(?:usage|token_count)[^"]*":[0-9.]+'
+    r'|"base_runs":\[[^"]*"base_starts":\{(?:[^"{}]|"(?:[^"\\]|\\.)*")*\}'
     r'|"resource":\{(?:[^"{}]|"(?:[^"\\]|\\.)*")*\}'
 )
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from goldtrace_collector.log.span_events import SpanRow, to_span
+from goldtrace_collector.log.span_rows import SpanRow, to_span
 from goldtrace_collector.store.batching import key_batches
 from goldtrace_collector.store.connection import Parameters, Store
 from goldtrace_collector.store.spans import extents, whole_traces

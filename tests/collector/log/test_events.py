@@ -7,7 +7,8 @@ from fastavro.utils import generate_one
 from hypothesis import given
 from hypothesis import strategies as st
 
-from goldtrace_collector.log.span_events import decode_spans, encode_spans, to_span
+from goldtrace_collector.log.span_events import decode_spans, encode_spans
+from goldtrace_collector.log.span_rows import to_span
 from goldtrace_schemas.events import (
     NewerEventError,
     UnreadableEventError,
@@ -59,7 +60,7 @@ def test_a_damaged_event_is_read_or_called_unreadable(cut, junk):
         rows = decode_spans(record.value[:cut] + junk)
     except UnreadableEventError:
         return
-    assert all(row.keys() >= {"trace_id", "json"} for row in rows)
+    assert all(isinstance(row.json, bytes) for row in rows)
 
 
 @given(st.text(), st.integers(-(2**63), 2**63 - 1), st.integers(0, 20_000))

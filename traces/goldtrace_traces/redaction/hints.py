@@ -3,7 +3,7 @@
 import json
 import re
 from bisect import bisect_right
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import orjson
@@ -13,10 +13,10 @@ from goldtrace_schemas.span import Span
 from goldtrace_traces.redaction.detectors import HIDDEN_TEXT_HINT, HINT_BOUNDARY, Detector
 from goldtrace_traces.redaction.escapes import Unescaped, well_formed
 from goldtrace_traces.redaction.rules import compile_pattern
+from goldtrace_traces.repeats import OVERLAP_CHARS, Delta
 
 # \A, \z and what switches off (?m); and \Q and named groups, which may not survive being joined.
 _CANNOT_BE_JOINED = re.compile(r"\\[AzQ]|\(\?\w*-\w*m|\(\?P?<")
-_OVERLAP_CHARS = 512
 
 
 class Hints:
@@ -42,15 +42,16 @@ class Hints:
         text = Unescaped("\n".join(_strings(_content(span)))).plain
         return bool(self._patterns.search(well_formed(text).encode()))
 
-    def suspects(self, spans: list[Span]) -> dict[int, list[Detector]]:
+    def suspects(
+        self, spans: list[Span], repeats: Mapping[int, Delta]
+    ) -> dict[int, list[Detector]]:
         """By position in `spans`, the detectors that may find something."""
         if not self._detectors:
             return {}
-        contents, built_on = _without_repeats(spans)
         # One search for the batch: each call into RE2 gives up the GIL, and must win it back.
         batch, starts = bytearray(), [0]
-        for content in contents:
-            batch += _as_json(content)
+        for index, span in enumerate(spans):
+            batch += _as_json(_unrepeated(index, span, repeats.get(index)))
             starts.append(len(batch))
         hints: dict[int, set[int]] = {}
         position = 0
@@ -60,9 +61,9 @@ class Hints:
             # If none is named, RE2 ran out of memory, and the last hint calls for every detector.
             found = self._which.Match(batch[starts[index] : position])
             hints[index] = set(found or [len(self._detectors)])
-        for index, earlier in built_on.items():
-            if earlier in hints:
-                hints[index] = hints.get(index, set()) | hints[earlier]
+        for index, delta in repeats.items():
+            if delta.base.source in hints:
+                hints[index] = hints.get(index, set()) | hints[delta.base.source]
         return {index: self._detectors_for(found) for index, found in hints.items()}
 
     def _detectors_for(self, hints: set[int]) -> list[Detector]:
@@ -71,38 +72,17 @@ class Hints:
         return [self._detectors[index] for index in sorted(hints)]
 
 
-def _without_repeats(spans: list[Span]) -> tuple[list[list[Any]], dict[int, int]]:
-    """Give each span's content, less what the last span of that name in its trace had too.
-
-    An agent's model call repeats the one before. The second result says which span each was
-    compared with, since whatever is suspected of that one goes for it as well.
-    """
-    contents, built_on = [], {}
-    latest: dict[tuple[str, str], int] = {}
-    for index, span in enumerate(spans):
-        contents.append(content := _content(span))
-        if (earlier := latest.get(key := (span.trace_id, span.name))) is not None:
-            built_on[index], before = earlier, spans[earlier].attributes.get
-            content[0] = {
-                name: value if old is None else _new_part(value, old)
-                for name, value in span.attributes.items()
-                if (old := before(name)) != value or type(value) is not str
-            }
-        latest[key] = index
-    return contents, built_on
-
-
-def _new_part(value: Any, old: Any) -> Any:
-    """Drop the start of a long text that goes on from an earlier one."""
-    if type(value) is str and type(old) is str and len(old) > 2 * _OVERLAP_CHARS:
-        # The earlier text ends differently, with the brackets that close its list of messages.
-        end = len(old) - _OVERLAP_CHARS // 8
-        for back in (_OVERLAP_CHARS // 2, 2 * _OVERLAP_CHARS, 8 * _OVERLAP_CHARS, end):
-            if boundary := HINT_BOUNDARY.search(old, max(end - back, 0), end):
-                return (
-                    value[boundary.start() :] if value.startswith(old[: boundary.end()]) else value
-                )
-    return value
+def _unrepeated(position: int, span: Span, delta: Delta | None) -> list[Any]:
+    """Give a span's content, less what is searched as a part of the span that it repeats."""
+    content = _content(span)
+    if delta and delta.base.source != position:
+        # Where no boundary falls in the overlap, a hint could lie across all of it.
+        content[0] = delta.own | {
+            name: span.attributes[name]
+            for name in delta.starts
+            if not HINT_BOUNDARY.search(delta.own[name], 0, OVERLAP_CHARS)
+        }
+    return content
 
 
 def _content(span: Span) -> list[Any]:

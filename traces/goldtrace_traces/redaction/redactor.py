@@ -22,6 +22,7 @@ from goldtrace_traces.redaction.escapes import Edit, Unescaped, well_formed
 from goldtrace_traces.redaction.hints import Hints
 from goldtrace_traces.redaction.rules import RedactionRules, compile_pattern
 from goldtrace_traces.redaction.stand_ins import SECRET, StandIns
+from goldtrace_traces.repeats import Delta, find_repeats
 
 # Each of these holds the rest of another attribute's messages, and is removed along with it.
 _SHAPE_OF = {REQUEST_WIRE: "gen_ai.input.messages", REPLY_WIRE: "gen_ai.output.messages"}
@@ -55,15 +56,20 @@ class Redactor:
             return self._everything.attributes(value)
         return self._everything.value(value, "")
 
-    def redact_spans(self, spans: Sequence[Span]) -> None:
-        """In place. Give it a whole batch: one scan then clears most of the spans."""
+    def redact_spans(self, spans: Sequence[Span]) -> dict[int, Delta]:
+        """In place. Give it a whole batch: one scan then clears most of the spans.
+
+        It returns what the redacted spans repeat, which it had to work out for that scan.
+        """
         resources = {id(span.resource): span.resource for span in spans if span.resource}
         subjects = [*spans, *(Span("", "", attributes=shared) for shared in resources.values())]
-        suspects = self._hints.suspects(subjects)
-        everything = replace(self._everything, done={})
+        repeats = find_repeats(spans)
+        suspects = self._hints.suspects(subjects, repeats)
+        everything, changed = replace(self._everything, done={}), False
         for index, span in enumerate(subjects):
             if index in suspects or (self._own_rules and self._own_rules_may_apply(span)):
-                replace(everything, detectors=suspects.get(index, ())).span(span)
+                changed |= replace(everything, detectors=suspects.get(index, ())).span(span)
+        return find_repeats(spans) if changed else repeats
 
     def _own_rules_may_apply(self, span: Span) -> bool:
         everything = self._everything
@@ -86,13 +92,16 @@ class _Pass:
     # Within one batch, what each attribute's text became. An agent repeats most of them.
     done: dict[tuple[Any, ...], tuple[str, Any]] | None = None
 
-    def span(self, span: Span) -> None:
-        """A pattern cannot tell its own stand-ins, so a changed span says which have been run."""
+    def span(self, span: Span) -> bool:
+        """Redact a span, and say whether that changed it."""
+        # A pattern cannot tell its own stand-ins, so a changed span says which have been run.
         marked = span.attributes.get(REDACTED_PATTERNS)
         done = marked.split() if isinstance(marked, str) else []
         remaining = {mark: self.patterns[mark] for mark in self.patterns if mark not in done}
-        if replace(self, patterns=remaining)._changes(span) and remaining:
+        changed = replace(self, patterns=remaining)._changes(span)
+        if changed and remaining:
             span.attributes[REDACTED_PATTERNS] = " ".join([*done, *remaining])
+        return changed
 
     def _changes(self, span: Span) -> bool:
         before = (span.name, span.status_message, [event["name"] for event in span.events])

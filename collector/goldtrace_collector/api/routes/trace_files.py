@@ -12,7 +12,7 @@ from goldtrace_collector.api.dependencies import ServicesDep
 from goldtrace_collector.api.routing import internal_router
 from goldtrace_collector.ingest.http import read_body
 from goldtrace_collector.log.deletion_ledger import deleted_among
-from goldtrace_collector.log.span_events import to_span
+from goldtrace_collector.log.span_rows import to_span
 from goldtrace_collector.services import Services
 from goldtrace_collector.store.batching import key_batches
 from goldtrace_collector.store.spans import span_pages

@@ -1,0 +1,124 @@
+"""What an agent's model calls have in common, so that it is searched and stored only once.
+
+Each call resends the history, so the latest holds nearly all that the earlier ones do. Its text
+attributes become a `Base`, and each of the calls a `Delta` from that base.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from goldtrace_schemas.span import Span
+
+# A text that starts like the base's keeps this much of that start. So a phrase or a secret which
+# lies across the cut is still whole in one of the two.
+OVERLAP_CHARS = 512
+# A span is read with its whole base, so it has one only if it repeats this part of it.
+_LEAST_PART = 1 / 4
+_LEAST_CHARS = 2048
+_PRECISION_CHARS = 64
+_NOWHERE = (-1, object(), 0)
+
+
+class Base:
+    __slots__ = ("_places", "attributes", "size", "source")
+
+    def __init__(self, source: int, attributes: Mapping[str, Any]) -> None:
+        self.source = source  # the position of the span that it was made from
+        # Other values could be equal and yet differ, as 1, 1.0 and True do.
+        self.attributes = {name: text for name, text in attributes.items() if type(text) is str}
+        self.size = sum(map(len, self.attributes)) + sum(map(len, self.attributes.values()))
+        self._places: dict[str, tuple[int, Any, int]] = {}
+
+    def delta(self, attributes: Mapping[str, Any]) -> "Delta | None":
+        """Give None if too little is repeated."""
+        if self.size < _LEAST_CHARS:
+            return None
+        places = self._places = self._places or {
+            name: (place, text, len(name) + len(text))
+            for place, (name, text) in enumerate(self.attributes.items())
+        }
+        own: dict[str, Any] = {}
+        runs: list[list[int]] = []
+        starts: dict[str, int] = {}
+        repeated, following = 0, -1
+        for name, value in attributes.items():
+            place, text, size = places.get(name, _NOWHERE)
+            if text == value:
+                if place == following:
+                    runs[-1][2] += 1
+                else:
+                    runs.append([len(own), place, 1])
+                repeated, following = repeated + size, place + 1
+                continue
+            if size > OVERLAP_CHARS and type(value) is str and (cut := _cut(value, text)):
+                starts[name], value = cut, value[cut:]
+                repeated += cut
+            own[name], following = value, -1
+        if repeated < max(_LEAST_CHARS, self.size * _LEAST_PART):
+            return None
+        return Delta(self, own, runs, starts)
+
+
+class Delta(NamedTuple):
+    base: Base
+    own: dict[str, Any]
+    # Each is how many own attributes come before it, its first place in the base, and its length.
+    runs: list[list[int]]
+    # By own attribute, how many characters of the base's text of that name go before it.
+    starts: dict[str, int]
+
+
+def find_repeats(spans: Sequence[Span]) -> dict[int, Delta]:
+    """By position, the spans that have much in common with another of their trace and name."""
+    namesakes: dict[tuple[str, str], list[int]] = {}
+    for position, span in enumerate(spans):
+        namesakes.setdefault((span.trace_id, span.name), []).append(position)
+    deltas: dict[int, Delta] = {}
+    for positions in namesakes.values():
+        if len(positions) == 1:
+            continue
+        positions.sort(key=lambda position: spans[position].start_ns)
+        base = None
+        for position in reversed(positions):
+            attributes = spans[position].attributes
+            if base is None or (delta := base.delta(attributes)) is None:
+                base = Base(position, attributes)
+                continue
+            deltas[position] = delta
+            if base.source not in deltas and (whole := base.delta(spans[base.source].attributes)):
+                deltas[base.source] = whole
+    return deltas
+
+
+def restored(
+    base: Mapping[str, str],
+    own: dict[str, Any],
+    runs: Sequence[Sequence[int]],
+    starts: Mapping[str, int],
+) -> dict[str, Any]:
+    """Put a span's attributes together again, in their order. They come from a `Delta`."""
+    if any(min(run) < 0 for run in runs) or sum(length for *_, length in runs) > len(base):
+        raise ValueError("A span repeats more than its base holds.")
+    own = own | {name: base[name][:cut] + own[name] for name, cut in starts.items()}
+    shared, others, done = list(base.items()), list(own.items()), 0
+    attributes: dict[str, Any] = {}
+    for before, place, length in runs:
+        attributes.update(others[done:before])
+        attributes.update(shared[place : place + length])
+        done = max(done, before)
+    attributes.update(others[done:])
+    return attributes
+
+
+def _cut(value: str, text: str) -> int:
+    """How much of the value's start may be left out, because the text starts the same way."""
+    same, most = 0, len(value)
+    while most - same > _PRECISION_CHARS:
+        middle = (same + most) // 2
+        if text.startswith(value[same:middle], same):
+            same = middle
+        else:
+            most = middle
+    cut = max(same - OVERLAP_CHARS, 0)
+    # JSON may spell a character with six, which makes a phrase that much longer.
+    return max(same - 3 * OVERLAP_CHARS, 0) if value.find("\\u", cut, same) >= 0 else cut
