@@ -4,7 +4,9 @@ from importlib.metadata import version
 
 from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
+from fastapi.routing import APIRoute
 from starlette.exceptions import HTTPException
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from goldtrace_collector.api.guard import Guard
 from goldtrace_collector.api.responses import AsciiJsonResponse, refusal
@@ -54,9 +56,34 @@ def _routers(settings: Settings, pages: bool) -> list[APIRouter]:
     return routers
 
 
+class _App(FastAPI):
+    """Hands an OTLP request straight to its route, behind the same guard as any other.
+
+    FastAPI's routing and middleware would cost more than decoding a span does.
+    """
+
+    def build_middleware_stack(self) -> ASGIApp:
+        services: Services = self.state.services
+        general = super().build_middleware_stack()
+        routes = otlp.router.routes if services.settings.plays(Role.RECEIVER) else []
+        handlers = {r.path: r.get_route_handler() for r in routes if isinstance(r, APIRoute)}
+
+        async def export(scope: Scope, receive: Receive, send: Send) -> None:
+            response = await handlers[scope["path"]](Request(scope, receive))
+            await response(scope, receive, send)
+
+        guarded = Guard(export, services.intake.max_request_bytes)
+
+        async def dispatch(scope: Scope, receive: Receive, send: Send) -> None:
+            is_export = scope.get("method") == "POST" and scope["path"] in handlers
+            await (guarded if is_export else general)(scope, receive, send)
+
+        return dispatch
+
+
 def create_app(services: Services, *, pages: bool = True) -> FastAPI:
     """A command calls the API alone, and starts sooner without the web app's `pages`."""
-    app = FastAPI(
+    app = _App(
         title="Goldtrace",
         version=version("goldtrace"),
         openapi_url="/api/v1/openapi.json",

@@ -2,6 +2,7 @@
 
 import hmac
 import ipaddress
+from functools import lru_cache
 
 PROJECT_HEADER = "Goldtrace-Project"
 OWNER_HEADER = "Goldtrace-Owner"
@@ -9,6 +10,7 @@ OWNER_HEADER = "Goldtrace-Owner"
 OWNER_KEY_FILE = "server.key"
 
 
+@lru_cache(maxsize=64)
 def is_loopback(host: str) -> bool:
     try:
         return host == "localhost" or ipaddress.ip_address(host).is_loopback

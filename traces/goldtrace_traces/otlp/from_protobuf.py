@@ -33,10 +33,9 @@ def spans(body: bytes) -> Decoded:
     request = _parse(trace_pb2.TracesData, body)
     for resource, scope in _scopes(request.resource_spans, "scope_spans"):
         scope_name = scope.scope.name
-        for span in scope.spans:
+        for span in scope.spans[:]:
             try:
-                decoded.make_room_for(len(span.events) + len(span.links))
-                decoded.add_span(_span(span, resource, scope_name))
+                decoded.add_span(_span(span, resource, scope_name, decoded))
             except UnusableError as problem:
                 decoded.reject(f"Span {span.name[:80]!r}", problem)
     return decoded
@@ -77,8 +76,10 @@ def _scopes(groups: Iterable[Any], field: str) -> Iterator[tuple[dict[str, Any],
             yield resource, scope
 
 
-def _span(span: trace_pb2.Span, resource: dict[str, Any], scope: str) -> Span:
+def _span(span: trace_pb2.Span, resource: dict[str, Any], scope: str, decoded: Decoded) -> Span:
     status, events, links = span.status, span.events, span.links
+    if events or links:
+        decoded.make_room_for(len(events) + len(links))
     return Span(
         span.trace_id.hex(),
         span.span_id.hex(),

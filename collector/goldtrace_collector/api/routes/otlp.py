@@ -14,12 +14,13 @@ from goldtrace_collector.ingest.http import export, refuse, reply
 from goldtrace_collector.ingest.intake import LOGS, TRACES
 from goldtrace_schemas.errors import GoldtraceError
 
+Handler = Callable[[Request], Coroutine[Any, Any, Response]]
+
 
 class _OtlpRoute(APIRoute):
     """Refuses a key in OTLP's own form too, which is what exporters read and log."""
 
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        # FastAPI's general way of filling in the arguments costs a lone span a tenth of its time.
+    def get_route_handler(self) -> Handler:
         [need] = needs_of(self.dependant)
 
         async def handle_as_otlp(request: Request) -> Response:
