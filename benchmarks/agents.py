@@ -28,7 +28,7 @@ from ingest import (
     release_environment,
     wait_until_quiet,
 )
-from scale import folder_bytes, peak_memory_mb
+from scale import folder_bytes
 
 from tests.support.agent_load import agent_spans, invented_conversation, recorded_conversations
 from tests.support.kafka import Broker
@@ -101,7 +101,7 @@ def ingest(server, load, warm_up):
     return {
         "conversations a second": len(load.trace_ids) / seconds,
         "CPU a megabyte, ms": cpu * 1e9 / load.bytes,
-        "peak memory after ingest, MB": peak_memory_mb(server.process.pid),
+        "peak memory after ingest, MB": server.peak_memory_mb(),
         "a conversation in the store, KB": stored_bytes(server) / len(load.trace_ids) / 1000,
     }
 
@@ -125,7 +125,7 @@ def curate(server, load):
     for at in range(0, len(load.trace_ids), 1000):
         command("review", "approve", *load.trace_ids[at : at + 1000])
     command("dataset", "promote", "airline")
-    seconds, peak = time.monotonic() - started, peak_memory_mb(server.process.pid)
+    seconds, peak = time.monotonic() - started, server.peak_memory_mb()
     lines = command("dataset", "export", "airline").stdout.splitlines()
     if len(lines) != len(load.trace_ids):
         raise SystemExit(f"Expected {len(load.trace_ids)} cases, but got {len(lines)}")

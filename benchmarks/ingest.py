@@ -155,12 +155,12 @@ def process_fields(pid):
 
 
 def cpu_seconds(leader):
-    """Of a process, and of those in the session that it leads."""
+    """Of a process, its children, and those in the session that it leads."""
     ticks = 0
     for folder in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):
             fields = process_fields(folder.name)
-            if str(leader) in (folder.name, fields[3]):
+            if str(leader) in (folder.name, fields[1], fields[3]):
                 ticks += int(fields[11]) + int(fields[12])
     return ticks / os.sysconf("SC_CLK_TCK")
 

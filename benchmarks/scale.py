@@ -8,7 +8,6 @@ Each size gets a fresh server and one unbroken burst. The load is held in memory
 import argparse
 import itertools
 import random
-import re
 import statistics
 import tempfile
 import time
@@ -52,10 +51,6 @@ def median_ms(server, paths):
     return 1000 * statistics.median(seconds)
 
 
-def peak_memory_mb(pid):
-    return int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1000
-
-
 def folder_bytes(folder):
     return sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
 
@@ -71,7 +66,7 @@ def measure(bodies, trace_ids):
         figures["search a common word, ms"] = median_ms(server, ["/traces?search=invoice"])
         figures["search an absent word, ms"] = median_ms(server, ["/traces?search=zeppelin"])
         figures["idle, % of a core"] = 100 * cores_used(pid, IDLE_SECONDS)
-        figures["peak memory, MB"] = peak_memory_mb(pid)
+        figures["peak memory, MB"] = server.peak_memory_mb()
         server.stop()
         spans = len(bodies) * otlp_load.SPANS_PER_REQUEST
         figures["bytes a span, store"] = folder_bytes(server.home / "store") / spans

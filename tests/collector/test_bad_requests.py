@@ -7,7 +7,6 @@ import socket
 import threading
 import time
 from contextlib import ExitStack
-from pathlib import Path
 
 import grpc
 import pytest
@@ -56,8 +55,7 @@ def test_what_would_explode_is_refused_quickly_and_in_little_memory(home):
             assert reply.status_code == 413, name
         for path in ("/v1/traces", "/v1/logs", "/api/v1/runs", "/api/v1/datasets/d/import"):
             assert server.http.post(path, content=objects, headers=JSON).status_code == 413, path
-        status = Path(f"/proc/{server.process.pid}/status").read_text()
-        assert int(re.search(r"VmHWM:\s+(\d+)", status)[1]) < 1_200_000
+        assert server.peak_memory_mb() < 1_200
         assert server.http.get("/readyz").is_success
 
 

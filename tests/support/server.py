@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -124,6 +124,20 @@ class Server:
             return status.get("lag") == 0 and status["spans"] >= spans and status
 
         return wait_until(settled, "the projector", timeout)
+
+    def children(self):
+        """The ids of the processes that it has started."""
+        found = []
+        for file in Path("/proc").glob("[0-9]*/status"):
+            with suppress(OSError):
+                if f"\nPPid:\t{self.process.pid}\n" in file.read_text():
+                    found.append(int(file.parent.name))
+        return found
+
+    def peak_memory_mb(self):
+        """The sum of its own peak and its children's."""
+        files = [Path(f"/proc/{pid}/status") for pid in (self.process.pid, *self.children())]
+        return sum(int(re.search(r"VmHWM:\s+(\d+)", f.read_text())[1]) for f in files) / 1000
 
     def kill(self):
         self.process.kill()

@@ -16,24 +16,31 @@ from goldtrace_traces.reading import summarize
 # About 70 MB. Some are never taken, as when their spans go to another process's projector.
 _MOST_KEPT = 50_000
 
+# The keys are the project, the trace's id, and the sum of its spans' times of receipt.
+Summaries = dict[tuple[str, str, int], TraceSummary]
+
+
+def summaries_of(project: str, spans: Sequence[Span], received_ns: int) -> Summaries:
+    traces = defaultdict(list)
+    for span in spans:
+        traces[span.trace_id].append(span)
+    made = {}
+    # The projector will meet the same failure, and deal with it.
+    with suppress(Exception):
+        for trace_id, its_spans in traces.items():
+            # The root ends last. Without it, more spans are sure to follow.
+            if all(span.parent_span_id for span in its_spans):
+                continue
+            made[project, trace_id, received_ns * len(its_spans)] = summarize(its_spans)
+    return made
+
 
 class EarlySummaries:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._kept: OrderedDict[tuple[str, str, int], TraceSummary] = OrderedDict()
 
-    def offer(self, project: str, spans: Sequence[Span], received_ns: int) -> None:
-        traces = defaultdict(list)
-        for span in spans:
-            traces[span.trace_id].append(span)
-        made = {}
-        # The projector will meet the same failure, and deal with it.
-        with suppress(Exception):
-            for trace_id, its_spans in traces.items():
-                # The root ends last. Without it, more spans are sure to follow.
-                if all(span.parent_span_id for span in its_spans):
-                    continue
-                made[project, trace_id, received_ns * len(its_spans)] = summarize(its_spans)
+    def offer(self, made: Summaries) -> None:
         with self._lock:
             self._kept.update(made)
             while len(self._kept) > _MOST_KEPT:

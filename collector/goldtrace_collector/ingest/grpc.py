@@ -17,6 +17,7 @@ from goldtrace_collector.ingest.intake import (
     Intake,
     Signal,
 )
+from goldtrace_collector.ingest.preparation import Export
 from goldtrace_collector.keys.callers import identify
 from goldtrace_collector.keys.keyring import Keyring
 from goldtrace_collector.log.span_rows import storable
@@ -100,9 +101,9 @@ def _exporter(intake: Intake, keyring: Keyring, signal: Signal | None) -> _Expor
                 if signal is None:
                     return b""
                 hold(len(body))
-                accepted = intake.submit(project, signal, lambda: body, PROTOBUF)
+                accepted = intake.submit(Export(project, signal.decode, PROTOBUF, body))
                 try:
-                    return accepted.result(ANSWER_SECONDS).SerializeToString()
+                    return signal.reply(accepted.result(ANSWER_SECONDS)).SerializeToString()
                 finally:
                     accepted.cancel()
         except GoldtraceError as error:

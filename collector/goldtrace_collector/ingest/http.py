@@ -13,6 +13,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
 from goldtrace_collector.ingest.intake import ANSWER_SECONDS, Intake, Signal, refusal_headers
+from goldtrace_collector.ingest.preparation import Export
 from goldtrace_collector.log.span_rows import storable
 from goldtrace_schemas.errors import GoldtraceError, UnavailableError
 from goldtrace_traces.otlp import JSON, PROTOBUF
@@ -38,13 +39,12 @@ async def export(request: Request, intake: Intake, project: str, signal: Signal)
     try:
         with intake.request() as hold:
             content_type, encoding = _media_type(request), _encoding(request)
-            raw = await read_body(request, intake, hold)
-
-            def body() -> bytes:
-                return _decompress(raw, encoding, intake, hold) if encoding else raw
-
-            accepted = asyncio.wrap_future(intake.submit(project, signal, body, content_type))
-            return reply(request, await asyncio.wait_for(accepted, ANSWER_SECONDS))
+            body = await read_body(request, intake, hold)
+            async with asyncio.timeout(ANSWER_SECONDS):
+                if encoding:
+                    body = await asyncio.to_thread(_decompress, body, encoding, intake, hold)
+                accepted = intake.submit(Export(project, signal.decode, content_type, body))
+                return reply(request, signal.reply(await asyncio.wrap_future(accepted)))
     except GoldtraceError as error:
         return refuse(request, error)
 

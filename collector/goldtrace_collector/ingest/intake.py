@@ -1,4 +1,4 @@
-"""What the HTTP and gRPC receivers share: limits, decoding, redaction and the append."""
+"""What the HTTP and gRPC receivers share: limits, and the way to the log."""
 
 import logging
 import math
@@ -15,10 +15,12 @@ from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsSer
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
 from goldtrace_collector.ingest.early_summaries import EarlySummaries
+from goldtrace_collector.ingest.preparation import Export, Prepared, Preparer, Recipe
+from goldtrace_collector.ingest.preparing_process import Answer, PreparingProcess
 from goldtrace_collector.log.base import EventLog, Record, Stream
 from goldtrace_collector.log.deletion_ledger import deleted_among
 from goldtrace_collector.log.ledger import Ledger
-from goldtrace_collector.log.span_events import encode_spans
+from goldtrace_collector.log.span_events import without_traces
 from goldtrace_collector.log.span_rows import storable
 from goldtrace_collector.metrics import Metrics
 from goldtrace_collector.settings import Role, Settings
@@ -34,6 +36,10 @@ ANSWER_SECONDS = 8
 RETRY_SECONDS = 1
 SLOW_UPLOAD_SECONDS = 3
 _WORKERS = 8
+# A smaller request costs less to prepare here than to send to another process.
+_APART_FROM_BYTES = 64 * 1024
+# Decoded spans take many times their bytes, and each process decodes one request at a time.
+_MOST_PROCESSES = 2
 # How many times the largest request its spans may come to, as they are stored.
 _MOST_GROWTH = 4
 
@@ -47,6 +53,15 @@ class Signal:
     decode: Callable[[bytes, str], Decoded]
     response: Callable[..., Message]
     rejected_field: str
+
+    def reply(self, accepted: Prepared) -> Message:
+        if not accepted.rejected:
+            return self.response()
+        partial: dict[str, Any] = {
+            self.rejected_field: accepted.rejected,
+            "error_message": storable(accepted.reason),
+        }
+        return self.response(partial_success=partial)
 
 
 TRACES = Signal(decode_traces, ExportTraceServiceResponse, "rejected_spans")
@@ -65,54 +80,37 @@ class Intake:
         self.max_request_bytes = settings.max_request_mib * 2**20
         self._max_in_flight = settings.max_in_flight_mib * 2**20
         self._home = settings.home
-        self._redactor: Redactor | None = None
+        self._made_preparer: Preparer | None = None
         self._log = log
         # On Kafka, deleted traces are left to the projector, which spares each request a read.
         self._ledger = None if settings.kafka else ledger
-        self._early = early if settings.plays(Role.PROJECTOR) else None
+        self._early, self._summarizes = early, settings.plays(Role.PROJECTOR)
         self._metrics = metrics
         self._in_flight = 0
         self._lock = threading.Lock()
-        # Decoded spans take many times their bytes, and more threads would only share the GIL.
-        self._decoding = threading.Semaphore(2)
+        self._processes: list[PreparingProcess] = []
         # How to end each upload that is under way, and when it began.
         self._uploads: dict[Callable[[], object], float] = {}
         self._workers = ThreadPoolExecutor(_WORKERS, thread_name_prefix="intake")
         metrics.in_flight.set_function(lambda: self._in_flight)
 
     def redactor(self) -> Redactor:
-        """Made on first use, because most commands ingest nothing."""
-        with self._lock:
-            if self._redactor is None:
-                self._redactor = Redactor(RedactionRules.from_environment(), load_key(self._home))
-            return self._redactor
+        return self._preparer().redactor
 
     def accept(self, project: str, spans: Sequence[Span]) -> None:
         """Redact the spans, and return once the log has them."""
-        self._append(self._prepare(project, spans))
+        self._append([self._preparer().spans(project, spans)])
 
-    def _prepare(self, project: str, spans: Sequence[Span]) -> list[Record]:
-        """Every span comes in by here."""
-        spans = self._undeleted(project, spans)
-        if not spans:
-            return []
-        repeats = self.redactor().redact_spans(spans)
-        received_ns, most_bytes = time.time_ns(), _MOST_GROWTH * self.max_request_bytes
-        records = encode_spans(project, spans, received_ns, most_bytes, repeats)
-        if self._early:
-            self._early.offer(project, spans, received_ns)
-        return records
-
-    def _append(self, records: list[Record]) -> None:
-        if records:
-            self._log.append(Stream.SPANS, records)
-            self._metrics.accepted.inc(sum(record.weight for record in records))
-
-    def submit(
-        self, project: str, signal: Signal, body: Callable[[], bytes], content_type: str
-    ) -> Future[Message]:
-        """Accepts an OTLP request on a worker thread, which also calls `body`."""
-        return self._workers.submit(self._export, project, signal, body, content_type)
+    def submit(self, export: Export) -> Future[Prepared]:
+        """Start on an OTLP request, without blocking. The future is done once the log has it."""
+        began = time.monotonic()
+        if len(export.body) < _APART_FROM_BYTES:
+            accepted = self._workers.submit(self._accept_here, export)
+        else:
+            accepted = self._least_busy_process().submit(export)
+        seconds = self._metrics.acknowledge_seconds
+        accepted.add_done_callback(lambda _: seconds.observe(time.monotonic() - began))
+        return accepted
 
     def require_size(self, size: int) -> None:
         if size > self.max_request_bytes:
@@ -177,33 +175,66 @@ class Intake:
 
     def close(self) -> None:
         self._workers.shutdown(cancel_futures=True)
+        for process in self._processes:
+            process.close()
 
-    def _undeleted(self, project: str, spans: Sequence[Span]) -> Sequence[Span]:
-        """Keeps a deleted trace's text out of the embedded log's file."""
+    def _preparer(self) -> Preparer:
+        """Made on first use, because most commands ingest nothing."""
+        with self._lock:
+            if self._made_preparer is None:
+                rules, key = RedactionRules.from_environment(), load_key(self._home)
+                most = _MOST_GROWTH * self.max_request_bytes
+                self._made_preparer = Preparer(Recipe(rules, key, most, self._summarizes))
+            return self._made_preparer
+
+    def _least_busy_process(self) -> PreparingProcess:
+        """Another is started only when all are busy."""
+        recipe = self._preparer().recipe
+        with self._lock:
+            running = self._processes = [each for each in self._processes if not each.has_ended]
+            if len(running) < _MOST_PROCESSES and all(each.backlog() for each in running):
+                running.append(PreparingProcess(recipe, self._finish))
+            return min(running, key=PreparingProcess.backlog)
+
+    def _accept_here(self, export: Export) -> Prepared:
+        prepared = self._preparer().export(export)
+        self._append([prepared])
+        return prepared
+
+    def _finish(self, answers: list[Answer]) -> None:
+        """One append serves all the requests that are ready."""
+        failure = None
+        try:
+            self._append([answer for _, answer in answers if isinstance(answer, Prepared)])
+        except Exception as error:
+            failure = error
+        for future, answer in answers:
+            if isinstance(answer, Exception):
+                future.set_exception(answer)
+            elif failure:
+                future.set_exception(failure)
+            else:
+                future.set_result(answer)
+
+    def _append(self, requests: list[Prepared]) -> None:
+        records = [record for prepared in requests for record in self._undeleted(prepared)]
+        for prepared in requests:
+            self._early.offer(prepared.summaries)
+        if records:
+            self._log.append(Stream.SPANS, records)
+            self._metrics.accepted.inc(sum(record.weight for record in records))
+        self._metrics.rejected.inc(sum(prepared.rejected for prepared in requests))
+
+    def _undeleted(self, prepared: Prepared) -> list[Record]:
+        """Keep a deleted trace's text out of the embedded log's file."""
         if self._ledger is None:
-            return spans
+            return prepared.records
         # The one process that holds this log made every decision, so its view is never stale.
-        trace_ids = (span.trace_id for span in spans)
-        deleted = deleted_among(self._ledger, project, trace_ids, max_age=math.inf)
-        return [span for span in spans if span.trace_id not in deleted] if deleted else spans
-
-    def _export(
-        self, project: str, signal: Signal, body: Callable[[], bytes], content_type: str
-    ) -> Message:
-        with self._metrics.acknowledge_seconds.time():
-            with self._decoding:
-                decoded = signal.decode(body(), content_type)
-                records = self._prepare(project, decoded.spans)
-                decoded.spans = []
-            self._append(records)
-        if not decoded.rejected:
-            return signal.response()
-        self._metrics.rejected.inc(decoded.rejected)
-        partial: dict[str, Any] = {
-            signal.rejected_field: decoded.rejected,
-            "error_message": storable(decoded.reason or ""),
-        }
-        return signal.response(partial_success=partial)
+        project = prepared.project
+        deleted = deleted_among(self._ledger, project, prepared.trace_ids, max_age=math.inf)
+        if not deleted:
+            return prepared.records
+        return [kept for record in prepared.records for kept in without_traces(record, deleted)]
 
 
 def _as_refusal(error: Exception) -> GoldtraceError:

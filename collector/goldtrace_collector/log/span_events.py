@@ -1,7 +1,8 @@
 """Spans as events of the log. An event is whole in itself: it holds the bases of its spans."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
+from functools import partial
 from typing import Any
 
 import orjson
@@ -43,12 +44,7 @@ def encode_spans(
 
     `repeats` spares finding them again, if the spans have not changed since.
     """
-
-    def record(items: list[_Item]) -> Record:
-        fields = {"project": project, "received_ns": received_ns, "spans": items}
-        count = sum(item["span_id"] != item["base_id"] for item in items)
-        return Record(encode_event("spans", fields), weight=count)
-
+    record = partial(_record, project, received_ns)
     try:
         found = find_repeats(spans) if repeats is None else repeats
         return list(map(record, _events(spans, found, max_bytes)))
@@ -73,6 +69,13 @@ def decode_spans(event: bytes) -> list[SpanRow]:
         raise UnreadableEventError(f"A spans event is damaged: {error}.") from error
 
 
+def without_traces(record: Record, trace_ids: Set[str]) -> list[Record]:
+    """The same event less those traces, or none if nothing else is in it."""
+    fields = decode_event("spans", record.value or b"")
+    kept = [item for item in fields["spans"] if item["trace_id"] not in trace_ids]
+    return [_record(fields["project"], fields["received_ns"], kept)] if kept else []
+
+
 def names_another_project(event: bytes, project: str) -> bool:
     """Also of an event that cannot be decoded: the project comes first, after the header."""
     empty = encode_event("spans", {"project": project, "received_ns": 0, "spans": []})
@@ -81,6 +84,11 @@ def names_another_project(event: bytes, project: str) -> bool:
             # The time and the list that end an empty event take a byte each.
             return not event.startswith(empty[len(version.header) : -2], len(version.header))
     return False
+
+
+def _record(project: str, received_ns: int, items: list[_Item]) -> Record:
+    event = encode_event("spans", {"project": project, "received_ns": received_ns, "spans": items})
+    return Record(event, weight=sum(item["span_id"] != item["base_id"] for item in items))
 
 
 def _events(
