@@ -13,6 +13,7 @@ from functools import partial
 from typing import Any
 
 from goldtrace_collector.ingest.early_summaries import EarlySummaries
+from goldtrace_collector.ingest.gathering import BATCH_BYTES, POLL_SECONDS, Gatherer
 from goldtrace_collector.ingest.recent_traces import RecentTraces
 from goldtrace_collector.log.base import Consumer, Entry, EventLog, Record, Stream
 from goldtrace_collector.log.deletion_ledger import deleted_among
@@ -32,12 +33,6 @@ logger = logging.getLogger(__name__)
 
 PROJECTED_STREAMS = (Stream.SPANS, Stream.CONTENT)
 
-_BATCH_BYTES = 24 * 2**20
-_POLL_SECONDS = 0.5
-# A batch costs ClickHouse tens of milliseconds whatever its size. So events gather for as long as
-# they keep coming, up to a limit.
-_PAUSE_SECONDS = 0.07
-_GATHER_SECONDS = 1.5
 _LONGEST_RETRY_SECONDS = 4
 _FOREIGN = "Another program wrote this message."
 
@@ -84,8 +79,9 @@ class Projector:
             try:
                 # A new consumer is handed again whatever the last one did not commit.
                 with closing(self._log.consumer(stream)) as consumer:
+                    gatherer = Gatherer(consumer, stopping)
                     while not stopping.is_set():
-                        self._step(stream, consumer, _gathered(consumer, stopping))
+                        self._step(stream, consumer, gatherer.batch())
                         self.problems.pop(stream, None)
                         pauses.reset()
             except ProjectorStoppedError as error:
@@ -103,13 +99,13 @@ class Projector:
             if self._log.lag(stream):
                 with closing(self._log.consumer(stream)) as consumer:
                     while self._log.lag(stream):
-                        self._step(stream, consumer, consumer.poll(_POLL_SECONDS, _BATCH_BYTES))
+                        self._step(stream, consumer, consumer.poll(POLL_SECONDS, BATCH_BYTES))
 
     def replay(self, stream: Stream) -> int:
         """Projects again every event that the log still holds, and says how many."""
         events = 0
         with closing(self._log.consumer(stream, from_start=True)) as consumer:
-            while entries := consumer.poll(0, _BATCH_BYTES):
+            while entries := consumer.poll(0, BATCH_BYTES):
                 # The unreadable ones are the live projector's to divert.
                 items, _ = self._decode(stream, entries)
                 self._projections[stream].apply(items)
@@ -215,18 +211,6 @@ class Projector:
             expected = isinstance(error, GoldtraceError)
             logger.error("Cannot project %s: %s", stream, error, exc_info=not expected)
         self.problems[stream] = str(error)
-
-
-def _gathered(consumer: Consumer, stopping: threading.Event) -> list[Entry]:
-    entries, room = [], _BATCH_BYTES
-    more, deadline = consumer.poll(_POLL_SECONDS, room), time.monotonic() + _GATHER_SECONDS
-    while more:
-        entries += more
-        room -= sum(len(entry.record.value or b"") for entry in more)
-        if room <= 0 or time.monotonic() > deadline or stopping.wait(_PAUSE_SECONDS):
-            break
-        more = consumer.poll(0, room)
-    return entries
 
 
 def dead_letter(stream: Stream, entry: Entry, reason: str) -> Record:

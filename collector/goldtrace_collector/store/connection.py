@@ -15,7 +15,13 @@ from goldtrace_schemas.errors import GoldtraceError, UnavailableError
 
 Parameters = Mapping[str, Any]
 
-_INSERT_SETTINGS = {"async_insert": 0, "max_partitions_per_insert_block": 0}
+_INSERT_SETTINGS = {
+    "async_insert": 0,
+    "max_partitions_per_insert_block": 0,
+    # An insert is one block, for which more threads are only more to start.
+    "max_threads": 1,
+    "max_insert_threads": 1,
+}
 _EMBEDDED_DATABASE = "goldtrace"
 _EMBEDDED_CONFIG = Path(__file__).with_name("embedded.xml")
 

@@ -153,7 +153,8 @@ def stored_receipts(store: Store, project: str, trace_ids: Iterable[str]) -> dic
         row[0]: row[1]
         for batch in key_batches(trace_ids)
         for row in store.query(
-            f"SELECT trace_id, sum(received_ns) {_OF_TRACES} GROUP BY trace_id {_settings(batch)}",
+            f"SELECT trace_id, sum(received_ns) {_OF_TRACES} GROUP BY trace_id "
+            f"{_settings(batch)}, max_threads = 1",
             {"project": project, "trace_ids": batch},
         )
     }

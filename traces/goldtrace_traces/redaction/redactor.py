@@ -65,10 +65,12 @@ class Redactor:
         subjects = [*spans, *(Span("", "", attributes=shared) for shared in resources.values())]
         repeats = find_repeats(spans)
         suspects = self._hints.suspects(subjects, repeats)
-        everything, changed = replace(self._everything, done={}), False
+        done: dict[tuple[Any, ...], tuple[str, Any]] = {}
+        changed = False
         for index, span in enumerate(subjects):
             if index in suspects or (self._own_rules and self._own_rules_may_apply(span)):
-                changed |= replace(everything, detectors=suspects.get(index, ())).span(span)
+                its_pass = replace(self._everything, detectors=suspects.get(index, ()), done=done)
+                changed |= its_pass.span(span)
         return find_repeats(spans) if changed else repeats
 
     def _own_rules_may_apply(self, span: Span) -> bool:
