@@ -11,11 +11,9 @@ from goldtrace_collector.log.base import RESTORE, DamagedError, Entry, Record, S
 from goldtrace_collector.log.sqlite_rows import Row, checksum, is_sound, to_record, to_row
 from goldtrace_schemas.errors import UnavailableError, refuse_newer
 
-_PAGE_BYTES = 16384
-_SPARE_PAGES = 4 * 2**20 // _PAGE_BYTES
+_SPARE_BYTES = 4 * 2**20
 
 _SETUP = f"""
-PRAGMA page_size = {_PAGE_BYTES};
 PRAGMA auto_vacuum = INCREMENTAL;
 PRAGMA journal_mode = WAL;
 CREATE TABLE IF NOT EXISTS entries (
@@ -158,8 +156,8 @@ class SqliteLog:
     def release_space(self) -> None:
         """Gives back what a burst made the file grow by. Until then, appends reuse it."""
         with self._transaction() as connection:
-            (free_pages,) = connection.execute("PRAGMA freelist_count").fetchone()
-            if free_pages > _SPARE_PAGES:
+            query = "SELECT freelist_count * page_size FROM pragma_freelist_count, pragma_page_size"
+            if connection.execute(query).fetchone()[0] > _SPARE_BYTES:
                 connection.executescript(
                     "PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE);"
                 )
