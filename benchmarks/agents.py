@@ -28,6 +28,7 @@ from ingest import (
     release_environment,
     wait_until_quiet,
 )
+from rounds import by_turns, show_ratios
 from scale import folder_bytes
 
 from tests.support.agent_load import agent_spans, invented_conversation, recorded_conversations
@@ -41,6 +42,9 @@ CONVERSATIONS_AT_ONCE = 100
 LONE_SPANS_A_SECOND = 50
 LONE_SECONDS = 10
 LATE_SPANS = 20
+WARM_UP_CONVERSATIONS = 8
+RATE = "conversations a second"
+LONE_CPU = "CPU for a span that arrives alone, ms"
 
 
 class Load:
@@ -99,7 +103,7 @@ def ingest(server, load, warm_up):
     if status["spans"] != warm_up.spans + load.spans:
         raise SystemExit(f"Expected {warm_up.spans + load.spans} spans, but the status is {status}")
     return {
-        "conversations a second": len(load.trace_ids) / seconds,
+        RATE: len(load.trace_ids) / seconds,
         "CPU a megabyte, ms": cpu * 1e9 / load.bytes,
         "peak memory after ingest, MB": server.peak_memory_mb(),
         "a conversation in the store, KB": stored_bytes(server) / len(load.trace_ids) / 1000,
@@ -148,7 +152,7 @@ def lone_spans(server, talks):
         post(server, [span])
     settle(server)
     used = cpu_seconds(server.process.pid) - cpu
-    return {"CPU for a span that arrives alone, ms": used * 1000 / len(spans)}
+    return {LONE_CPU: used * 1000 / len(spans)}
 
 
 def late_spans(server):
@@ -186,13 +190,13 @@ def mlflow(load, warm_up):
             wait_until(has_all, "MLflow's spans", LONGEST_SECONDS)
             seconds = time.monotonic() - started
         return {
-            "conversations a second": len(load.trace_ids) / seconds,
+            RATE: len(load.trace_ids) / seconds,
             "a conversation on disk, KB": database.stat().st_size / len(load.trace_ids) / 1000,
         }
 
 
 def measure(system, options, talks, load):
-    warm_up, found = Load(talks, 2, "whole"), {}
+    warm_up, found = Load(talks, WARM_UP_CONVERSATIONS, "whole"), {}
     if system == "mlflow":
         return mlflow(Load(talks, options.mlflow_conversations, options.shape), warm_up)
     if "ingest" in options.rows:
@@ -209,7 +213,7 @@ def measure(system, options, talks, load):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    systems, rows = ["embedded", "kafka", "release", "mlflow"], ["ingest", "curate", "trickle"]
+    systems, rows = ["kafka", "release", "embedded", "mlflow"], ["ingest", "curate", "trickle"]
     parser.add_argument("--data", help="a results file of tau-bench")
     parser.add_argument("--conversations", type=int, default=1000)
     parser.add_argument("--mlflow-conversations", type=int, default=300, help="as it is slow")
@@ -217,21 +221,16 @@ def main():
     parser.add_argument("--release", help=f"a commit of {ROOT.name} to compare with")
     parser.add_argument("--only", choices=systems, nargs="+", default=systems)
     parser.add_argument("--rows", choices=rows, nargs="+", default=rows)
+    parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
     invented = (invented_conversation(seed) for seed in range(100))
     talks = recorded_conversations(options.data) if options.data else list(invented)
     load = Load(talks, options.conversations if "ingest" in options.rows else 1, options.shape)
     print(f"{len(load.trace_ids):,} conversations, {load.spans:,} spans, {load.bytes / 1e6:.0f} MB")
-    rates = {}
-    for system in options.only:
-        if system != "release" or options.release:
-            found = measure(system, options, talks, load)
-            rates[system] = found.get("conversations a second")
-            for name, value in found.items():
-                print(f"{system:<9}{value:>9,.1f}  {name}", flush=True)
-    for ours, peer in itertools.product(["embedded", "kafka"], ["release", "mlflow"]):
-        if rates.get(ours) and rates.get(peer):
-            print(f"{ours:<9}{rates[ours] / rates[peer]:>9.1f}  times {peer}")
+    chosen = [system for system in options.only if system != "release" or options.release]
+    figures = by_turns(chosen, options.rounds, lambda each: measure(each, options, talks, load))
+    for name in (RATE, LONE_CPU):
+        show_ratios(figures, name, ["embedded", "kafka"], ["release", "mlflow"])
 
 
 if __name__ == "__main__":

@@ -23,6 +23,7 @@ from pathlib import Path
 
 import httpx2
 import otlp_load
+from rounds import by_turns, show_ratios
 
 ROOT = Path(__file__).parents[1]
 sys.path.insert(0, str(ROOT))
@@ -32,7 +33,7 @@ from tests.support.requirements import free_port  # noqa: E402
 from tests.support.server import Server, wait_until  # noqa: E402
 
 MLFLOW_VERSION = "3.18.2"
-TARGETS = {"embedded": 10, "kafka": 5}
+RATE = "spans a second"
 LONGEST_SECONDS = 1800
 
 
@@ -182,20 +183,20 @@ def main():
     parser.add_argument("--spans", type=int, default=100_000, help="a multiple of 500")
     parser.add_argument("--mlflow-spans", type=int, default=20_000, help="fewer, as it is slow")
     parser.add_argument("--only", choices=systems, nargs="+", default=list(systems))
+    parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
     bodies = otlp_load.build_requests(options.spans + otlp_load.SPANS_PER_REQUEST)
-    rates = {}
-    if options.release:
-        systems["release"] = partial(embedded, commit=options.release)
-    for name in [*options.only, *systems.keys() & {"release"}]:
+    systems["release"] = partial(embedded, commit=options.release)
+
+    def measure(name):
         spans = min(options.mlflow_spans, options.spans) if name == "mlflow" else options.spans
         with tempfile.TemporaryDirectory() as folder:
             sent = bodies[: spans // otlp_load.SPANS_PER_REQUEST + 1]
-            rates[name] = systems[name](Path(folder), sent)
-        print(f"{name:<9}{rates[name]:>8,.0f} spans/s over {spans:,} spans", flush=True)
-    for name, target in TARGETS.items():
-        if rates.keys() >= {name, "mlflow"}:
-            print(f"{name:<9}{rates[name] / rates['mlflow']:>8.1f} times MLflow (target {target})")
+            return {RATE: systems[name](Path(folder), sent)}
+
+    chosen = [*(["release"] if options.release else []), *options.only]
+    figures = by_turns(chosen, options.rounds, measure)
+    show_ratios(figures, RATE, ["embedded", "kafka"], ["release", "mlflow"])
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 `http` and `grpc` hand a request to `intake`, which bounds it. `preparation` decodes and redacts it,
 in a `preparing_process` if it is large, and `intake` appends the result. Only then is it
-acknowledged. The `projector` reads the log, writes spans and summaries to the store, and commits
-behind what is on disk. `early_summaries` and `recent_traces` save it repeated work.
+acknowledged. The `projector` reads the log in the batches that `gathering` makes, writes spans and
+summaries to the store, and commits behind what is on disk. `early_summaries` and `recent_traces`
+save it repeated work.
 """

@@ -2,9 +2,14 @@ import os
 import signal
 from pathlib import Path
 
-from goldtrace_collector.ingest.preparation import Export
+import pytest
+
+from goldtrace_collector.ingest.preparation import Export, Recipe
+from goldtrace_collector.ingest.preparing_process import PreparingProcess
 from goldtrace_collector.log.base import Stream
+from goldtrace_schemas.errors import UnavailableError
 from goldtrace_traces.otlp import decode_traces
+from goldtrace_traces.redaction import RedactionRules
 from tests.support.server import Server, local, wait_until
 from tests.support.spans import PROTOBUF, otlp_body, trace_id, trace_spans
 
@@ -36,13 +41,56 @@ def has_ended(pid):
         return True
 
 
-def test_a_killed_process_costs_one_retry_and_none_outlives_the_server(home):
+def test_a_killed_process_is_replaced_and_none_outlives_the_server(home):
     with Server(home) as server:
         assert export(server, *trace_spans(1, text=LONG)).status_code == 200
         [first] = server.children()
         os.kill(first, signal.SIGKILL)
-        replies = [export(server, *trace_spans(2, text=LONG)).status_code for _ in range(2)]
-        assert replies == [503, 200]
+        wait_until(lambda: not server.children(), "the server to notice")
+        assert export(server, *trace_spans(2, text=LONG)).status_code == 200
         assert server.settle()["traces"] == 2
         [second] = server.children()
     wait_until(lambda: has_ended(second), "the child to end")
+
+
+def large(number):
+    body = otlp_body(trace_spans(number, text=LONG * 4))
+    return Export("default", decode_traces, PROTOBUF["Content-Type"], body)
+
+
+def test_requests_that_wait_together_each_get_their_own_answer(home):
+    with local(home) as collector:
+        exports = [large(number) for number in range(12)]
+        exports[5] = exports[5]._replace(body=b"\xff" * 100_000)
+        futures = list(map(collector.services.intake.submit, exports))
+        assert "not an OTLP protobuf request" in str(futures.pop(5).exception())
+        kept = [trace_id(number) for number in range(12) if number != 5]
+        assert [future.result().trace_ids for future in futures] == [{each} for each in kept]
+        collector.services.projector.catch_up()
+        assert collector.api.get("/status")["traces"] == 11
+
+
+def test_a_request_is_not_acknowledged_unless_the_log_took_it(home, monkeypatch):
+    def refuse(stream, records):
+        raise UnavailableError("The disk is full.")
+
+    with local(home) as collector:
+        intake = collector.services.intake
+        with monkeypatch.context() as full:
+            full.setattr(collector.services.log, "append", refuse)
+            futures = [intake.submit(large(number)) for number in range(4)]
+            assert [str(future.exception()) for future in futures] == ["The disk is full."] * 4
+        assert intake.submit(large(5)).result().trace_ids == {trace_id(5)}
+
+
+def test_a_process_that_ends_answers_all_that_waited_for_it():
+    answered = []
+    process = PreparingProcess(Recipe(RedactionRules(), b"k" * 32, 2**30, False), answered.extend)
+    futures = [process.submit(large(number)) for number in range(8)]
+    assert futures.pop().cancel()
+    assert process.backlog() == 7 * len(large(0).body)
+    process.close()
+    assert [future for future, _ in answered] == futures
+    assert isinstance(answered[-1][1], UnavailableError)
+    with pytest.raises(UnavailableError, match="Send this one again"):
+        process.submit(large(0))
