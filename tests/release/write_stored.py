@@ -14,9 +14,11 @@ from pathlib import Path
 from packaging.version import Version
 
 from tests.evaluators.scoring import verdict
+from tests.support.agent_load import agent_spans, invented_conversation
 from tests.support.cli import invoke, invoke_json
 from tests.support.model_server import ModelServer
 from tests.support.server import Server, wait_until
+from tests.support.spans import PROTOBUF, otlp_body
 
 STORED = Path(__file__).with_name("stored")
 RELEASES = sorted((each.name for each in STORED.iterdir()), key=Version)
@@ -45,6 +47,7 @@ def main():
         os.environ.update(OPENAI_BASE_URL=model.base_url, GOLDTRACE_REVIEWER="release-script")
         with Server(Path(work, ".goldtrace")) as server:
             trace_ids = _trace(server)
+            trace_ids["agent"] = _trace_an_agent(server)
             _curate(trace_ids)
             _gate_and_release()
             answers = _ask(trace_ids)
@@ -67,6 +70,14 @@ def _trace(server):
     wait_until(lambda: server.settle()["traces"] == LEADS, "the traces")
     listed = [each["trace_id"] for each in invoke_json("traces", "list")]
     return {invoke_json("traces", "show", each)["input"]: each for each in listed}
+
+
+def _trace_an_agent(server):
+    """Its calls repeat their history, which the store keeps in a row of its own."""
+    spans = agent_spans(invented_conversation(0, steps=2), 0)
+    server.http.post("/v1/traces", content=otlp_body(spans), headers=PROTOBUF).raise_for_status()
+    wait_until(lambda: server.settle()["traces"] == LEADS + 1, "the agent's trace")
+    return spans[0].trace_id
 
 
 def _curate(trace_ids):
