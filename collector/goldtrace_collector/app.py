@@ -72,7 +72,7 @@ class _App(FastAPI):
             response = await handlers[scope["path"]](Request(scope, receive))
             await response(scope, receive, send)
 
-        guarded = Guard(export, services.intake.max_request_bytes)
+        guarded = Guard(export, services.intake.admission.max_request_bytes)
 
         async def dispatch(scope: Scope, receive: Receive, send: Send) -> None:
             is_export = scope.get("method") == "POST" and scope["path"] in handlers
@@ -96,7 +96,7 @@ def create_app(services: Services, *, pages: bool = True) -> FastAPI:
     app.state.services = services
     for router in _routers(services.settings, pages):
         app.include_router(router)
-    app.add_middleware(Guard, max_body_bytes=services.intake.max_request_bytes)
+    app.add_middleware(Guard, max_body_bytes=services.intake.admission.max_request_bytes)
     app.exception_handler(GoldtraceError)(_refused)
     app.exception_handler(RequestValidationError)(_invalid)
     app.exception_handler(HTTPException)(_not_routed)

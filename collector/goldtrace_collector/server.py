@@ -19,7 +19,7 @@ import uvicorn
 
 from goldtrace_collector.app import create_app
 from goldtrace_collector.home_lock import announced_url
-from goldtrace_collector.ingest.intake import ANSWER_SECONDS
+from goldtrace_collector.ingest.admission import ANSWER_SECONDS
 from goldtrace_collector.ingest.projector import PROJECTED_STREAMS
 from goldtrace_collector.log.base import DamagedError
 from goldtrace_collector.operations.jobs import JOBS

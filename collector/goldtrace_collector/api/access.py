@@ -6,7 +6,7 @@ from typing import Annotated
 
 from fastapi import Depends, Request
 
-from goldtrace_collector.ingest.intake import ANSWER_SECONDS
+from goldtrace_collector.ingest.admission import ANSWER_SECONDS
 from goldtrace_collector.keys.callers import (
     Caller,
     Claim,

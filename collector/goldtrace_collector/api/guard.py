@@ -10,7 +10,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from goldtrace_collector.api.access import Need, current_keys, keyring_of
 from goldtrace_collector.api.responses import refusal
-from goldtrace_collector.ingest.intake import refusal_headers
+from goldtrace_collector.ingest.admission import refusal_headers
 from goldtrace_schemas.access import is_loopback
 from goldtrace_schemas.errors import GoldtraceError, NotAllowedError, TooLargeError
 from goldtrace_schemas.json_size import require_few_values

@@ -5,7 +5,7 @@ from typing import Any
 
 from starlette.responses import JSONResponse
 
-from goldtrace_collector.ingest.intake import refusal_headers
+from goldtrace_collector.ingest.admission import refusal_headers
 from goldtrace_schemas.errors import GoldtraceError
 
 

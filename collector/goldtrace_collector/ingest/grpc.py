@@ -8,15 +8,9 @@ import grpc
 from google.protobuf.duration_pb2 import Duration
 from google.rpc.error_details_pb2 import RetryInfo
 
+from goldtrace_collector.ingest.admission import ANSWER_SECONDS, RETRY_SECONDS
 from goldtrace_collector.ingest.http import rpc_code
-from goldtrace_collector.ingest.intake import (
-    ANSWER_SECONDS,
-    LOGS,
-    RETRY_SECONDS,
-    TRACES,
-    Intake,
-    Signal,
-)
+from goldtrace_collector.ingest.intake import LOGS, TRACES, Intake, Signal
 from goldtrace_collector.ingest.preparation import Export
 from goldtrace_collector.keys.callers import identify
 from goldtrace_collector.keys.keyring import Keyring
@@ -39,7 +33,7 @@ class _MakingRoom(grpc.ServerInterceptor):
         self._intake = intake
 
     def intercept_service(self, continuation: Any, handler_call_details: Any) -> Any:
-        self._intake.end_slow_uploads(if_over=_THREADS // 2)
+        self._intake.admission.end_slow_uploads(if_over=_THREADS // 2)
         return continuation(handler_call_details)
 
 
@@ -63,7 +57,7 @@ def start_grpc(intake: Intake, keyring: Keyring, address: str) -> tuple[grpc.Ser
         # These run as a call arrives, before it waits for a thread.
         interceptors=[_MakingRoom(intake)],
         options=[
-            ("grpc.max_receive_message_length", intake.max_request_bytes),
+            ("grpc.max_receive_message_length", intake.admission.max_request_bytes),
             # By default a second server would bind the same port and take half the traffic.
             ("grpc.so_reuseport", 0),
         ],
@@ -94,9 +88,9 @@ def _exporter(intake: Intake, keyring: Keyring, signal: Signal | None) -> _Expor
 
     def export(bodies: Iterator[bytes], context: grpc.ServicerContext) -> bytes:
         try:
-            with intake.request() as hold:
+            with intake.admission.request() as hold:
                 project = _project_of(context, keyring)
-                with intake.uploading(context.cancel):
+                with intake.admission.uploading(context.cancel):
                     body = _body(bodies)
                 if signal is None:
                     return b""

@@ -12,7 +12,8 @@ from google.rpc.status_pb2 import Status
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
-from goldtrace_collector.ingest.intake import ANSWER_SECONDS, Intake, Signal, refusal_headers
+from goldtrace_collector.ingest.admission import ANSWER_SECONDS, Admission, refusal_headers
+from goldtrace_collector.ingest.intake import Intake, Signal
 from goldtrace_collector.ingest.preparation import Export
 from goldtrace_collector.log.span_rows import storable
 from goldtrace_schemas.errors import GoldtraceError, UnavailableError
@@ -36,13 +37,14 @@ class UnsupportedEncodingError(GoldtraceError):
 
 
 async def export(request: Request, intake: Intake, project: str, signal: Signal) -> Response:
+    admission = intake.admission
     try:
-        with intake.request() as hold:
+        with admission.request() as hold:
             content_type, encoding = _media_type(request), _encoding(request)
-            body = await read_body(request, intake, hold)
+            body = await read_body(request, admission, hold)
             async with asyncio.timeout(ANSWER_SECONDS):
                 if encoding:
-                    body = await asyncio.to_thread(_decompress, body, encoding, intake, hold)
+                    body = await asyncio.to_thread(_decompress, body, encoding, admission, hold)
                 accepted = intake.submit(Export(project, signal.decode, content_type, body))
                 return reply(request, signal.reply(await asyncio.wrap_future(accepted)))
     except GoldtraceError as error:
@@ -81,9 +83,9 @@ def _encoding(request: Request) -> str | None:
     return encoding
 
 
-async def read_body(request: Request, intake: Intake, hold: Callable[[int], None]) -> bytes:
+async def read_body(request: Request, admission: Admission, hold: Callable[[int], None]) -> bytes:
     """Only bytes that have arrived are held, so a client that stalls takes no room by promising."""
-    intake.require_size(int(request.headers.get("content-length", 0)))
+    admission.require_size(int(request.headers.get("content-length", 0)))
     loop, chunks, size = asyncio.get_running_loop(), [], 0
 
     def expire() -> None:
@@ -92,9 +94,9 @@ async def read_body(request: Request, intake: Intake, hold: Callable[[int], None
 
     try:
         async with asyncio.timeout(_UPLOAD_SECONDS) as timeout:
-            with intake.uploading(lambda: loop.call_soon_threadsafe(expire)):
+            with admission.uploading(lambda: loop.call_soon_threadsafe(expire)):
                 async for chunk in request.stream():
-                    intake.require_size(size := size + len(chunk))
+                    admission.require_size(size := size + len(chunk))
                     hold(len(chunk))
                     chunks.append(chunk)
     except (ClientDisconnect, TimeoutError) as error:
@@ -102,7 +104,9 @@ async def read_body(request: Request, intake: Intake, hold: Callable[[int], None
     return b"".join(chunks)
 
 
-def _decompress(raw: bytes, encoding: str, intake: Intake, hold: Callable[[int], None]) -> bytes:
+def _decompress(
+    raw: bytes, encoding: str, admission: Admission, hold: Callable[[int], None]
+) -> bytes:
     """A slice at a time, so that a small body cannot swell far past the limit."""
     inflater = zlib.decompressobj(_WINDOW_BITS[encoding])
     parts, size = [], 0
@@ -114,7 +118,7 @@ def _decompress(raw: bytes, encoding: str, intake: Intake, hold: Callable[[int],
                     inflater = zlib.decompressobj(_WINDOW_BITS[encoding])
                 parts.append(inflater.decompress(pending))
                 size += len(parts[-1])
-                intake.require_size(size)
+                admission.require_size(size)
                 hold(len(parts[-1]))
                 pending = inflater.unused_data
         if raw and not inflater.eof:

@@ -2,9 +2,10 @@
 
 import struct
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from operator import itemgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from goldtrace_collector.log.base import RESTORE, DamagedError
 from goldtrace_collector.log.span_rows import MissingBaseError, SpanRow, with_bases
@@ -13,15 +14,12 @@ from goldtrace_collector.store.connection import Parameters, Store
 
 _INSERTED = ["project", "trace_id", "span_id", "base_id", "received_ns", "base_bytes", "json"]
 _NUMBERS = struct.Struct("<QQ")
-_WITH_BASES = "FROM spans WHERE project = %(project)s AND trace_id IN %(trace_ids)s"
-_OF_TRACES = f"{_WITH_BASES} AND base_id != span_id"
+_ROWS = "FROM spans WHERE project = %(project)s AND trace_id IN %(trace_ids)s"
+_OF_TRACES = f"{_ROWS} AND base_id != span_id"
+_OF_BASES = f"{_ROWS} AND base_id = span_id AND span_id IN %(base_ids)s"
 _WEIGHT = "max(weight + base_bytes)"
 _AFTER = "(trace_id, span_id) > %(after)s"
-_IN_PAGE = f"{_AFTER} AND (trace_id, span_id) <= %(last)s"
-_OF_PAGE = (
-    f"AND (({_IN_PAGE} AND base_id != span_id) "
-    f"OR (trace_id, span_id) IN (SELECT trace_id, base_id {_OF_TRACES} AND {_IN_PAGE}))"
-)
+_IN_PAGE = f"AND {_AFTER} AND (trace_id, span_id) <= %(last)s"
 # Past a few ids the bloom filter rules nothing out, and testing it costs more than reading.
 _BLOOM_FILTER_IDS = 50
 # A page of spans holds at most this many, and at most this weight unless it is one span.
@@ -110,7 +108,7 @@ def span_pages(
         for page in batches_by_size(keys, itemgetter(2), PAGE_WEIGHT):
             last = page[-1][0], page[-1][1]
             of_page = list({trace_id for trace_id, *_ in page})
-            yield _read(store, project, of_page, _OF_PAGE, {"after": after, "last": last})
+            yield _read(store, project, of_page, _IN_PAGE, {"after": after, "last": last})
             after = last
         if len(keys) < limit:
             return
@@ -123,15 +121,28 @@ def _read(
     where: str = "",
     bound: Parameters | None = None,
 ) -> dict[str, list[SpanRow]]:
-    found = store.query(
-        f"SELECT project, received_ns, trace_id, span_id, base_id, json {_WITH_BASES} {where} "
-        "ORDER BY base_id = span_id DESC, received_ns DESC LIMIT 1 BY trace_id, span_id "
-        f"{_settings(trace_ids)}",
-        {"project": project, "trace_ids": trace_ids, **(bound or {})},
-        binary=["json"],
-    )
+    """Read the spans, and then only the bases that they name, since replaced ones stay behind."""
+    parameters = {"project": project, "trace_ids": trace_ids, **(bound or {})}
+
+    def latest(rows: str, **more: Any) -> Sequence[Sequence[Any]]:
+        return store.query(
+            f"SELECT project, received_ns, trace_id, span_id, base_id, json {rows} "
+            f"ORDER BY received_ns DESC LIMIT 1 BY trace_id, span_id {_settings(trace_ids)}",
+            parameters | more,
+            binary=["json"],
+        )
+
+    def read() -> dict[str, list[SpanRow]]:
+        spans = latest(f"{_OF_TRACES} {where}")
+        named = key_batches(base_id for *_, base_id, _ in spans if base_id)
+        bases = [row for batch in named for row in latest(_OF_BASES, base_ids=batch)]
+        return by_trace(with_bases([*bases, *spans]))
+
+    # A purge between the two queries takes a base away, and the second try finds no spans either.
+    with suppress(MissingBaseError):
+        return read()
     try:
-        return by_trace(with_bases(found))
+        return read()
     except MissingBaseError as error:
         raise DamagedError(f"The store is damaged: {error}. {RESTORE}") from error
 

@@ -141,7 +141,7 @@ def assert_retryable(response, status):
 
 def test_too_many_bytes_in_flight_is_backpressure(collector):
     body = otlp_body(trace_spans(next(fresh)))
-    with collector.services.intake.request() as hold:
+    with collector.services.intake.admission.request() as hold:
         hold(16 * MIB)
         assert_retryable(post(collector, body), 429)
     assert post(collector, body).status_code == 200

@@ -122,3 +122,25 @@ def test_text_that_json_cannot_hold_is_repaired_in_a_base_too():
     rows = decode_spans(encode_spans("default", spans, NOON_NS)[0].value)
     expected = {"a\ufffd": "two", "b": "\ufffd text " * 500, "c": "last"}
     assert [(bool(row.base), to_span(row).attributes) for row in rows] == [(True, expected)] * 2
+
+
+def test_bases_that_later_copies_left_behind_are_not_read(collector, monkeypatch):
+    for version in range(5):
+        text = f"version {version} " * 500
+        spans = [Span("1" * 32, digit * 16, attributes={"a": text}) for digit in "ab"]
+        collector.add(spans)
+    read, with_bases = [], span_table.with_bases
+    monkeypatch.setattr(
+        span_table, "with_bases", lambda rows: read.extend(rows) or with_bases(rows)
+    )
+    assert_opens_whole(collector, spans)
+    assert len(read) == 3
+
+
+def test_a_span_whose_base_is_gone_is_called_damage(collector):
+    spans = conversation()
+    collector.add(spans)
+    collector.services.store.command("DELETE FROM spans WHERE base_id = span_id")
+    reply = collector.http.get(f"/api/v1/traces/{spans[0].trace_id}")
+    assert reply.status_code == 503
+    assert "lacks its base. Restore a backup" in reply.text

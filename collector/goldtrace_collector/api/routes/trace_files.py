@@ -29,8 +29,8 @@ router = internal_router("/trace-files")
 async def import_traces(request: Request, caller: Writer, services: ServicesDep) -> dict[str, int]:
     """Takes all of the body's spans or none. `new_spans` leaves out those already stored,
     and the `deleted_spans`, whose traces were deleted for good."""
-    with services.intake.request() as hold:
-        body = await read_body(request, services.intake, hold)
+    with services.intake.admission.request() as hold:
+        body = await read_body(request, services.intake.admission, hold)
         return await run_in_threadpool(_accept, services, caller.project, body)
 
 
