@@ -14,9 +14,10 @@ from goldtrace_schemas.errors import NotFoundError
 from goldtrace_schemas.events import NewerEventError, UnreadableEventError, decode_event
 
 _LETTER_ID = re.compile(rb"[0-9a-f]{16}")
-# An event that cannot be decoded still shows where each span starts: in Avro, its ids and the
-# length of its JSON. No text within the JSON can imitate that, since quotes are escaped there.
-_SPAN_HEAD = rb'[0-9a-f]{32}(?: [0-9a-f]{16}){1,2}\x00?[\x80-\xff]*[\x00-\x7f]\{"'
+# An event that cannot be decoded still shows where each span starts: in Avro, its ids and a
+# few numbers. No text within the JSON can imitate that, since quotes are escaped there.
+_ID = rb"(?: [0-9a-f]{16}|@[0-9a-f]{32})"
+_SPAN_HEAD = rb'[0-9a-f]{32}%b{1,2}(?:[\x80-\xff]*[\x00-\x7f]){1,3}?\{"' % _ID
 _SPAN = re.compile(
     rb"(?P<head>@(?=(?P<trace_id>.{32}))%b)(?P<text>.*?)(?=@%b|\x00?\Z)" % (_SPAN_HEAD, _SPAN_HEAD),
     re.DOTALL,

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from goldtrace_schemas.span import Span
 from goldtrace_traces.redaction import RedactionRules, Redactor
-from goldtrace_traces.repeats import find_repeats, restored
+from goldtrace_traces.repeats import Base, Delta, find_repeats
 from tests.support.agent_load import agent_spans, invented_conversation
 
 PROSE = "it is a fine day " * 200
@@ -30,7 +30,7 @@ def calls(history):
 @given(histories)
 def test_a_span_is_restored_exactly_and_in_order(history):
     for position, delta in find_repeats(calls(history)).items():
-        again = restored(delta.base.attributes, *delta[1:])
+        again = delta.attributes(delta.repeated_weight())
         assert json.dumps(again) == json.dumps(history[position])
 
 
@@ -42,7 +42,7 @@ def test_spans_are_redacted_together_as_they_would_be_alone(history):
         redactor.redact_spans([span])
     assert together == alone
     for position, delta in repeats.items():
-        assert restored(delta.base.attributes, *delta[1:]) == alone[position].attributes
+        assert delta.attributes(delta.repeated_weight()) == alone[position].attributes
 
 
 def test_a_secret_is_found_in_a_text_without_spaces_however_far_it_reaches_back():
@@ -76,7 +76,9 @@ def test_a_small_span_is_not_tied_to_a_large_base():
     }
 
 
-@pytest.mark.parametrize("runs", [[[0, 0, 2]] * 2, [[0, 0, 9], [0, 0, -9]]])
-def test_a_delta_cannot_multiply_its_base(runs):
-    with pytest.raises(ValueError, match="more than its base"):
-        restored({"a": "1", "b": "2"}, {}, runs, {})
+@pytest.mark.parametrize("runs", [[[0, 0, 2]] * 2, [[0, 0, 2], [0, 0, 2], [0, 2, -2]]])
+def test_a_delta_cannot_take_more_than_its_declared_weight(runs):
+    base = Base({"a": "1", "b": "2"})
+    declared = Delta(base, {}, runs[:1], {}).repeated_weight()
+    with pytest.raises(ValueError, match="more of its base"):
+        Delta(base, {}, runs, {}).attributes(declared)

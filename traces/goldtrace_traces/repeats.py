@@ -5,6 +5,8 @@ attributes become a `Base`, and each of the calls a `Delta` from that base.
 """
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
+from itertools import accumulate, chain
 from typing import Any, NamedTuple
 
 from goldtrace_schemas.span import Span
@@ -16,27 +18,22 @@ OVERLAP_CHARS = 512
 _LEAST_PART = 1 / 4
 _LEAST_CHARS = 2048
 _PRECISION_CHARS = 64
+_OBJECT_BYTES = 60
 _NOWHERE = (-1, object(), 0)
 
 
 class Base:
-    __slots__ = ("_places", "attributes", "size", "source")
-
-    def __init__(self, source: int, attributes: Mapping[str, Any]) -> None:
+    def __init__(self, attributes: Mapping[str, Any], source: int = -1) -> None:
         self.source = source  # the position of the span that it was made from
         # Other values could be equal and yet differ, as 1, 1.0 and True do.
         self.attributes = {name: text for name, text in attributes.items() if type(text) is str}
         self.size = sum(map(len, self.attributes)) + sum(map(len, self.attributes.values()))
-        self._places: dict[str, tuple[int, Any, int]] = {}
 
     def delta(self, attributes: Mapping[str, Any]) -> "Delta | None":
         """Give None if too little is repeated."""
         if self.size < _LEAST_CHARS:
             return None
-        places = self._places = self._places or {
-            name: (place, text, len(name) + len(text))
-            for place, (name, text) in enumerate(self.attributes.items())
-        }
+        places = self.places
         own: dict[str, Any] = {}
         runs: list[list[int]] = []
         starts: dict[str, int] = {}
@@ -58,6 +55,20 @@ class Base:
             return None
         return Delta(self, own, runs, starts)
 
+    @cached_property
+    def places(self) -> dict[str, tuple[int, Any, int]]:
+        """By name, each attribute's place, text and size."""
+        return {
+            name: (place, text, len(name) + len(text))
+            for place, (name, text) in enumerate(self.attributes.items())
+        }
+
+    @cached_property
+    def weights_before(self) -> list[int]:
+        """For each place, the weight of the attributes before it."""
+        weights = (size + _object_weight(text) for _, text, size in self.places.values())
+        return [0, *accumulate(weights)]
+
 
 class Delta(NamedTuple):
     base: Base
@@ -66,6 +77,34 @@ class Delta(NamedTuple):
     runs: list[list[int]]
     # By own attribute, how many characters of the base's text of that name go before it.
     starts: dict[str, int]
+
+    def repeated_weight(self) -> int:
+        """About the bytes that what it takes from the base needs, once all JSON in it is parsed.
+
+        Stored spans are checked against this, so it must never come out higher than it does now.
+        """
+        before, places = self.base.weights_before, self.base.places
+        weight = sum(before[place + length] - before[place] for _, place, length in self.runs)
+        for name, cut in self.starts.items():
+            place, _, size = places[name]
+            weight += cut + min(before[place + 1] - before[place] - size, cut * _OBJECT_BYTES)
+        return weight
+
+    def attributes(self, most_weight: int) -> dict[str, Any]:
+        """Put the span's attributes together again, in their order."""
+        numbers = chain(*self.runs, self.starts.values())
+        if min(numbers, default=0) < 0 or self.repeated_weight() > most_weight:
+            raise ValueError("A span repeats more of its base than was declared.")
+        base, own = self.base.attributes, self.own
+        own = own | {name: base[name][:cut] + own[name] for name, cut in self.starts.items()}
+        shared, others, done = list(base.items()), list(own.items()), 0
+        attributes: dict[str, Any] = {}
+        for before, place, length in self.runs:
+            attributes.update(others[done:before])
+            attributes.update(shared[place : place + length])
+            done = max(done, before)
+        attributes.update(others[done:])
+        return attributes
 
 
 def find_repeats(spans: Sequence[Span]) -> dict[int, Delta]:
@@ -82,7 +121,7 @@ def find_repeats(spans: Sequence[Span]) -> dict[int, Delta]:
         for position in reversed(positions):
             attributes = spans[position].attributes
             if base is None or (delta := base.delta(attributes)) is None:
-                base = Base(position, attributes)
+                base = Base(attributes, position)
                 continue
             deltas[position] = delta
             if base.source not in deltas and (whole := base.delta(spans[base.source].attributes)):
@@ -90,24 +129,10 @@ def find_repeats(spans: Sequence[Span]) -> dict[int, Delta]:
     return deltas
 
 
-def restored(
-    base: Mapping[str, str],
-    own: dict[str, Any],
-    runs: Sequence[Sequence[int]],
-    starts: Mapping[str, int],
-) -> dict[str, Any]:
-    """Put a span's attributes together again, in their order. They come from a `Delta`."""
-    if any(min(run) < 0 for run in runs) or sum(length for *_, length in runs) > len(base):
-        raise ValueError("A span repeats more than its base holds.")
-    own = own | {name: base[name][:cut] + own[name] for name, cut in starts.items()}
-    shared, others, done = list(base.items()), list(own.items()), 0
-    attributes: dict[str, Any] = {}
-    for before, place, length in runs:
-        attributes.update(others[done:before])
-        attributes.update(shared[place : place + length])
-        done = max(done, before)
-    attributes.update(others[done:])
-    return attributes
+def _object_weight(text: str) -> int:
+    """What an attribute takes beyond its characters, as the store's `weight` column counts it."""
+    objects = text.count("{") + text.count("[") if "{" in text or "[" in text else 0
+    return _OBJECT_BYTES * (1 + objects)
 
 
 def _cut(value: str, text: str) -> int:

@@ -75,6 +75,8 @@ class Intake:
         self._metrics = metrics
         self._lock = threading.Lock()
         self._processes: list[PreparingProcess] = []
+        # Even a small request may swell, and more threads would only share the GIL.
+        self._preparing_here = threading.Semaphore(2)
         self._workers = ThreadPoolExecutor(_WORKERS, thread_name_prefix="intake")
 
     def redactor(self) -> Redactor:
@@ -113,13 +115,16 @@ class Intake:
         """Another is started only when all are busy."""
         recipe = self._preparer().recipe
         with self._lock:
+            for process in self._processes:
+                process.kill_if_stuck()
             running = self._processes = [each for each in self._processes if not each.has_ended]
             if len(running) < _MOST_PROCESSES and all(each.backlog() for each in running):
                 running.append(PreparingProcess(recipe, self._finish))
             return min(running, key=PreparingProcess.backlog)
 
     def _accept_here(self, export: Export) -> Prepared:
-        prepared = self._preparer().export(export)
+        with self._preparing_here:
+            prepared = self._preparer().export(export)
         self._append([prepared])
         return prepared
 

@@ -12,6 +12,7 @@ import select
 import subprocess
 import sys
 import threading
+import time
 import traceback
 from collections import deque
 from collections.abc import Callable
@@ -28,6 +29,8 @@ Answer = tuple[Future[Prepared], Prepared | Exception]
 # The next requests wait in the pipe, so the process never idles. Linux allows no more.
 _PIPE_BYTES = 2**20
 _MOST_ANSWERS_AT_ONCE = 32
+# The exporter gave up long before this, and the requests that follow need the process.
+_STUCK_SECONDS = 60
 
 
 class PreparingProcess:
@@ -45,6 +48,7 @@ class PreparingProcess:
         self._waiting: dict[Future[Prepared], Export] = {}
         self._turns: SimpleQueue[Future[Prepared] | None] = SimpleQueue()
         self._sent: deque[Future[Prepared]] = deque()
+        self._last_progress = time.monotonic()
         their_requests, requests = _pipe()
         answers, their_answers = _pipe()
         with their_requests, their_answers:
@@ -75,6 +79,10 @@ class PreparingProcess:
         self._turns.put(future)
         return future
 
+    def kill_if_stuck(self) -> None:
+        if self._sent and time.monotonic() - self._last_progress > _STUCK_SECONDS:
+            self._process.kill()
+
     def close(self) -> None:
         self._process.kill()
         self._receiver.join()
@@ -89,6 +97,8 @@ class PreparingProcess:
             export = self._waiting.pop(future, None)
             if export is None or not future.set_running_or_notify_cancel():
                 return None
+            if not self._sent:
+                self._last_progress = time.monotonic()
             self._sent.append(future)
             return export
 
@@ -110,6 +120,7 @@ class PreparingProcess:
                     ready = [pickle.load(answers)]
                     while len(ready) < _MOST_ANSWERS_AT_ONCE and more.poll(0):
                         ready.append(pickle.load(answers))
+                    self._last_progress = time.monotonic()
                     self._finish([(self._sent.popleft(), answer) for answer in ready])
         finally:
             self._end()

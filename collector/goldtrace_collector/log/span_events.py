@@ -3,15 +3,16 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence, Set
 from functools import partial
+from operator import itemgetter
 from typing import Any
 
 import orjson
 
 from goldtrace_collector.log.base import Record
 from goldtrace_collector.log.span_rows import (
-    MissingBaseError,
     SpanRow,
     StoredBase,
+    is_base,
     repaired,
     span_json,
     with_bases,
@@ -31,6 +32,7 @@ _EVENT_BYTES = 800_000
 _LAST_PARTITION_NS = 2**32 * 10**9
 
 _Item = dict[str, Any]
+_of_a_row = itemgetter("trace_id", "span_id", "json", "base_id", "repeated_weight")
 
 
 def encode_spans(
@@ -59,14 +61,10 @@ def decode_spans(event: bytes) -> list[SpanRow]:
     # The store would refuse these, and so the whole batch, at every attempt.
     if not 0 <= received_ns < _LAST_PARTITION_NS:
         raise UnreadableEventError("A spans event is damaged: its time of receipt is impossible.")
-    stored = [
-        (project, received_ns, item["trace_id"], item["span_id"], item["base_id"], item["json"])
-        for item in fields["spans"]
-    ]
-    try:
-        return list(with_bases(stored))
-    except MissingBaseError as error:
-        raise UnreadableEventError(f"A spans event is damaged: {error}.") from error
+    rows = list(with_bases((project, received_ns, *_of_a_row(item)) for item in fields["spans"]))
+    if any(map(SpanRow.lacks_base, rows)):
+        raise UnreadableEventError("A spans event is damaged: a span lacks its base.")
+    return rows
 
 
 def without_traces(record: Record, trace_ids: Set[str]) -> list[Record]:
@@ -88,7 +86,9 @@ def names_another_project(event: bytes, project: str) -> bool:
 
 def _record(project: str, received_ns: int, items: list[_Item]) -> Record:
     event = encode_event("spans", {"project": project, "received_ns": received_ns, "spans": items})
-    return Record(event, weight=sum(item["span_id"] != item["base_id"] for item in items))
+    return Record(
+        event, weight=sum(not is_base(item["span_id"], item["base_id"]) for item in items)
+    )
 
 
 def _events(
@@ -129,16 +129,20 @@ def _items(
     base_ids: dict[Base, str] = {}
     for position in positions:
         span, delta = spans[position], repeats.get(position)
-        if delta and delta.base not in base_ids:
-            base = StoredBase.of(delta.base.attributes)
+        if delta is None:
+            yield _item(span.trace_id, span.span_id, span_json(span, None))
+            continue
+        if delta.base not in base_ids:
+            base = StoredBase.of(delta.base)
             base_ids[delta.base] = base.id
-            yield _item(span.trace_id, base.id, base.id, base.json)
-        base_id = base_ids[delta.base] if delta else ""
-        yield _item(span.trace_id, span.span_id, base_id, span_json(span, delta))
+            yield _item(span.trace_id, base.id, base.json, base.id)
+        repeated = base_ids[delta.base], delta.repeated_weight()
+        yield _item(span.trace_id, span.span_id, span_json(span, delta), *repeated)
 
 
-def _item(trace_id: str, span_id: str, base_id: str, text: bytes) -> _Item:
-    return {"trace_id": trace_id, "span_id": span_id, "base_id": base_id, "json": text}
+def _item(trace_id: str, span_id: str, text: bytes, base_id: str = "", weight: int = 0) -> _Item:
+    ids = {"trace_id": trace_id, "span_id": span_id, "base_id": base_id}
+    return {**ids, "repeated_weight": weight, "json": text}
 
 
 def _encodable(span: Span) -> Span:

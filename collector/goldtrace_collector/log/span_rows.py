@@ -14,11 +14,13 @@ from typing import Any, NamedTuple
 
 import orjson
 
+from goldtrace_collector.log.base import RESTORE, DamagedError
 from goldtrace_schemas.span import Span
-from goldtrace_traces.repeats import Delta, restored
+from goldtrace_traces.repeats import Base, Delta
 
 _FIELDS = list(Span.__annotations__)
 _values_of = attrgetter(*_FIELDS)
+_MOST_WEIGHT = 2**40
 _JSON_INTEGERS = range(-(2**63), 2**64)
 _HALF_SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -28,17 +30,17 @@ class StoredBase:
     """Attributes that several spans of one trace share. They are parsed once, on demand."""
 
     id: str
-    json: bytes
+    json: bytes  # This is empty if the base has been lost.
 
     @classmethod
-    def of(cls, attributes: dict[str, str]) -> "StoredBase":
-        text = orjson.dumps({"attributes": attributes})
-        return cls(hashlib.sha256(text).hexdigest()[:16], text)
+    def of(cls, base: Base) -> "StoredBase":
+        text = orjson.dumps({"attributes": base.attributes})
+        # No span's id is this long, so no span can take a base's row.
+        return cls(hashlib.sha256(text).hexdigest()[:32], text)
 
     @cached_property
-    def attributes(self) -> dict[str, str]:
-        attributes: dict[str, str] = orjson.loads(self.json)["attributes"]
-        return attributes
+    def parsed(self) -> Base:
+        return Base(orjson.loads(self.json)["attributes"])
 
 
 class SpanRow(NamedTuple):
@@ -47,15 +49,16 @@ class SpanRow(NamedTuple):
     trace_id: str
     span_id: str
     json: bytes
-    base: StoredBase | None
+    base: StoredBase | None = None
+    repeated_weight: int = 0
 
-    @property
-    def base_bytes(self) -> int:
-        return len(self.base.json) if self.base else 0
+    def lacks_base(self) -> bool:
+        return self.base is not None and not self.base.json
 
 
-class MissingBaseError(LookupError):
-    pass
+def is_base(span_id: str, base_id: str) -> bool:
+    """A base is kept beside the spans, as a row that names itself as its base."""
+    return span_id == base_id
 
 
 def storable(text: str) -> str:
@@ -79,28 +82,32 @@ def repaired(span: Span) -> Span:
 
 
 def to_span(row: SpanRow) -> Span:
+    if row.lacks_base():
+        lost = f"a span of the trace {row.trace_id} lacks its base"
+        raise DamagedError(f"The store is damaged: {lost}. {RESTORE}")
     fields = orjson.loads(row.json)
     if row.base:
-        runs, starts = fields.pop("base_runs"), fields.pop("base_starts")
-        fields["attributes"] = restored(row.base.attributes, fields["attributes"], runs, starts)
+        parts = fields["attributes"], fields.pop("base_runs"), fields.pop("base_starts")
+        fields["attributes"] = Delta(row.base.parsed, *parts).attributes(row.repeated_weight)
     return Span(**fields)
 
 
 def with_bases(stored: Iterable[Any]) -> Iterator[SpanRow]:
     """Give each span its base, which must come before it, and leave out the bases' own rows.
 
-    Each item is a project, a time of receipt, the ids of a trace, a span and a base, and JSON.
+    Each item holds the fields of a `SpanRow`, with an id in place of the base.
     """
     bases: dict[tuple[str, str], StoredBase] = {}
-    for project, received_ns, trace_id, span_id, base_id, text in stored:
+    for project, received_ns, trace_id, span_id, text, base_id, weight in stored:
         if not base_id:
-            yield SpanRow(project, received_ns, trace_id, span_id, text, None)
-        elif base_id == span_id:
+            yield SpanRow(project, received_ns, trace_id, span_id, text)
+        elif is_base(span_id, base_id):
             bases[trace_id, base_id] = StoredBase(base_id, text)
-        elif base := bases.get((trace_id, base_id)):
-            yield SpanRow(project, received_ns, trace_id, span_id, text, base)
         else:
-            raise MissingBaseError(f"a span of the trace {trace_id[:32]} lacks its base")
+            base = bases.get((trace_id, base_id)) or StoredBase(base_id, b"")
+            # The base is read too, and the weight that an event declares could be anything.
+            weight = min(max(weight, len(base.json) // 8), _MOST_WEIGHT)
+            yield SpanRow(project, received_ns, trace_id, span_id, text, base, weight)
 
 
 def _storable_integer(digits: str) -> int | str:

@@ -2,22 +2,20 @@
 
 import struct
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from functools import lru_cache
 from operator import itemgetter
 from typing import Any, NamedTuple
 
-from goldtrace_collector.log.base import RESTORE, DamagedError
-from goldtrace_collector.log.span_rows import MissingBaseError, SpanRow, with_bases
+from goldtrace_collector.log.span_rows import SpanRow, with_bases
 from goldtrace_collector.store.batching import batches_by_size, key_batches
 from goldtrace_collector.store.connection import Parameters, Store
 
-_INSERTED = ["project", "trace_id", "span_id", "base_id", "received_ns", "base_bytes", "json"]
+_INSERTED = ["project", "trace_id", "span_id", "base_id", "received_ns", "repeated_weight", "json"]
 _NUMBERS = struct.Struct("<QQ")
 _ROWS = "FROM spans WHERE project = %(project)s AND trace_id IN %(trace_ids)s"
 _OF_TRACES = f"{_ROWS} AND base_id != span_id"
 _OF_BASES = f"{_ROWS} AND base_id = span_id AND span_id IN %(base_ids)s"
-_WEIGHT = "max(weight + base_bytes)"
+_WEIGHT = "max(weight + repeated_weight)"
 _AFTER = "(trace_id, span_id) > %(after)s"
 _IN_PAGE = f"AND {_AFTER} AND (trace_id, span_id) <= %(last)s"
 # Past a few ids the bloom filter rules nothing out, and testing it costs more than reading.
@@ -39,18 +37,18 @@ class Extent(NamedTuple):
 def insert_spans(store: Store, rows: Sequence[SpanRow]) -> None:
     """No two rows may be of one span. Their bases go in the same insert."""
     stored = {}
-    for project, received_ns, trace_id, span_id, text, base in rows:
-        base_id, base_bytes = (base.id, len(base.json)) if base else ("", 0)
-        stored[project, trace_id, span_id] = received_ns, base_id, base_bytes, text
+    for project, received_ns, trace_id, span_id, text, base, repeated_weight in rows:
+        base_id = base.id if base else ""
+        stored[project, trace_id, span_id] = received_ns, base_id, repeated_weight, text
         if base:
             stored[project, trace_id, base_id] = received_ns, base_id, 0, base.json
     # Writing ClickHouse's RowBinary by hand copies each span's JSON once, and not thrice. Rows
     # that come in the table's order spare ClickHouse another copy.
     pieces: list[bytes] = []
     for key in sorted(stored):
-        received_ns, base_id, base_bytes, text = stored[key]
+        received_ns, base_id, repeated_weight, text = stored[key]
         pieces += map(_with_length, (*key, base_id))
-        pieces += (_NUMBERS.pack(received_ns, base_bytes), _varint(len(text)), text)
+        pieces += (_NUMBERS.pack(received_ns, repeated_weight), _varint(len(text)), text)
     store.insert_encoded("spans", _INSERTED, b"".join(pieces))
 
 
@@ -126,25 +124,22 @@ def _read(
 
     def latest(rows: str, **more: Any) -> Sequence[Sequence[Any]]:
         return store.query(
-            f"SELECT project, received_ns, trace_id, span_id, base_id, json {rows} "
-            f"ORDER BY received_ns DESC LIMIT 1 BY trace_id, span_id {_settings(trace_ids)}",
+            f"SELECT project, received_ns, trace_id, span_id, json, base_id, repeated_weight "
+            f"{rows} ORDER BY received_ns DESC LIMIT 1 BY trace_id, span_id "
+            f"{_settings(trace_ids)}",
             parameters | more,
             binary=["json"],
         )
 
-    def read() -> dict[str, list[SpanRow]]:
+    def read() -> list[SpanRow]:
         spans = latest(f"{_OF_TRACES} {where}")
         named = key_batches(base_id for *_, base_id, _ in spans if base_id)
         bases = [row for batch in named for row in latest(_OF_BASES, base_ids=batch)]
-        return by_trace(with_bases([*bases, *spans]))
+        return list(with_bases([*bases, *spans]))
 
-    # A purge between the two queries takes a base away, and the second try finds no spans either.
-    with suppress(MissingBaseError):
-        return read()
-    try:
-        return read()
-    except MissingBaseError as error:
-        raise DamagedError(f"The store is damaged: {error}. {RESTORE}") from error
+    # A purge between the two queries takes a base away, and a second try finds no spans either.
+    rows = read()
+    return by_trace(read() if any(map(SpanRow.lacks_base, rows)) else rows)
 
 
 def by_trace(rows: Iterable[SpanRow]) -> dict[str, list[SpanRow]]:

@@ -89,7 +89,7 @@ class HeldTrace:
             if (gain := received_ns - received.get(span_id, 0)) >= 0:
                 received[span_id], self._unparsed[span_id] = received_ns, row
                 self.receipt_sum += gain
-                self.size += len(row.json) + row.base_bytes + 1000
+                self.size += len(row.json) + row.repeated_weight + 1000
         return self
 
     def derive(self, ready_made: TraceSummary | None = None) -> Derived:

@@ -30,7 +30,7 @@ def reads(monkeypatch):
 
     def measured(*arguments):
         found = read(*arguments)
-        sizes.append(sum(len(r.json) + r.base_bytes for rows in found.values() for r in rows))
+        sizes.append(sum(len(r.json) + r.repeated_weight for rows in found.values() for r in rows))
         return found
 
     monkeypatch.setattr(span_table, "_read", measured)

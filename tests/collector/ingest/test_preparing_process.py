@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from goldtrace_collector.ingest import preparing_process
 from goldtrace_collector.ingest.preparation import Export, Recipe
 from goldtrace_collector.ingest.preparing_process import PreparingProcess
 from goldtrace_collector.log.base import Stream
@@ -94,3 +95,18 @@ def test_a_process_that_ends_answers_all_that_waited_for_it():
     assert isinstance(answered[-1][1], UnavailableError)
     with pytest.raises(UnavailableError, match="Send this one again"):
         process.submit(large(0))
+
+
+def test_a_process_that_stops_answering_is_replaced(home, monkeypatch):
+    with local(home) as collector:
+        intake = collector.services.intake
+        intake.submit(large(1)).result()
+        [stuck] = wait_until(lambda: [each for each in intake._processes if not each.backlog()])
+        stuck._process.send_signal(signal.SIGSTOP)
+        unanswered = intake.submit(large(2))
+        wait_until(unanswered.running)
+        with monkeypatch.context() as impatient:
+            impatient.setattr(preparing_process, "_STUCK_SECONDS", 0)
+            following = intake.submit(large(3))
+        assert "Send this one again" in str(unanswered.exception(30))
+        assert following.result(30).trace_ids == {trace_id(3)}

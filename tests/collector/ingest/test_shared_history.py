@@ -102,7 +102,7 @@ def test_an_event_without_its_base_is_set_aside_and_can_be_erased(collector):
     gone, kept = conversation("erase-me"), conversation("keep-me")
     collector.add(gone[-1:])
     fields = decode_event("spans", encode_spans("default", [*gone, *kept], NOON_NS)[0].value)
-    fields["spans"][-1]["base_id"] = "f" * 16
+    fields["spans"][-1]["base_id"] = "f" * 32
     collector.services.log.append(Stream.SPANS, [Record(encode_event("spans", fields))])
     collector.services.projector.catch_up()
     [letter] = dead_letters.describe(collector.services.log)
@@ -144,3 +144,36 @@ def test_a_span_whose_base_is_gone_is_called_damage(collector):
     reply = collector.http.get(f"/api/v1/traces/{spans[0].trace_id}")
     assert reply.status_code == 503
     assert "lacks its base. Restore a backup" in reply.text
+    collector.services.projector._recent.take("default", spans[0].trace_id)
+    collector.add([replace(spans[1], span_id="f" * 16), *conversation()])
+    errors = [summary.error for summary in collector.services.traces.list("default")]
+    assert errors.count(None) == 1
+    assert "Goldtrace could not read this trace (DamagedError)." in errors
+
+
+def test_no_span_can_take_the_place_of_a_base(collector):
+    spans = conversation()
+    [base, *_] = [row.base for row in decode_spans(encode_spans("", spans, 1)[0].value) if row.base]
+    spans.append(replace(spans[1], span_id=base.id[:16]))
+    collector.add(spans)
+    stored(collector)
+    assert_opens_whole(collector, spans)
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [["[" + "{}," * 5000 + "{}]"] * 8, ["word " * 3000] * 20 + ["word " * 10_000]],
+    ids=["many objects", "a much longer last call"],
+)
+def test_a_trace_weighs_about_the_same_whether_or_not_its_spans_share_a_base(collector, texts):
+    shared, apart = (
+        [Span(digit * 32, f"{n + 1:016x}", attributes={"a": text}) for n, text in enumerate(texts)]
+        for digit in "12"
+    )
+    collector.add(shared)
+    collector.add([replace(span, name=span.span_id) for span in apart])
+    assert stored(collector)[0] == 2 * len(texts) + 1
+    one, other = span_table.extents(
+        collector.services.store, "default", ["1" * 32, "2" * 32]
+    ).values()
+    assert one.weight == pytest.approx(other.weight, rel=0.1)

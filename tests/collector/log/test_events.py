@@ -24,7 +24,7 @@ RELEASED = {
     "content": ["c301364fa8d65a6f5cf1"],
     "dead_letter": ["c301f3bae0f921c4cdc7"],
     "decision": ["c30135e7cede52cd398a"],
-    "spans": ["c30143f127a34e37465a", "c301c878292527cb058e"],
+    "spans": ["c30143f127a34e37465a", "c30163d758d55c316ee7"],
 }
 EVENTS = sorted(
     {file.name.split(".")[0] for file in (files("goldtrace_schemas") / "avro").iterdir()}
