@@ -67,11 +67,12 @@ class DecisionIndex:
         return next(self._select("WHERE position = ?", position), None)
 
     def between(
-        self, project: str, kinds: Collection[str], after: int, until: int
+        self, project: str, kinds: Collection[str], after: int, until: int, most: int = -1
     ) -> Iterator[IndexedDecision]:
         among = f"project = ? AND kind IN ({', '.join('?' * len(kinds))})"
         where = f"INDEXED BY by_kind WHERE {among} AND position > ? AND position <= ?"
-        return self._select(f"{where} ORDER BY position", project, *kinds, after, until)
+        parameters = (project, *kinds, after, until, most)
+        return self._select(f"{where} ORDER BY position LIMIT ?", *parameters)
 
     def discard(self) -> None:
         """Carry on in memory, and leave it to the next process to make the file again."""

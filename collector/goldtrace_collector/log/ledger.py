@@ -107,6 +107,9 @@ T = TypeVar("T")
 # In the index, the kind of a message that another program put among the decisions.
 _FOREIGN = ""
 
+# A view that is far behind takes this many decisions at a time, and lets others read in between.
+_BATCH = 200
+
 
 def require_known(kind: str) -> None:
     """Skipping what it cannot read would leave this process with another state than the rest."""
@@ -150,33 +153,31 @@ def _read(decision_type: type[Decision], event: IndexedDecision, stamp: Stamp) -
 
 
 class _Fold:
-    def __init__(self, project: str, view: View) -> None:
+    def __init__(self, view: View) -> None:
         self.view = view
+        self.lock = threading.RLock()
         self.refusals: dict[str, str] = {}
-        self._project = project
-        self._types = {decision.kind: decision for decision in view.decisions}
+        self.types = {decision.kind: decision for decision in view.decisions}
+        self.position = -1
         self._seen: set[str] = set()  # The log may hold a decision twice.
-        self._position = -1
 
-    def advance(self, index: DecisionIndex, until: int) -> None:
-        if self._position >= until:
-            return
-        for event in index.between(self._project, self._types, self._position, until):
+    def apply(self, events: Iterable[IndexedDecision]) -> None:
+        for event in events:
             if event.id not in self._seen:
                 stamp = Stamp(event.id, datetime.fromtimestamp(event.at_ns / 1e9, UTC), event.actor)
                 try:
-                    self.view.apply(_read(self._types[event.kind], event, stamp), stamp)
+                    self.view.apply(_read(self.types[event.kind], event, stamp), stamp)
                 except ConflictError as refusal:
                     self.refusals[event.id] = str(refusal)
                 self._seen.add(event.id)
-            self._position = event.position
-        self._position = until
+            self.position = event.position
 
 
 class Ledger:
     def __init__(self, log: EventLog, snapshot: Path | None = None) -> None:
         """`snapshot` is a file in which to keep what has been read, for the next process."""
         self._log = log
+        # It guards the index. A view's own lock is taken before this one, never after.
         self._lock = threading.RLock()
         self._index = DecisionIndex(snapshot)
         self._offset: int | None = None  # None until the snapshot has been compared with the log
@@ -188,16 +189,17 @@ class Ledger:
     def reading(self, project: str, view_type: type[V], *, max_age: float = 0) -> Iterator[V]:
         """The view, holding every decision acknowledged more than `max_age` seconds ago.
 
-        The block holds the ledger's lock: copy what is needed and leave.
+        The block holds the view's lock: copy what is needed and leave, and read no other view
+        inside it. A view's first reader folds its whole history, for which no other view waits.
         """
-        with self._lock:
-            yield cast(V, self._fold(project, view_type, max_age).view)
+        with self._fold(project, view_type, max_age) as fold:
+            yield cast(V, fold.view)
 
     def decide(self, project: str, view_type: type[View], decision: Decision, actor: str) -> str:
         """Returns the decision's id once it is durable and can be read, unless it lost."""
-        with self._lock:
-            # It must not be appended behind one that cannot be read, and then reported as failed.
-            self._fold(project, view_type, max_age=math.inf)
+        # It must not be appended behind one that cannot be read, and then reported as failed.
+        with self._fold(project, view_type, max_age=math.inf):
+            pass
         decision_id = uuid.uuid4().hex
         fields = {
             "id": decision_id,
@@ -208,8 +210,8 @@ class Ledger:
             "body": decision.model_dump_json(),
         }
         self._log.append(Stream.DECISIONS, [Record(encode_event("decision", fields))])
-        with self._lock:
-            refusal = self._fold(project, view_type, max_age=0).refusals.get(decision_id)
+        with self._fold(project, view_type, max_age=0) as fold:
+            refusal = fold.refusals.get(decision_id)
         if refusal is not None:
             raise ConflictError(refusal)
         return decision_id
@@ -251,20 +253,28 @@ class Ledger:
         with self._lock:
             self._index.close()
 
-    def _fold(self, project: str, view_type: type[View], max_age: float) -> _Fold:
-        if (project, view_type) not in self._folds:
-            self._folds[project, view_type] = _Fold(project, view_type())
-        fold = self._folds[project, view_type]
-
-        def advance() -> None:
+    @contextmanager
+    def _fold(self, project: str, view_type: type[View], max_age: float) -> Iterator[_Fold]:
+        with self._lock:
             until = self._offset
             if until is None or time.monotonic() - self._read_at >= max_age:
-                until = self._catch_up()
+                until = self._with_index(self._catch_up)
             self._require_known(project)
-            fold.advance(self._index, until)
+            if (project, view_type) not in self._folds:
+                self._folds[project, view_type] = _Fold(view_type())
+            fold = self._folds[project, view_type]
 
-        self._with_index(advance)
-        return fold
+        def next_batch() -> list[IndexedDecision]:
+            return list(self._index.between(project, fold.types, fold.position, until, _BATCH))
+
+        with fold.lock:
+            while fold.position < until:
+                with self._lock:
+                    batch = self._with_index(next_batch)
+                fold.apply(batch)
+                if len(batch) < _BATCH:
+                    fold.position = until
+            yield fold
 
     def _require_known(self, project: str) -> None:
         for kind in self._kinds.get(project, set()) - KINDS - {_FOREIGN}:

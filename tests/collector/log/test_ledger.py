@@ -1,6 +1,7 @@
 import importlib
 import pkgutil
 import re
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -92,6 +93,51 @@ def test_only_a_reader_that_allows_it_sees_an_old_state(log):
     Ledger(log).decide("default", Seats, Claimed(seat=1), "other")
     assert owners(reader, max_age=3600) == {}
     assert owners(reader) == {1: "other"}
+
+
+def test_a_view_that_is_being_folded_holds_up_no_other(log):
+    begun, may_end = threading.Event(), threading.Event()
+
+    class SlowWaves(Waves):
+        def apply(self, decision, stamp):
+            begun.set()
+            may_end.wait()
+            super().apply(decision, stamp)
+
+    def count():
+        with ledger.reading("default", SlowWaves) as waves:
+            return waves.count
+
+    ledger = Ledger(log)
+    ledger.decide("default", Waves, Waved(), "someone")
+    with ThreadPoolExecutor(3) as pool:
+        counts = [pool.submit(count) for _ in range(2)]
+        try:
+            assert begun.wait(30)
+            pool.submit(ledger.decide, "default", Seats, Claimed(seat=1), "ann").result(30)
+            assert pool.submit(owners, ledger).result(30) == {1: "ann"}
+        finally:
+            may_end.set()
+    assert [each.result() for each in counts] == [1, 1]
+
+
+@pytest.mark.parametrize("batch", [1, 2, 3, 7])
+def test_a_history_of_several_batches_is_folded_whole_and_in_order(log, monkeypatch, batch):
+    class Story(View):
+        decisions = (Claimed, Waved)
+
+        def __init__(self):
+            self.actors = []
+
+        def apply(self, decision, stamp):
+            self.actors.append(stamp.actor)
+
+    for seat, actor in enumerate("abcdef"):
+        Ledger(log).decide("default", Story, Claimed(seat=seat) if seat % 3 else Waved(), actor)
+        Ledger(log).decide("another", Story, Waved(), "stranger")
+    monkeypatch.setattr("goldtrace_collector.log.ledger._BATCH", batch)
+    with Ledger(log).reading("default", Story) as story:
+        assert story.actors == list("abcdef")
 
 
 def test_a_decision_from_a_newer_release_asks_for_an_upgrade(log):
