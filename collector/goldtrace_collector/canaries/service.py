@@ -143,11 +143,11 @@ class CanaryService:
     def status(self, name: str, version: str | None = None, id: str | None = None) -> CanaryStatus:
         return self._status(self._find(name, version, id))
 
-    def statuses(self, name: str | None = None) -> list[CanaryStatus]:
-        """List every canary, or those of one name, newest first."""
+    def statuses(self, name: str | None = None, but: str | None = None) -> list[CanaryStatus]:
+        """List every canary, or those of one name, newest first. `but` is an id to leave out."""
         with self._services.ledger.reading(self._caller.project, Canaries) as view:
             canaries = view.named(name) if name else list(reversed(view.by_id.values()))
-        return [self._status(canary) for canary in canaries]
+        return [self._status(canary) for canary in canaries if canary.started.id != but]
 
     def record_checks(self, failed_trace_ids: list[str], canary_ids: list[str]) -> None:
         """Decisions are kept for good, so this keeps only what a canary can still count."""

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from goldtrace_collector.canaries import traffic, webhook
+from goldtrace_collector.canaries.service import CanaryService
 from goldtrace_collector.canaries.watcher import watch_canaries
 from goldtrace_collector.log import disk
 from goldtrace_collector.log.base import Record, Stream
@@ -239,6 +240,18 @@ def test_the_webhook_hears_of_each_transition_once_and_a_failed_call_is_retried(
             webhook.call_webhook(replace(collector.services, ledger=Ledger(collector.services.log)))
     assert [call["state"] for call in hook.requests] == ["running", "rolled_back", "running"]
     assert hook.requests[1]["reason"] == "Second thoughts."
+
+
+def test_a_canary_s_page_works_out_each_status_once(collector, monkeypatch):
+    earlier = start(collector)["id"]
+    collector.api.post("/canaries/lead/rollback")
+    running = start(collector)["id"]
+    asked, status = [], CanaryService._status
+    monkeypatch.setattr(
+        CanaryService, "_status", lambda self, it: asked.append(it.started.id) or status(self, it)
+    )
+    assert earlier in collector.http.get("/canaries/lead").text
+    assert asked == [running, earlier]
 
 
 def test_an_unknown_canary_is_an_error(collector):

@@ -45,7 +45,7 @@ def show_canary(name: str, visit: VisitDep, id: str | None = None) -> Response:
     return visit.render(
         "canary.html",
         canary=canary,
-        others=[each for each in canaries.statuses(name) if each.id != canary.id],
+        others=canaries.statuses(name, but=canary.id),
         drawn=drawn,
         charted=charted,
         metrics=METRIC_NAMES,
