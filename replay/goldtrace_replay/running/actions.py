@@ -82,7 +82,7 @@ def _unread_rewordings(suite: Suite, attempts: Sequence[Attempt]) -> list[str]:
     own = [each for each in suite.evaluators.values() if isinstance(each, ActionsSettings)]
     if isinstance(suite.entry_point, PromptCandidate) or any(each.model for each in own):
         return []
-    rules = {tool: each for settings in own for tool, each in settings.argument_rules().items()}
+    rules = suite.argument_rules()
     pairs = (pair for each in attempts for score in each.scores.values() for pair in score.calls)
     return sorted(
         {

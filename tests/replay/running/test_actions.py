@@ -39,6 +39,9 @@ APP = """
     def twice(order_id): return run(order_id, times=2)
     def unchecked(order_id): return run(order_id, checks=False)
     def with_ids(order_id): return run(order_id, more=made_up)
+    def reworded(order_id):
+        texts = {"note": "We are sorry that it came broken.", "why": "It came to them in pieces."}
+        return run(order_id, more=lambda: texts)
     def with_ids_x100(order_id): return run(order_id, factor=100, more=made_up)
 """
 FROZEN = "baselines/main.json"
@@ -131,6 +134,26 @@ def test_a_write_that_a_rule_lets_pass_gets_its_recorded_result(tmp_path):
     evaluators = GOLDEN | {"actions": {"type": "actions", "arguments": rules}}
     project = project_of(tmp_path, [case], baseline="none", evaluators=evaluators)
     assert project.replay(candidate="app:told").cases[0].status == "pass"
+
+
+def test_a_rewording_that_either_of_two_evaluators_allows_gets_no_note(tmp_path):
+    texts = {"note": "Sorry that your parcel came broken.", "why": "The parcel came in pieces."}
+
+    def notes(*allowed):
+        evaluators = {
+            name: {"type": "actions", "arguments": {"refund": {name: "prose"}}} for name in allowed
+        }
+        project = project_of(
+            tmp_path,
+            [approved(0, **texts)],
+            baseline="recorded",
+            evaluators=evaluators,
+            gate=None,
+        )
+        return [note for note in project.replay(candidate="app:reworded").notes if "words" in note]
+
+    assert notes("note")[0].startswith("refund.why passed in other words")
+    assert notes("note", "why") == []
 
 
 def test_writes_that_nobody_approved_are_named(tmp_path):
