@@ -2,6 +2,8 @@
 
 import json
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -15,22 +17,32 @@ Stored = TypeVar("Stored", bound=Model)
 
 def read_versioned(path: Path, model: type[Stored], what: str, remedy: str) -> Stored:
     """`model` has a field `format`, whose default is the newest that this release reads."""
-    newest = model.model_fields["format"].default
-    try:
-        value = json.loads(path.read_bytes())
-    except OSError as error:
-        raise NotFoundError(f"Cannot read the {what} {path}: {error.strerror}. {remedy}") from error
-    except (ValueError, RecursionError) as error:
-        raise GoldtraceError(f"The {what} {path} is not JSON ({error}). {remedy}") from error
+    with explained(path, what, remedy):
+        return validate_versioned(json.loads(path.read_bytes()), path, model, what, remedy)
+
+
+def validate_versioned(
+    value: Any, path: Path, model: type[Stored], what: str, remedy: str
+) -> Stored:
     version = value.get("format") if isinstance(value, dict) else None
     if not isinstance(version, int):
         raise GoldtraceError(f"{path} is not a {what}: it has no `format`. {remedy}")
-    refuse_newer(f"The {what} {path}", version, newest)
+    refuse_newer(f"The {what} {path}", version, model.model_fields["format"].default)
+    return model.model_validate(value)
+
+
+@contextmanager
+def explained(path: Path, what: str, remedy: str) -> Iterator[None]:
+    """Turn a failure to read or validate the file into a message that names it."""
     try:
-        return model.model_validate(value)
+        yield
+    except OSError as error:
+        raise NotFoundError(f"Cannot read the {what} {path}: {error.strerror}. {remedy}") from error
     except ValidationError as error:
         problems = describe_invalid(error)[:500]
         raise GoldtraceError(f"The {what} {path} is damaged ({problems}). {remedy}") from error
+    except (ValueError, RecursionError) as error:
+        raise GoldtraceError(f"The {what} {path} is not JSON ({error}). {remedy}") from error
 
 
 def write_json(path: Path, value: Any, *, indent: int | None = None) -> None:

@@ -6,7 +6,7 @@ attempts, so that a page, a sign-off or an erasure reads only the parts that it 
 
 import json
 from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from typing import Any, Self
 
 from pydantic import Field, model_validator
@@ -57,28 +57,49 @@ def head_of(run: Run) -> Run:
 
 
 def split(run: Run) -> Iterator[dict[str, Any]]:
-    """Yield the JSON of each part. A part ends with the case that takes it past `PART_BYTES`."""
-    cases: dict[str, list[Case]] = defaultdict(list)
-    places: dict[str, list[int]] = defaultdict(list)
-    for case in run.dataset_cases:
-        cases[case.id].append(case)
-    for place, attempt in enumerate(run.draws):
-        places[attempt.case_id].append(place)
+    """Yield the JSON of each part."""
+    case_ids = [case.id for case in run.dataset_cases]
+    attempted = [attempt.case_id for attempt in run.draws]
+    return split_lazily(
+        run.id, case_ids, run.dataset_cases.__getitem__, attempted, run.draws.__getitem__
+    )
+
+
+def split_lazily(
+    run_id: str,
+    case_ids: Sequence[str],
+    case_at: Callable[[int], Case],
+    attempted: Sequence[str],
+    attempt_at: Callable[[int], Attempt],
+) -> Iterator[dict[str, Any]]:
+    """Like `split`, but ask for each case and attempt only when its part is made.
+
+    `attempted` has the case's id for each attempt. A part ends with the case that takes it past
+    `PART_BYTES`.
+    """
+    cases, places = _places(case_ids), _places(attempted)
     waiting = list(reversed({**cases, **places}))
     while waiting:
         writer, size = SharedWriter(RunPart), 0
-        part: dict[str, Any] = {"run_id": run.id, "dataset_cases": [], "draws": [], "places": []}
+        part: dict[str, Any] = {"run_id": run_id, "dataset_cases": [], "draws": [], "places": []}
         while waiting and size + writer.size < PART_BYTES:
             case_id = waiting.pop()
             dumped = {
-                "dataset_cases": [writer.dump(case, mode="json") for case in cases[case_id]],
-                "draws": [writer.dump(run.draws[at], mode="json") for at in places[case_id]],
+                "dataset_cases": [writer.dump(case_at(at), mode="json") for at in cases[case_id]],
+                "draws": [writer.dump(attempt_at(at), mode="json") for at in places[case_id]],
                 "places": places[case_id],
             }
             size += len(json.dumps(dumped))
             for name, more in dumped.items():
                 part[name] += more
         yield part | writer.shared()
+
+
+def _places(ids: Sequence[str]) -> dict[str, list[int]]:
+    places = defaultdict(list)
+    for place, each in enumerate(ids):
+        places[each].append(place)
+    return places
 
 
 def join(head: Run, parts: Iterable[RunPart]) -> Run:

@@ -11,9 +11,10 @@ of a document that was read share their `Message` objects, so copy a message bef
 
 import json
 import math
+from collections.abc import Callable, Iterable
 from contextvars import ContextVar
 from functools import cache
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeVar
 
 from pydantic import (
     BaseModel,
@@ -29,21 +30,24 @@ SHARED_KEY = "shared"
 # A small file must not stand for a huge one. After this many uses, a writer starts another copy.
 MOST_USES = 100
 
+M = TypeVar("M", bound=BaseModel)
+
 
 class _Entries:
-    """A document's `shared` list, and how much of it has been repeated so far."""
+    """How much of a document's `shared` list has been repeated so far."""
 
     def __init__(self, most_repeated_bytes: float) -> None:
-        self.values: list[Any] = []
         self._sizes: list[int] = []
         self._uses: list[int] = []
         self._spare_bytes = most_repeated_bytes
 
-    def add(self, value: Any, size: int) -> int:
-        self.values.append(value)
+    def __len__(self) -> int:
+        return len(self._sizes)
+
+    def add(self, size: int) -> int:
         self._sizes.append(size)
         self._uses.append(0)
-        return len(self.values) - 1
+        return len(self) - 1
 
     def use(self, position: int) -> bool:
         """Count one use of an entry, unless that would pass a limit."""
@@ -55,25 +59,53 @@ class _Entries:
         return True
 
 
-_reading: ContextVar[_Entries | None] = ContextVar("shared_entries", default=None)
+class SharedReader:
+    """Validates the parts of one document, fetching the entries of `shared` that they name."""
+
+    def __init__(
+        self,
+        document: type["SharingDocument"],
+        sizes: Iterable[int],
+        entry_at: Callable[[int], Any],
+    ) -> None:
+        self._entries = _Entries(document.most_repeated_bytes)
+        for size in sizes:
+            self._entries.add(size)
+        self._entry_at = entry_at
+        self._validated: dict[int, Any] = {}
+
+    def read(self, validate: Callable[[Any], M], fields: Any) -> M:
+        """The uses of an entry add up over all calls, but no entry is kept between them."""
+        token = _reading.set(self)
+        try:
+            return validate(fields)
+        finally:
+            _reading.reset(token)
+            self._validated.clear()
+
+    def resolve(self, items: list[Any], validate: ValidatorFunctionWrapHandler) -> list[Any]:
+        resolved = []
+        for item in items:
+            if not isinstance(item, int | list):
+                resolved.append(item)
+                continue
+            for position in _positions(item, len(self._entries)):
+                if not self._entries.use(position):
+                    raise ValueError(f"entry {position} of `shared` is repeated too often; copy it")
+                if position not in self._validated:
+                    [self._validated[position]] = validate([self._entry_at(position)])
+                resolved.append(self._validated[position])
+        return resolved
+
+
+_reading: ContextVar[SharedReader | None] = ContextVar("shared_reader", default=None)
 
 
 def _resolve(items: Any, validate: ValidatorFunctionWrapHandler) -> Any:
-    entries = _reading.get()
-    if entries is None or not isinstance(items, list):
+    reader = _reading.get()
+    if reader is None or not isinstance(items, list):
         return validate(items)
-    resolved = []
-    for item in items:
-        if not isinstance(item, int | list):
-            resolved.append(item)
-            continue
-        for position in _positions(item, len(entries.values)):
-            if not entries.use(position):
-                raise ValueError(f"entry {position} of `shared` is repeated too often; copy it")
-            if not isinstance(entries.values[position], BaseModel):
-                [entries.values[position]] = validate([entries.values[position]])
-            resolved.append(entries.values[position])
-    return validate(resolved)
+    return validate(reader.resolve(items, validate))
 
 
 def _positions(reference: int | list[Any], count: int) -> range:
@@ -97,14 +129,10 @@ class SharingDocument(Model):
     def _read_shared(cls, fields: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
         if not isinstance(fields, dict) or not isinstance(fields.get(SHARED_KEY), list):
             return validate(fields)
-        entries = _Entries(cls.most_repeated_bytes)
-        for value in fields[SHARED_KEY]:
-            entries.add(value, len(_spelling(value)))
-        token = _reading.set(entries)
-        try:
-            return validate({key: value for key, value in fields.items() if key != SHARED_KEY})
-        finally:
-            _reading.reset(token)
+        shared = fields[SHARED_KEY]
+        reader = SharedReader(cls, (len(_spelling(each)) for each in shared), shared.__getitem__)
+        own = {key: value for key, value in fields.items() if key != SHARED_KEY}
+        return reader.read(validate, own)
 
 
 @cache
@@ -117,6 +145,7 @@ class SharedWriter:
 
     def __init__(self, document: type[SharingDocument]) -> None:
         self._entries = _Entries(document.most_repeated_bytes)
+        self._values: list[Any] = []
         self._positions: dict[str, int] = {}
         self.has_repeats = False
         self.size = 0  # of the shared list, as JSON
@@ -129,7 +158,7 @@ class SharedWriter:
 
     def shared(self) -> dict[str, list[Any]]:
         """What to add to the document, once all its parts are dumped."""
-        return {SHARED_KEY: self._entries.values} if self._entries.values else {}
+        return {SHARED_KEY: self._values} if self._values else {}
 
     def _share_within(self, value: Any, dumped: Any) -> None:
         # Following the models, and not the keys, leaves a user's own "messages" alone.
@@ -163,7 +192,8 @@ class SharedWriter:
         if position is not None and self._entries.use(position):
             self.has_repeats = True
             return position
-        position = self._positions[spelling] = self._entries.add(item, len(spelling))
+        position = self._positions[spelling] = self._entries.add(len(spelling))
+        self._values.append(item)
         self._entries.use(position)
         self.size += len(spelling)
         return position

@@ -1,15 +1,20 @@
 """A run too large for one request goes in parts, and is read and erased a part at a time."""
 
+import json
+import tracemalloc
+
 import pytest
 
 from goldtrace.client.runs import Runs
 from goldtrace_collector.keys.callers import DEFAULT_PROJECT, Caller
-from goldtrace_collector.runs.stored_runs import RunService
+from goldtrace_collector.runs.stored_runs import RunService, adopt_local_runs
+from goldtrace_replay.runs import json_outline
 from goldtrace_replay.runs.erasure import with_erased
-from goldtrace_replay.runs.run_store import run_to_json
+from goldtrace_replay.runs.run_store import run_path, run_to_json, save_run
 from goldtrace_schemas import run_parts
 from goldtrace_schemas.errors import ConflictError
 from goldtrace_schemas.run import Run
+from goldtrace_schemas.trace import LlmCall, Message
 from tests.support.runs import make_run
 from tests.support.server import local
 from tests.support.spans import trace_id, trace_spans
@@ -47,6 +52,77 @@ def test_it_comes_back_whole_however_it_was_sent(collector, run):
     assert "secret5" in collector.http.get(f"/runs/{run.id}").text
     assert [each.case_id for each in runs.sign_off(run.id, ["c4"], approved=True, reviewer="ann")]
     assert [case.id for case in service(collector).get(run.id, ["c4"]).dataset_cases] == ["c4"]
+
+
+def grown(run, cases):
+    """Give the run many critical cases, each with 50 kB of messages that its calls repeat."""
+    more = {"cases": [], "dataset_cases": [], "draws": []}
+    for number in range(cases):
+        named = {"id": f"c{number}", "critical": True, "input": "Grüße 🙂"}
+        history = [Message(role="user", content=f"{number} {n} " + "é" * 2500) for n in range(10)]
+        case = run.dataset_cases[0].model_copy(update=named, deep=True)
+        case.recorded.llm_calls = [LlmCall(messages=history[:5]), LlmCall(messages=history)]
+        more["dataset_cases"].append(case)
+        more["cases"].append(run.cases[0].model_copy(update={"id": case.id, "critical": True}))
+        more["draws"].insert(0, run.draws[0].model_copy(update={"case_id": case.id}))
+    return run.model_copy(update=more)
+
+
+def peak_bytes(work):
+    tracemalloc.start()
+    try:
+        work()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def test_a_file_in_the_home_is_taken_in_without_being_held_whole(home, run, monkeypatch):
+    monkeypatch.setattr(json_outline, "CHUNK_BYTES", 10_000)
+    monkeypatch.setattr(run_parts, "PART_BYTES", 200_000)
+    large = grown(run, 200)
+    run_path(run.id).unlink()
+    with local(home) as collector:
+        save_run(grown(run, 20).model_copy(update={"id": "small"}))
+        for_small = peak_bytes(lambda: adopt_local_runs(collector.services))
+        size = save_run(large).stat().st_size
+        assert peak_bytes(lambda: adopt_local_runs(collector.services)) - for_small < size / 2
+        assert Runs(collector.api).get(run.id) == large
+        # A push would be refused as a rival if it made other parts.
+        assert Runs(collector.api).push(large) == large.listing()
+
+
+@pytest.mark.parametrize(
+    ("damage", "problem"),
+    [
+        (lambda stored: stored["draws"][-1].pop("arm"), "is damaged (arm"),
+        (lambda stored: stored["dataset_cases"].append(7), "is damaged"),
+        (lambda stored: stored.update(draws={}), "is damaged (draws"),
+        (lambda stored: stored["shared"].pop(), "names none of the"),
+        (lambda stored: stored.update(format=99), "pgrade"),
+    ],
+)
+def test_a_file_with_a_damaged_part_is_left_out(home, run, caplog, damage, problem):
+    stored = json.loads(save_run(grown(run, 4)).read_bytes())
+    damage(stored)
+    run_path(run.id).write_text(json.dumps(stored))
+    with local(home) as collector:
+        adopt_local_runs(collector.services)
+        assert service(collector).listings() == []
+    assert problem in caplog.text
+
+
+def test_a_page_does_not_hold_every_case_that_needs_a_sign_off(collector, tmp_path, monkeypatch):
+    monkeypatch.setattr("goldtrace_collector.web.pages.runs.PAGE_SIZE", 2)
+    monkeypatch.setattr(run_parts, "PART_BYTES", 200_000)
+    (tmp_path / "signed.json").write_text('{"format": 1, "sign_offs": []}')
+    run = grown(make_run(tmp_path, ["fine"], critical=True, sign_off="signed.json"), 200)
+    runs = Runs(collector.api)
+    runs.push(run)
+    assert "signed off 200 critical cases" in collector.http.get(f"/runs/{run.id}").text
+    runs.sign_off(run.id, ["c199"], approved=False, reviewer="ann")
+    assert "ann rejected the case c199" in collector.http.get(f"/runs/{run.id}").text
+    assert peak_bytes(lambda: collector.http.get(f"/runs/{run.id}")) < 200 * 25_000
 
 
 def test_a_head_cannot_name_what_is_not_its_part(collector, run):

@@ -98,8 +98,8 @@ class SignOffService:
             return []
         runs = RunService(self._services, self._caller)
         critical = [case.id for case in runs.stored(run_id).head.cases if case.critical]
-        run = runs.get(run_id, [*critical, *(each.case_id for each in refusals)])
-        ids = {case_fingerprint(case): case.id for case in run.dataset_cases}
+        cases = runs.cases(run_id, {*critical, *(each.case_id for each in refusals)})
+        ids = {case_fingerprint(case): case.id for case in cases}
         return [
             each.model_copy(update={"case_id": ids[each.case_fingerprint]})
             for each in refusals

@@ -5,7 +5,7 @@ import json
 import logging
 from collections.abc import Collection, Iterable, Iterator, Sequence, Set
 from itertools import chain, islice
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from pydantic import Field, ValidationError
 
@@ -15,7 +15,9 @@ from goldtrace_collector.runs.run_ledger import RunPushed, RunRewritten, Runs, S
 from goldtrace_collector.services import Services
 from goldtrace_collector.store.batching import key_batches
 from goldtrace_replay.runs import erasure, run_store
+from goldtrace_replay.runs.run_file import read_in_parts
 from goldtrace_schemas.canonical import canonical_json
+from goldtrace_schemas.case import Case
 from goldtrace_schemas.errors import (
     ConflictError,
     GoldtraceError,
@@ -72,10 +74,17 @@ class RunService:
 
     def push(self, run: Run, parts: Sequence[PartName] = ()) -> RunListing:
         """Pushing the same run again changes nothing, and brings back no erased case."""
+        return self._push(run, parts) if parts else self.push_split(head_of(run), split(run))
+
+    def push_split(self, head: Run, pieces: Iterator[dict[str, Any]]) -> RunListing:
+        """Store the parts one by one as they come. A run of a single part is stored whole."""
+        parts = map(RunPart.model_validate, pieces)
+        if len(first := list(islice(parts, 2))) < 2:
+            return self._push(join(head, first), [])
+        return self._push(head, [self.push_part(part) for part in chain(first, parts)])
+
+    def _push(self, run: Run, parts: Sequence[PartName]) -> RunListing:
         project, erased = self._caller.project, self._erased_traces()
-        if not parts and len(first := list(islice(pieces := split(run), 2))) > 1:
-            parts = [self.push_part(RunPart.model_validate(each)) for each in chain(first, pieces)]
-            run = head_of(run)
         gaps: set[str] = set()
         for name in parts:
             part = self.part(name)
@@ -117,6 +126,13 @@ class RunService:
         wanted = set(case_ids)
         parts = self.parts(name for name in names if not wanted.isdisjoint(name.cases))
         return join(head, (part.only(wanted) for part in parts))
+
+    def cases(self, reference: str, case_ids: Set[str]) -> Iterator[Case]:
+        """Give the named cases, without holding more than one part of the run."""
+        head, names = self.stored(reference)
+        parts = self.parts(name for name in names if not case_ids.isdisjoint(name.cases))
+        for cases in chain([head.dataset_cases], (part.dataset_cases for part in parts)):
+            yield from (case for case in cases if case.id in case_ids)
 
     def parts(self, names: Iterable[PartName]) -> Iterator[RunPart]:
         """Read one at a time, and pass over those that have just been erased."""
@@ -256,7 +272,8 @@ def adopt_local_runs(services: Services) -> None:
         if path.stem in known or path in services.runs_left_out:
             continue
         try:
-            stored.push(run_store.read_run(path))
+            with read_in_parts(path) as (head, parts):
+                stored.push_split(head, parts)
         except GoldtraceError as error:
             logger.warning("The run %s was left out: %s", path.stem, error)
             # A large run takes many seconds to read, which is not to be repeated every minute.

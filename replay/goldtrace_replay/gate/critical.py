@@ -1,7 +1,7 @@
 """Critical cases: each must hold by itself, whatever the rates say."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from goldtrace_replay.gate.evidence import CaseAttempts, overall_mark, value_of
@@ -108,7 +108,7 @@ def critical_rule(
 
 
 def sign_off_rule(
-    cases: Sequence[Case], fingerprint: str, sign_offs: Sequence[SignOff]
+    cases: Iterable[Case], fingerprint: str, sign_offs: Sequence[SignOff]
 ) -> RuleResult:
     latest: dict[str, dict[str, bool]] = {}
     for each in sorted(sign_offs, key=lambda each: each.signed_at):

@@ -14,6 +14,7 @@ from goldtrace_schemas.sharing import SHARED_KEY, SharedWriter
 
 LATEST = "latest"
 BULK = ("dataset_cases", "draws")
+REMEDY = "`goldtrace replay` makes a new one."
 
 
 def new_run_id(started_at: datetime) -> str:
@@ -55,7 +56,7 @@ def save_run(run: Run) -> Path:
 
 
 def read_run(path: Path) -> Run:
-    return read_versioned(path, Run, "run", "`goldtrace replay` makes a new one.")
+    return read_versioned(path, Run, "run", REMEDY)
 
 
 def run_files(home: Path) -> list[Path]:

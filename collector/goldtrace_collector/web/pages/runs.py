@@ -46,9 +46,9 @@ def show_run(reference: str, visit: VisitDep, show: Subset = "all", offset: Offs
     rejections = sign_offs.rejections(run.id)
     rejected = {each.case_id for each in rejections}
     subsets = _SUBSETS | {"rejected": lambda case: case.id in rejected}
-    # Of a large run, only the cases on this page and those that need a sign-off are read.
+    # Of a large run, only the cases on this page are kept in memory.
     on_page = list(filter(subsets[show], run.cases))[offset:][:PAGE_SIZE]
-    needed = [case.id for case in on_page + [c for c in run.cases if c.critical]]
+    needed = [case.id for case in on_page]
     run = runs.get(run.id, needed if len(parts) > MOST_PARTS_READ_WHOLE else None)
     fingerprint = run.candidate.fingerprint
     given = sign_offs.grades(fingerprint) if fingerprint else SignOffList(sign_offs=[])
@@ -65,7 +65,7 @@ def show_run(reference: str, visit: VisitDep, show: Subset = "all", offset: Offs
             for each in chosen[offset:][:PAGE_SIZE]
             for content in [case_fingerprint(each.case) if each.case else ""]
         ],
-        standing=_sign_off_standing(run, given.sign_offs),
+        standing=_sign_off_standing(runs, run, given.sign_offs),
         rejection=describe_rejections(rejections) if rejections else None,
     )
 
@@ -85,10 +85,11 @@ def export_sign_offs(visit: VisitDep) -> Response:
     return AsciiJsonResponse(exported.model_dump(mode="json"))
 
 
-def _sign_off_standing(run: Run, given: list[SignOff]) -> RuleResult | None:
+def _sign_off_standing(runs: RunService, run: Run, given: list[SignOff]) -> RuleResult | None:
     """What the gate would say now; the run itself keeps the verdict that it got."""
     from goldtrace_replay.gate.critical import sign_off_rule  # loads the evaluators' settings
 
     if run.candidate.fingerprint and any(rule.kind == "sign_off" for rule in run.rules):
-        return sign_off_rule(run.dataset_cases, run.candidate.fingerprint, given)
+        critical = runs.cases(run.id, {case.id for case in run.cases if case.critical})
+        return sign_off_rule(critical, run.candidate.fingerprint, given)
     return None
