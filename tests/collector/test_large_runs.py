@@ -54,6 +54,22 @@ def test_it_comes_back_whole_however_it_was_sent(collector, run):
     assert [case.id for case in service(collector).get(run.id, ["c4"]).dataset_cases] == ["c4"]
 
 
+def test_runs_too_large_to_compare_on_a_page_are_refused(collector, run, monkeypatch):
+    other = run.model_copy(update={"id": run.id[:-1] + ("0" if run.id[-1] != "0" else "1")})
+    for each in (run, other):
+        Runs(collector.api).push(each)
+    pages = [
+        f"/runs/diff?first={run.id}&second={other.id}",
+        f"/runs/compare?runs={run.id},{other.id}",
+    ]
+    assert [collector.http.get(page).status_code for page in pages] == [200, 200]
+    parts = len(service(collector).stored(run.id).parts)
+    monkeypatch.setattr("goldtrace_collector.runs.stored_runs.MOST_PARTS_TOGETHER", parts)
+    for reply in map(collector.http.get, pages):
+        assert reply.status_code == 413
+        assert "too much for a page" in reply.text
+
+
 def grown(run, cases):
     """Give the run many critical cases, each with 50 kB of messages that its calls repeat."""
     more = {"cases": [], "dataset_cases": [], "draws": []}

@@ -103,8 +103,7 @@ def _events(
             if (room := room - length) < 0:
                 raise TooLargeError(
                     f"The spans come to over {max_bytes / 2**20:.0f} MiB once each has its own "
-                    "copy of the resource. Send smaller batches or fewer resource attributes, or "
-                    "raise GOLDTRACE_MAX_REQUEST_MIB."
+                    "copy of the resource. Send smaller batches or fewer resource attributes."
                 )
         if size >= _EVENT_BYTES:
             yield items

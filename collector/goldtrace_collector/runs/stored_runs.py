@@ -21,14 +21,18 @@ from goldtrace_schemas.case import Case
 from goldtrace_schemas.errors import (
     ConflictError,
     GoldtraceError,
+    TooLargeError,
     UnavailableError,
     describe_invalid,
 )
 from goldtrace_schemas.model import Model
 from goldtrace_schemas.run import RUN_FORMAT, Run, RunListing
-from goldtrace_schemas.run_parts import RunPart, head_of, join, split
+from goldtrace_schemas.run_parts import PART_BYTES, RunPart, head_of, join, split
 
 logger = logging.getLogger(__name__)
+
+# Once read, a run takes about five times its stored size.
+MOST_PARTS_TOGETHER = 200
 
 
 class PartName(Model):
@@ -126,6 +130,18 @@ class RunService:
         wanted = set(case_ids)
         parts = self.parts(name for name in names if not wanted.isdisjoint(name.cases))
         return join(head, (part.only(wanted) for part in parts))
+
+    def get_together(self, references: Sequence[str]) -> list[Run]:
+        """Read several runs whole, unless that would take too much of the server's memory."""
+        stored, parts = [], 0
+        for reference in references:
+            stored.append(run := self.stored(reference))
+            if (parts := parts + len(run.parts)) > MOST_PARTS_TOGETHER:
+                raise TooLargeError(
+                    f"These runs come to over {MOST_PARTS_TOGETHER * PART_BYTES // 2**20} MiB, "
+                    "which is too much for a page. Tick fewer, or use `goldtrace runs diff`."
+                )
+        return [join(head, self.parts(names)) for head, names in stored]
 
     def cases(self, reference: str, case_ids: Set[str]) -> Iterator[Case]:
         """Give the named cases, without holding more than one part of the run."""

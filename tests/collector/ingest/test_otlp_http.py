@@ -170,13 +170,16 @@ def test_a_log_that_hangs_or_breaks_never_gives_a_200_or_a_500(collector, monkey
         released.set()
 
 
-def test_a_small_request_cannot_swell_by_repeating_its_resource(collector):
+@pytest.mark.parametrize(("length", "limit"), [(MIB, 32), (90_000, 29)])
+def test_a_small_request_cannot_swell_by_repeating_its_resource(collector, length, limit):
     spans = [span for _ in range(100) for span in trace_spans(next(fresh))]
     request = otlp_request(spans)
-    request.resource_spans[0].resource.attributes.add(key="a", value={"string_value": "x" * MIB})
+    request.resource_spans[0].resource.attributes.add(
+        key="a", value={"string_value": "\n" * length}
+    )
     response = post(collector, request.SerializeToString())
     assert response.status_code == 413
-    assert "32 MiB" in Status.FromString(response.content).message
+    assert f"{limit} MiB" in Status.FromString(response.content).message
     assert collector.services.traces.get_many("default", [spans[0].trace_id]) == {}
 
 

@@ -48,7 +48,7 @@ def compare_runs(
         raise GoldtraceError(f"Tick from 2 to {MAX_RUNS} runs in the list to compare them.")
     prefer = prefer or (entry.prefer if entry else "cheapest")
     fail_on = entry.fail_on if entry else "block"
-    values = page_values(Standings([stored.get(each) for each in named], prefer, fail_on))
+    values = page_values(Standings(stored.get_together(named), prefer, fail_on))
     total, values["cases"] = len(values["cases"]), values["cases"][offset:][:PAGE_SIZE]
     return visit.render("compare.html", **values, total=total, offset=offset, missing=missing)
 
@@ -60,7 +60,7 @@ def diff_runs(
     from goldtrace_replay.comparing.run_diff import GROUPS, RunDiff
 
     stored = RunService(visit.services, visit.caller)
-    diff = RunDiff(stored.get(first), stored.get(second))
+    diff = RunDiff(*stored.get_together([first, second]))
     if show not in GROUPS:
         show = next((group for group, moves in diff.groups.items() if moves), "broken")
     return visit.render("run_diff.html", diff=diff, headings=GROUPS, show=show, offset=offset)
