@@ -53,7 +53,8 @@ def test_an_unknown_schema_suggests_an_upgrade():
         decode_event("spans", b"\xc3\x01" + bytes(20))
 
 
-@given(st.integers(0, 400), st.binary(max_size=40))
+# Other bytes in the ten of the header would name a newer schema.
+@given(st.integers(10, 400), st.binary(max_size=40))
 def test_a_damaged_event_is_read_or_called_unreadable(cut, junk):
     (record,) = encode_spans("default", trace_spans(1), 5)
     try:
