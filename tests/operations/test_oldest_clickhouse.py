@@ -14,6 +14,7 @@ from tests.support.environments import ROOT, bare_package
 SUITE = [
     "tests/collector/ingest/test_projector.py",
     "tests/collector/ingest/test_large_traces.py",
+    "tests/collector/ingest/test_shared_history.py",
     "tests/collector/test_trace_queries.py",
     "tests/collector/test_large_runs.py",
     "tests/collector/canaries/test_canaries.py",

@@ -30,6 +30,9 @@ _ERRORS: dict[int, type[GoldtraceError]] = {
     504: UnavailableError,
 }
 
+# For work that grows with the data, such as promoting thousands of an agent's conversations.
+UNHURRIED = httpx2.Timeout(None, connect=5)
+
 
 class Api:
     """Sends one request at a time, and raises a refusal as the server's own error.
@@ -52,6 +55,11 @@ class Api:
     def request(self, method: str, full_path: str, **options: Any) -> httpx2.Response:
         try:
             response = self.http.request(method, full_path, **options)
+        except httpx2.ReadTimeout as error:
+            raise UnavailableError(
+                f"{self.http.base_url} took the request and did not answer in time. "
+                "It may still carry it out, so check before you try again."
+            ) from error
         except httpx2.TransportError as error:
             raise UnavailableError(
                 f"No answer from {self.http.base_url} ({error}). "

@@ -4,7 +4,7 @@ import builtins
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from goldtrace.client.api import Section, given, parse, segment
+from goldtrace.client.api import UNHURRIED, Section, given, parse, segment
 from goldtrace_schemas.api.datasets import (
     CaseList,
     Coverage,
@@ -65,6 +65,7 @@ class Datasets(Section):
             params=given(replace=replace, author=author),
             headers={"Content-Type": "application/jsonl"},
             content=lines,
+            timeout=UNHURRIED,
         )
         return parse(DatasetChange, reply.json())
 
@@ -83,6 +84,7 @@ class Datasets(Section):
             f"/api/v1{_path(name, '/promote/preview')}",
             params={"limit": limit},
             json={"workflows": workflows, "tag": tag, "trace_ids": trace_ids},
+            timeout=UNHURRIED,
         )
         return parse(PromotionPreview, reply.json())
 
@@ -132,7 +134,9 @@ class Datasets(Section):
         return self._change(name, "/remove", ids=case_ids, version=version, author=author)
 
     def _change(self, name: str, action: str, **request: Any) -> DatasetChange:
-        return parse(DatasetChange, self._api.post(_path(name, action), request))
+        path = f"/api/v1{_path(name, action)}"
+        reply = self._api.request("POST", path, json=request, timeout=UNHURRIED)
+        return parse(DatasetChange, reply.json())
 
 
 def _path(reference: str, ending: str = "") -> str:

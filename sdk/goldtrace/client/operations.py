@@ -3,7 +3,7 @@
 import builtins
 from collections.abc import Sequence
 
-from goldtrace.client.api import Section, parse, segment
+from goldtrace.client.api import UNHURRIED, Section, parse, segment
 from goldtrace_schemas.api.operations import (
     Backup,
     DeadLetter,
@@ -46,7 +46,7 @@ class Operations(Section):
 
     def back_up(self) -> Backup:
         """Have the server write a backup into its own home, however long that takes."""
-        return parse(Backup, self._api.request("POST", "/api/v1/backups", timeout=None).json())
+        return parse(Backup, self._api.request("POST", "/api/v1/backups", timeout=UNHURRIED).json())
 
     def begin_rebuild(self) -> Rebuild:
         """Project the log again. Then call `rebuild_part` for each part, counting from 1."""
