@@ -81,6 +81,7 @@ class PreparingProcess:
 
     def kill_if_stuck(self) -> None:
         if self._sent and time.monotonic() - self._last_progress > _STUCK_SECONDS:
+            self.has_ended = True
             self._process.kill()
 
     def close(self) -> None:
