@@ -10,7 +10,7 @@ from tests.replay.harness import write
 from tests.replay.mcp import apps
 from tests.support.cli import invoke, invoke_json
 from tests.support.providers import StandIn
-from tests.support.server import Server, wait_until
+from tests.support.server import Server
 
 pytestmark = [pytest.mark.frameworks, pytest.mark.timeout(300)]
 
@@ -39,7 +39,7 @@ def test_the_ledger_keeps_one_line(app, tmp_path, home):
             return done.stdout
 
         run("app.py")
-        wait_until(lambda: invoke_json("traces", "list"))
+        server.settle(spans=1)
         [trace] = invoke_json("traces", "list")
         invoke("review", "approve", trace["trace_id"])
         invoke("dataset", "promote", "refunds")

@@ -116,14 +116,19 @@ class TraceStore:
         wanted = wanted or TraceFilter()
         where, parameters = wanted.conditions()
         page: Summaries = []
+        seen: dict[_Position, TraceSummary] = {}
         for candidates in self._candidates(project, wanted):
             trace_ids = [trace_id for _, trace_id in candidates]
             found = map(_summary, self._among(project, trace_ids, _SUMMARY, where, parameters))
             current = {(summary.start_ns, summary.trace_id): summary for summary in found}
             page += [current[position] for position in candidates if position in current]
             if len(page) >= wanted.limit:
-                break
-        return page[: wanted.limit]
+                return page[: wanted.limit]
+            seen |= current
+        # A trace whose root arrived between the two queries has a start that no candidate had.
+        before = _position(wanted.cursor) if wanted.cursor else None
+        newest = sorted((each for each in seen if not before or each < before), reverse=True)
+        return [*{each[1]: seen[each] for each in newest}.values()][: wanted.limit]
 
     def follow(
         self,

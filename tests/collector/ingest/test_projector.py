@@ -289,3 +289,12 @@ def test_an_inserted_batch_is_freed_without_the_garbage_collector(collector):
         assert watched() is None
     finally:
         gc.enable()
+
+
+def test_a_trace_stays_listed_while_its_root_arrives(collector, monkeypatch):
+    root, *others = trace_spans(1)
+    collector.add(others)
+    traces = collector.services.traces
+    among = traces._among
+    monkeypatch.setattr(traces, "_among", lambda *given: collector.add([root]) or among(*given))
+    assert listed(collector) == [summarize([root, *others])]
