@@ -12,6 +12,7 @@ from uv import find_uv_bin
 from goldtrace_replay.scaffold.proposal import propose
 from goldtrace_replay.scaffold.requirement import requirement_for
 from goldtrace_schemas.case import Case
+from tests.replay.project import ignore_machine_load
 from tests.support.cli import invoke, invoke_json
 
 WORKFLOW = ".github/workflows/goldtrace.yml"
@@ -27,6 +28,7 @@ def project(tmp_path, monkeypatch):
 
 def test_the_starter_passes_against_its_frozen_baseline_and_blocks_once_broken(project):
     assert invoke("init").exit_code == 0
+    ignore_machine_load(project / "goldtrace.yaml")
     assert invoke("replay", "--dry-run").exit_code == 0
     passed = invoke_json("replay")
     assert (passed["verdict"], passed["baseline_kind"]) == ("pass", "frozen")

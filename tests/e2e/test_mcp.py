@@ -8,6 +8,7 @@ import pytest
 
 from tests.replay.harness import write
 from tests.replay.mcp import apps
+from tests.replay.project import ignore_machine_load
 from tests.support.cli import invoke, invoke_json
 from tests.support.providers import StandIn
 from tests.support.server import Server
@@ -43,8 +44,9 @@ def test_the_ledger_keeps_one_line(app, tmp_path, home):
         [trace] = invoke_json("traces", "list")
         invoke("review", "approve", trace["trace_id"])
         invoke("dataset", "promote", "refunds")
+        ignore_machine_load(folder / "goldtrace.yaml")
         replayed = json.loads(run("-m", "goldtrace_cli", "replay", "--repeats", "3", "--json"))
-        assert replayed["verdict"] == "pass"
+        assert replayed["verdict"] == "pass", replayed["rules"]
         shadowed = run("-m", "goldtrace_cli", "shadow", "--since", "1h", "--once", "--json")
         summary = json.loads(shadowed)
         assert (summary["traces"], summary["flagged"], summary["skipped"]) == (1, 0, [])

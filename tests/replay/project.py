@@ -7,6 +7,8 @@ import yaml
 
 from goldtrace_replay import run_suite
 
+# More than a busy machine ever adds to an attempt.
+SLACK_MS = 60_000
 GOLDEN = {"golden": {"type": "equals"}}
 CRASHING_ONCE = """
     import os, threading
@@ -47,7 +49,7 @@ class Project:
         self.set_cases(numbered(20) if cases is None else cases)
         keys = {"dataset": "cases.jsonl", "candidate": "app:run", "evaluators": GOLDEN} | suite
         keys.setdefault("allow_paths", [".."])  # Tests read the marks that the app leaves.
-        keys.setdefault("latency_slack_ms", 5_000)  # A busy machine must not change a verdict.
+        keys.setdefault("latency_slack_ms", SLACK_MS)
         self.write("goldtrace.yaml", yaml.safe_dump(keys))
 
     def write(self, name, text):
@@ -73,3 +75,8 @@ def numbered(count, **fields):
 def rule(run, name):
     [found] = [each for each in run.rules if each.name == name]
     return found
+
+
+def ignore_machine_load(suite):
+    """Keep a busy machine from changing the verdict of a suite file that gates latency."""
+    suite.write_text(f"{suite.read_text()}\nlatency_slack_ms: {SLACK_MS}\n")

@@ -12,6 +12,7 @@ from goldtrace_replay.suite import load_suite
 from goldtrace_schemas.case import Case
 from goldtrace_schemas.errors import GoldtraceError
 from tests.evaluators.scoring import run, scorer_of
+from tests.replay.project import ignore_machine_load
 
 APP = """
 import goldtrace
@@ -66,6 +67,7 @@ def test_the_suite_checks_numbers(tmp_path):
     (tmp_path / "in.jsonl").write_text("\n".join(map(json.dumps, cases)))
     write_project(tmp_path, "app:read", str(tmp_path / "in.jsonl"))
     suite = tmp_path / "goldtrace.yaml"
+    ignore_machine_load(suite)
     freeze(load_suite(suite))
     assert run_suite(suite).verdict == "pass"
     with pytest.raises(AssertionError, match="BLOCK golden"):

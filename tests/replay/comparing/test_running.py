@@ -49,7 +49,7 @@ def models(monkeypatch):
 def project(tmp_path, monkeypatch, models):
     monkeypatch.chdir(tmp_path)
     cases = [{"id": f"c{n}", "input": f"n{n}", "expected": f"n{n}"} for n in range(30)]
-    return Project(tmp_path, APP, cases, repeats=1, latency_slack_ms=60_000)
+    return Project(tmp_path, APP, cases, repeats=1)
 
 
 def on(*names):
