@@ -50,6 +50,7 @@ def known_as(page, name):
 
 def too_wide(page):
     """What reaches past the right edge of the window, if the page or a table scrolls sideways."""
+    page.wait_for_load_state()  # A heading can be read before the style sheet has arrived.
     return page.evaluate("""() => {
         const boxes = [document.documentElement, ...document.querySelectorAll(".scroll, nav")];
         if (boxes.every((box) => box.scrollWidth <= box.clientWidth)) return [];
