@@ -115,20 +115,18 @@ class TraceStore:
         """One page, newest first. `page_cursor` of its last trace asks for the next."""
         wanted = wanted or TraceFilter()
         where, parameters = wanted.conditions()
-        page: Summaries = []
-        seen: dict[_Position, TraceSummary] = {}
+        before = _position(wanted.cursor) if wanted.cursor else None
+        found: dict[str, TraceSummary] = {}
         for candidates in self._candidates(project, wanted):
             trace_ids = [trace_id for _, trace_id in candidates]
-            found = map(_summary, self._among(project, trace_ids, _SUMMARY, where, parameters))
-            current = {(summary.start_ns, summary.trace_id): summary for summary in found}
-            page += [current[position] for position in candidates if position in current]
-            if len(page) >= wanted.limit:
-                return page[: wanted.limit]
-            seen |= current
-        # A trace whose root arrived between the two queries has a start that no candidate had.
-        before = _position(wanted.cursor) if wanted.cursor else None
-        newest = sorted((each for each in seen if not before or each < before), reverse=True)
-        return [*{each[1]: seen[each] for each in newest}.values()][: wanted.limit]
+            current = self._among(project, trace_ids, _SUMMARY, where, parameters)
+            for summary in map(_summary, current):
+                if not before or _position_of(summary) < before:
+                    found[summary.trace_id] = summary
+            # A trace that has gained its root may now start before others that are yet to be read.
+            if sum(_position_of(each) >= candidates[-1] for each in found.values()) >= wanted.limit:
+                break
+        return sorted(found.values(), key=_position_of, reverse=True)[: wanted.limit]
 
     def follow(
         self,
@@ -217,7 +215,7 @@ class TraceStore:
 
 
 def page_cursor(last: TraceSummary) -> str:
-    return _cursor((last.start_ns, last.trace_id))
+    return _cursor(_position_of(last))
 
 
 def arrival_cursor(since_ns: int) -> str:
@@ -232,6 +230,10 @@ def _position(cursor: str) -> _Position:
     if match := _CURSOR.fullmatch(cursor):
         return int(match[1]), match[2]
     raise GoldtraceError(f"{cursor!r} is not a cursor. Pass the one that the last page gave.")
+
+
+def _position_of(summary: TraceSummary) -> _Position:
+    return summary.start_ns, summary.trace_id
 
 
 def _summary(row: Sequence[Any]) -> TraceSummary:
