@@ -44,9 +44,9 @@ _API = (
 
 
 def _routers(settings: Settings, pages: bool) -> list[APIRouter]:
-    # A request is tried against each route in turn, so the busiest come first.
-    routers = [otlp.router] if settings.plays(Role.RECEIVER) else []
-    routers += [health.router, doctor.router]
+    routers = [health.router, doctor.router]
+    if settings.plays(Role.RECEIVER):
+        routers.append(otlp.router)
     if settings.plays(Role.API):
         routers += [module.router for module in _API]
         if pages:

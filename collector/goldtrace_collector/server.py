@@ -1,10 +1,7 @@
 """Runs the roles of one `goldtrace serve` process, and drains them when told to stop."""
 
-import ctypes
-import gc
 import logging
 import os
-import platform
 import signal
 import socket
 import tempfile
@@ -22,6 +19,7 @@ from goldtrace_collector.home_lock import announced_url
 from goldtrace_collector.ingest.admission import ANSWER_SECONDS
 from goldtrace_collector.ingest.projector import PROJECTED_STREAMS
 from goldtrace_collector.log.base import DamagedError
+from goldtrace_collector.memory import collect_garbage_rarely, reuse_freed_memory
 from goldtrace_collector.operations.jobs import JOBS
 from goldtrace_collector.services import Services, open_services
 from goldtrace_collector.settings import DEFAULT_PORT, Role, Settings
@@ -34,14 +32,13 @@ logger = logging.getLogger(__name__)
 
 DEFAULT_GRPC_PORT = 4317
 _DRAIN_SECONDS = 10
-_M_ARENA_MAX = -8
 
 
 def serve(settings: Settings, on_ready: Callable[[str, str | None], None]) -> None:
     """Blocks until SIGTERM or SIGINT. `on_ready` gets the HTTP URL and the gRPC address."""
     # A command holds the home for a moment, but a server that holds it will not let go.
     patience = 1 if announced_url(settings.home) else 30
-    _reuse_freed_memory()
+    reuse_freed_memory()
     with ExitStack() as stack:
         services = stack.enter_context(open_services(settings, patience))
         _require_keys_beyond_loopback(services)
@@ -60,7 +57,7 @@ def serve(settings: Settings, on_ready: Callable[[str, str | None], None]) -> No
         grpc_address = _start_grpc(services, stack)
         if settings.plays(Role.API):
             stack.enter_context(_announcing(settings.home, url, services.keys.owner_key))
-        _collect_garbage_rarely()
+        collect_garbage_rarely()
         on_ready(url, grpc_address)
         http.run([listener])
 
@@ -208,18 +205,6 @@ def _announcing(home: Path, url: str, owner_key: str) -> Iterator[None]:
         if announced_url(home) == url:
             for file in files:
                 file.unlink(missing_ok=True)
-
-
-def _reuse_freed_memory() -> None:
-    """By default glibc keeps a heap for each thread, and each grows to the size of a batch."""
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
-
-
-def _collect_garbage_rarely() -> None:
-    """A batch is a great many short-lived objects without cycles, which are costly to scan."""
-    gc.freeze()
-    gc.set_threshold(200_000)
 
 
 def _port_refused(address: str, option: str) -> GoldtraceError:

@@ -1,12 +1,11 @@
 """The base of every shared model."""
 
-import re
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, GetCoreSchemaHandler
 from pydantic_core import core_schema, to_jsonable_python
 
-_HALF_SURROGATE = re.compile("[\ud800-\udfff]")
+from goldtrace_schemas.characters import whole_characters
 
 
 class Model(BaseModel):
@@ -29,7 +28,7 @@ def _writable(value: Any) -> Any:
     except UnicodeEncodeError:
         if isinstance(value, list):
             return [_writable(item) for item in value]
-        return {_HALF_SURROGATE.sub("\ufffd", str(k)): _writable(v) for k, v in value.items()}
+        return {whole_characters(str(k)): _writable(v) for k, v in value.items()}
     return value
 
 

@@ -37,7 +37,7 @@ def test_a_span_is_restored_exactly_and_in_order(history):
 @given(histories)
 def test_spans_are_redacted_together_as_they_would_be_alone(history):
     redactor, together, alone = Redactor(RedactionRules(), b"k" * 32), *map(calls, [history] * 2)
-    repeats = redactor.redact_spans(together)
+    repeats = redactor.redact_spans(together) or {}
     for span in alone:
         redactor.redact_spans([span])
     assert together == alone

@@ -10,13 +10,13 @@ from goldtrace_collector.curation import erasure
 from goldtrace_collector.deletion.copies import find_copies
 from goldtrace_collector.keys.callers import Caller
 from goldtrace_collector.log.deletion_ledger import Deletions, deleted_among
-from goldtrace_collector.log.span_rows import storable
 from goldtrace_collector.request_model import RequestModel
 from goldtrace_collector.services import Services
 from goldtrace_collector.store.batching import key_batches
 from goldtrace_collector.store.connection import Parameters
 from goldtrace_collector.store.tombstones import IS_SUMMARY
 from goldtrace_collector.store.trace_filter import TraceFilter
+from goldtrace_schemas.characters import whole_characters
 from goldtrace_schemas.errors import GoldtraceError, NotFoundError
 from goldtrace_traces.reading.labels import USER_KEYS
 
@@ -106,14 +106,14 @@ def _spellings(services: Services, project: str, user: str) -> list[str]:
     stand_ins = set(redactor.redact_value(dict.fromkeys(USER_KEYS, user)).values()) - {user}
     # A pattern's stand-in bears no mark, so what was given may itself stand for someone else.
     for unmarked in (each for each in stand_ins if redactor.redact_text(each) != each):
-        pair = (storable(user), storable(unmarked))
+        pair = (whole_characters(user), whole_characters(unmarked))
         if all(_stored(services, project, "user = %(user)s", {"user": each}) for each in pair):
             raise GoldtraceError(
                 f"Both {user!r} and its stand-in {unmarked!r} are listed as users, and may be two "
                 "people, so nothing was deleted. Look at each with `goldtrace traces list --user`, "
                 "and delete by trace id."
             )
-    return [storable(each) for each in (user, *stand_ins)]
+    return [whole_characters(each) for each in (user, *stand_ins)]
 
 
 def _stored(services: Services, project: str, where: str, parameters: Parameters) -> set[str]:

@@ -14,8 +14,8 @@ from goldtrace_collector.ingest.intake import LOGS, TRACES, Intake, Signal
 from goldtrace_collector.ingest.preparation import Export
 from goldtrace_collector.keys.callers import identify
 from goldtrace_collector.keys.keyring import Keyring
-from goldtrace_collector.log.span_rows import storable
 from goldtrace_schemas.api.operations import Scope
+from goldtrace_schemas.characters import whole_characters
 from goldtrace_schemas.errors import GoldtraceError, UnavailableError
 from goldtrace_traces.otlp import PROTOBUF
 
@@ -103,6 +103,6 @@ def _exporter(intake: Intake, keyring: Keyring, signal: Signal | None) -> _Expor
         except GoldtraceError as error:
             if isinstance(error, UnavailableError):
                 context.set_trailing_metadata((("google.rpc.retryinfo-bin", _RETRY_INFO),))
-            context.abort(_STATUS_CODES[rpc_code(error)], storable(str(error)))
+            context.abort(_STATUS_CODES[rpc_code(error)], whole_characters(str(error)))
 
     return export

@@ -15,7 +15,7 @@ from starlette.responses import Response
 from goldtrace_collector.ingest.admission import ANSWER_SECONDS, Admission, refusal_headers
 from goldtrace_collector.ingest.intake import Intake, Signal
 from goldtrace_collector.ingest.preparation import Export
-from goldtrace_collector.log.span_rows import storable
+from goldtrace_schemas.characters import whole_characters
 from goldtrace_schemas.errors import GoldtraceError, UnavailableError
 from goldtrace_traces.otlp import JSON, PROTOBUF
 
@@ -52,7 +52,7 @@ async def export(request: Request, intake: Intake, project: str, signal: Signal)
 
 
 def refuse(request: Request, error: GoldtraceError) -> Response:
-    status = Status(code=rpc_code(error), message=storable(str(error)))
+    status = Status(code=rpc_code(error), message=whole_characters(str(error)))
     response = reply(request, status, error.status)
     response.headers.update(refusal_headers(error))
     return response

@@ -20,9 +20,9 @@ from goldtrace_collector.log.base import EventLog, Record, Stream
 from goldtrace_collector.log.deletion_ledger import deleted_among
 from goldtrace_collector.log.ledger import Ledger
 from goldtrace_collector.log.span_events import without_traces
-from goldtrace_collector.log.span_rows import storable
 from goldtrace_collector.metrics import Metrics
 from goldtrace_collector.settings import Role, Settings
+from goldtrace_schemas.characters import whole_characters
 from goldtrace_schemas.span import Span
 from goldtrace_traces.otlp import Decoded, decode_logs, decode_traces
 from goldtrace_traces.redaction import RedactionRules, Redactor, load_key
@@ -47,7 +47,7 @@ class Signal:
             return self.response()
         partial: dict[str, Any] = {
             self.rejected_field: accepted.rejected,
-            "error_message": storable(accepted.reason),
+            "error_message": whole_characters(accepted.reason),
         }
         return self.response(partial_success=partial)
 

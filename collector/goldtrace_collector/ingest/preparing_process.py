@@ -5,7 +5,6 @@ exporters to send again. It ends when the server does, however that ends.
 """
 
 import fcntl
-import gc
 import os
 import pickle
 import select
@@ -22,6 +21,7 @@ from queue import SimpleQueue
 from typing import IO, Any
 
 from goldtrace_collector.ingest.preparation import Export, Prepared, Preparer, Recipe
+from goldtrace_collector.memory import collect_garbage_rarely
 from goldtrace_schemas.errors import GoldtraceError, UnavailableError
 
 Answer = tuple[Future[Prepared], Prepared | Exception]
@@ -157,9 +157,7 @@ def _write(pipe: IO[bytes], message: Any) -> None:
 
 def _serve(requests: IO[bytes], answers: IO[bytes]) -> None:
     preparer = Preparer(pickle.load(requests))
-    # A batch is a great many short-lived objects without cycles, which are costly to scan.
-    gc.freeze()
-    gc.set_threshold(200_000)
+    collect_garbage_rarely()
     while True:
         _write(answers, _answer(preparer, pickle.load(requests)))
 

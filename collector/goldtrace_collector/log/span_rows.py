@@ -5,7 +5,6 @@ The same bytes go from the receiver to the log to the table, which is most of wh
 
 import hashlib
 import json
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
 from functools import cached_property
@@ -15,6 +14,7 @@ from typing import Any, NamedTuple
 import orjson
 
 from goldtrace_collector.log.base import RESTORE, DamagedError
+from goldtrace_schemas.characters import whole_characters
 from goldtrace_schemas.span import Span
 from goldtrace_traces.repeats import Base, Delta
 
@@ -22,7 +22,6 @@ _FIELDS = list(Span.__annotations__)
 _values_of = attrgetter(*_FIELDS)
 _MOST_WEIGHT = 2**40
 _JSON_INTEGERS = range(-(2**63), 2**64)
-_HALF_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 @dataclass
@@ -61,11 +60,6 @@ def is_base(span_id: str, base_id: str) -> bool:
     return span_id == base_id
 
 
-def storable(text: str) -> str:
-    """Half a surrogate pair has no UTF-8 form."""
-    return text if text.isascii() else _HALF_SURROGATE.sub("\ufffd", text)
-
-
 def span_json(span: Span, delta: Delta | None) -> bytes:
     """Raises `orjson.JSONEncodeError` for a span that must be `repaired` first."""
     fields = dict(zip(_FIELDS, _values_of(span), strict=True))
@@ -77,7 +71,7 @@ def span_json(span: Span, delta: Delta | None) -> bytes:
 
 def repaired(span: Span) -> Span:
     """A copy without half surrogate pairs, and with integers past 64 bits as text."""
-    text = storable(json.dumps(asdict(span), ensure_ascii=False))
+    text = whole_characters(json.dumps(asdict(span), ensure_ascii=False))
     return Span(**json.loads(text, parse_int=_storable_integer))
 
 

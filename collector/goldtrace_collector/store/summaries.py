@@ -6,10 +6,11 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from operator import attrgetter
 from typing import Any, NamedTuple, Self
 
-from goldtrace_collector.log.span_rows import SpanRow, storable, to_span
+from goldtrace_collector.log.span_rows import SpanRow, to_span
 from goldtrace_collector.store.batching import key_batches
 from goldtrace_collector.store.connection import Store
 from goldtrace_collector.store.spans import Extent, extents, span_pages, whole_traces
+from goldtrace_schemas.characters import whole_characters
 from goldtrace_schemas.span import Span
 from goldtrace_schemas.summary import TraceSummary
 from goldtrace_traces.reading import READER_VERSION, summarize
@@ -213,9 +214,9 @@ def refresh_outdated(store: Store) -> bool:
 def _fitted(kind: str, values: list[Any]) -> list[Any]:
     """Values come from apps, and one that its column refuses would stop the whole batch."""
     if kind in (_TEXT, _MAYBE_TEXT):
-        return [value and storable(value) for value in values]
+        return [value and whole_characters(value) for value in values]
     if kind == _TEXTS:
-        return [[storable(text) for text in texts] for texts in values]
+        return [[whole_characters(text) for text in texts] for texts in values]
     if kind == _COUNT and not 0 <= min(values) <= max(values) < 2**64:
         return [min(max(value, 0), 2**64 - 1) for value in values]
     return values

@@ -6,8 +6,8 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from goldtrace_collector.log.span_rows import storable
 from goldtrace_collector.request_model import RequestModel
+from goldtrace_schemas.characters import whole_characters
 
 MAX_PAGE = 1000
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -26,8 +26,7 @@ _BOOKKEEPING = (
     r'"(?:(?:trace|span|parent_span)_id|(?:start|end|time)_ns|kind|status|scope)":'
     r'(?:"[^"]*"|[0-9-]+)'
     r'|"[^"]*(?:usage|token_count)[^"]*":[0-9.]+'
-    r'|"base_runs":\[[^"]*"base_starts":\{(?:[^"{}]|"(?:[^"\\]|\\.)*")*\}'
-    r'|"resource":\{(?:[^"{}]|"(?:[^"\\]|\\.)*")*\}'
+    r'|(?:"resource"|"base_runs":\[[^"]*"base_starts"):\{(?:[^"{}]|"(?:[^"\\]|\\.)*")*\}'
 )
 
 _CONDITIONS = {
@@ -86,7 +85,7 @@ def search_condition(text: str) -> tuple[str, dict[str, Any]]:
 
     A whole trace id finds that trace too.
     """
-    words = storable(text).split()
+    words = whole_characters(text).split()
     gap = f"{_any_spelling(_SPACES)}+"
     pattern = gap.join("".join(map(_character_pattern, word)) for word in words)
     # Looking for a plain word first is several times quicker than the expression alone, and only

@@ -2,18 +2,17 @@
 
 import ast
 import json
-import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from pydantic_core import from_json, to_json
 
+from goldtrace_schemas.characters import whole_characters
 from goldtrace_schemas.json_reader import MAX_NESTING, is_too_deep
 
 # Stands for a value that was not recorded, where None is a value that was.
 MISSING: Any = object()
 
-_SURROGATES = re.compile("[\ud800-\udfff]")
 _MAX_COUNT = 10**12
 # Python's parser needs many times a text's size in memory.
 _MAX_REPR_CHARS = 1_000_000
@@ -31,11 +30,6 @@ class Positional(NamedTuple):
         if not self.args:
             return self.kwargs
         return self._asdict() if self.kwargs else self.args
-
-
-def whole_characters(text: str) -> str:
-    """Half a surrogate pair has no UTF-8 form."""
-    return text if text.isascii() else _SURROGATES.sub("\ufffd", text)
 
 
 def parsed(value: Any) -> Any:

@@ -9,8 +9,8 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
+from goldtrace_schemas.characters import whole_characters
 from goldtrace_schemas.errors import GoldtraceError
-from goldtrace_traces.dialects.values import whole_characters
 from goldtrace_traces.otlp.decoded import LATEST_NS
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)

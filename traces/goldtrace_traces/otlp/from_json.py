@@ -6,10 +6,10 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeVar
 
+from goldtrace_schemas.characters import whole_characters
 from goldtrace_schemas.errors import GoldtraceError
 from goldtrace_schemas.json_size import require_few_values
 from goldtrace_schemas.span import Span
-from goldtrace_traces.dialects.values import whole_characters
 from goldtrace_traces.otlp.decoded import (
     KINDS,
     LATEST_NS,

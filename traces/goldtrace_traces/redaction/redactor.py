@@ -56,10 +56,10 @@ class Redactor:
             return self._everything.attributes(value)
         return self._everything.value(value, "")
 
-    def redact_spans(self, spans: Sequence[Span]) -> dict[int, Delta]:
+    def redact_spans(self, spans: Sequence[Span]) -> dict[int, Delta] | None:
         """In place. Give it a whole batch: one scan then clears most of the spans.
 
-        It returns what the redacted spans repeat, which it had to work out for that scan.
+        That scan needs what the spans repeat, which is returned unless a span has changed since.
         """
         resources = {id(span.resource): span.resource for span in spans if span.resource}
         subjects = [*spans, *(Span("", "", attributes=shared) for shared in resources.values())]
@@ -71,7 +71,7 @@ class Redactor:
             if index in suspects or (self._own_rules and self._own_rules_may_apply(span)):
                 its_pass = replace(self._everything, detectors=suspects.get(index, ()), done=done)
                 changed |= its_pass.span(span)
-        return find_repeats(spans) if changed else repeats
+        return None if changed else repeats
 
     def _own_rules_may_apply(self, span: Span) -> bool:
         everything = self._everything
