@@ -140,10 +140,10 @@ def curate(server, load):
     }
 
 
-def lone_spans(server, talks):
+def lone_spans(server, talks, seconds=LONE_SECONDS):
     """Send ten conversations at a time, each span in a request of its own, at a steady rate."""
     spans = []
-    while len(spans) < LONE_SPANS_A_SECOND * LONE_SECONDS:
+    while len(spans) < LONE_SPANS_A_SECOND * seconds:
         traces = [agent_spans(random.choice(talks), "alone") for _ in range(10)]
         spans += [span for step in itertools.zip_longest(*traces) for span in step if span]
     started, cpu = time.monotonic(), cpu_seconds(server.process.pid)
@@ -206,6 +206,8 @@ def measure(system, options, talks, load):
     if "trickle" in options.rows:
         with goldtrace(system, options) as server:
             warm_up.send(server.url)
+            # Small requests take another path, whose first use loads the table of prices.
+            lone_spans(server, talks, seconds=1)
             time.sleep(3)
             found |= lone_spans(server, talks) | late_spans(server)
     return found

@@ -8,7 +8,7 @@ from fastapi.routing import APIRoute
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from goldtrace_collector.api.guard import Guard
+from goldtrace_collector.api.guard import Guard, refusal_of_origin
 from goldtrace_collector.api.responses import AsciiJsonResponse, refusal
 from goldtrace_collector.api.routes import (
     backups,
@@ -57,7 +57,7 @@ def _routers(settings: Settings, pages: bool) -> list[APIRouter]:
 
 
 class _App(FastAPI):
-    """Hands an OTLP request straight to its route, behind the same guard as any other.
+    """Hands an OTLP request straight to its route, once its origin is checked like any other.
 
     FastAPI's routing and middleware would cost more than decoding a span does.
     """
@@ -68,15 +68,12 @@ class _App(FastAPI):
         routes = otlp.router.routes if services.settings.plays(Role.RECEIVER) else []
         handlers = {r.path: r.get_route_handler() for r in routes if isinstance(r, APIRoute)}
 
-        async def export(scope: Scope, receive: Receive, send: Send) -> None:
-            response = await handlers[scope["path"]](Request(scope, receive))
-            await response(scope, receive, send)
-
-        guarded = Guard(export, services.intake.admission.max_request_bytes)
-
         async def dispatch(scope: Scope, receive: Receive, send: Send) -> None:
-            is_export = scope.get("method") == "POST" and scope["path"] in handlers
-            await (guarded if is_export else general)(scope, receive, send)
+            app = general
+            if scope.get("method") == "POST" and (export := handlers.get(scope["path"])):
+                request = Request(scope, receive)
+                app = await refusal_of_origin(request) or await export(request)
+            await app(scope, receive, send)
 
         return dispatch
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from fastapi import Request
+from fastapi import Request, Response
 from fastapi.dependencies.models import Dependant
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -32,13 +32,8 @@ class Guard:
             await self._app(scope, receive, send)
             return
         request = Request(scope)
-        try:
-            _refuse_other_origins(request)
-            await _refuse_rebound_hosts(request)
-        except GoldtraceError as error:
-            await refusal(error)(scope, receive, send)
-        else:
-            await self._app(scope, self._admitting_first(request, receive), send)
+        app = await refusal_of_origin(request) or self._app
+        await app(scope, self._admitting_first(request, receive), send)
 
     def _admitting_first(self, request: Request, receive: Receive) -> Receive:
         """FastAPI reads a JSON body whole before it asks who is calling. This asks first.
@@ -70,6 +65,16 @@ class Guard:
             return message
 
         return guarded
+
+
+async def refusal_of_origin(request: Request) -> Response | None:
+    """Give the answer to a request that another web site made a browser send, or else None."""
+    try:
+        _refuse_other_origins(request)
+        await _refuse_rebound_hosts(request)
+    except GoldtraceError as error:
+        return refusal(error)
+    return None
 
 
 def needs_of(dependant: Dependant) -> Iterator[Need]:

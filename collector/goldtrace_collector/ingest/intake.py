@@ -150,7 +150,8 @@ class Intake:
         if records:
             self._log.append(Stream.SPANS, records)
             self._metrics.accepted.inc(sum(record.weight for record in records))
-        self._metrics.rejected.inc(sum(prepared.rejected for prepared in requests))
+        if rejected := sum(prepared.rejected for prepared in requests):
+            self._metrics.rejected.inc(rejected)
 
     def _undeleted(self, prepared: Prepared) -> list[Record]:
         """Keep a deleted trace's text out of the embedded log's file."""

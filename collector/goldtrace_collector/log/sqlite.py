@@ -51,7 +51,7 @@ def is_unwritten(path: Path) -> bool:
 
 class SqliteLog:
     def __init__(self, path: Path) -> None:
-        self._path = path
+        self._path, self._home = path, path.parent
         self._lock = threading.RLock()
         self._appended = {stream: threading.Condition(self._lock) for stream in Stream}
         # A reader of the whole file would make a scrub fail, so the two take turns.
@@ -79,9 +79,9 @@ class SqliteLog:
 
     def append(self, stream: Stream, records: Sequence[Record]) -> None:
         if stream in (Stream.SPANS, Stream.CONTENT) and not all(each.erases for each in records):
-            disk.require_room(self._path.parent)
+            disk.require_room(self._home)
         else:
-            disk.draw_on_reserve(self._path.parent)
+            disk.draw_on_reserve(self._home)
         rows = [(stream, *to_row(stream, record)) for record in records]
         with self._transaction() as connection:
             connection.executemany(
@@ -164,7 +164,7 @@ class SqliteLog:
 
     def scrub(self) -> None:
         """Rewrites the file, whose free pages and WAL still hold what was trimmed or erased."""
-        disk.draw_on_reserve(self._path.parent)
+        disk.draw_on_reserve(self._home)
         with self._reading_whole, self._transaction() as connection:
             connection.execute("VACUUM")
             (busy, _, _) = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
@@ -188,7 +188,7 @@ class SqliteLog:
             return int(connection.execute(query, {"stream": stream}).fetchone()[0])
 
     def check(self) -> None:
-        disk.require_room(self._path.parent)
+        disk.require_room(self._home)
         self.lag(Stream.SPANS)
 
     def close(self) -> None:
