@@ -11,7 +11,10 @@ from goldtrace_collector.log.base import Consumer, Entry
 
 BATCH_BYTES = 16 * 2**20
 POLL_SECONDS = 0.5
-_PAUSE_SECONDS = 0.07
+# A pause is the time that this many events have been taking to arrive, within these bounds.
+_PAUSE_EVENTS = 10
+_SHORTEST_PAUSE_SECONDS = 0.04
+_LONGEST_PAUSE_SECONDS = 0.2
 _LONGEST_SECONDS = 3
 # Once this many batches have come in quick succession, a pause ends only one batch a second.
 _BURST_BATCHES = 10
@@ -29,14 +32,19 @@ class Gatherer:
         entries = self._consumer.poll(POLL_SECONDS, BATCH_BYTES)
         if not entries:
             return []
-        deadline, room = time.monotonic() + _LONGEST_SECONDS, BATCH_BYTES - _size(entries)
-        while room > 0 and time.monotonic() < deadline and not self._stopping.wait(_PAUSE_SECONDS):
+        began, room = time.monotonic(), BATCH_BYTES - _size(entries)
+        while room > 0 and (age := time.monotonic() - began) < _LONGEST_SECONDS:
+            usual = max(_PAUSE_EVENTS * age / len(entries), _SHORTEST_PAUSE_SECONDS)
+            if self._stopping.wait(min(usual, _LONGEST_PAUSE_SECONDS, _LONGEST_SECONDS - age)):
+                break
             more = self._consumer.poll(0, room)
             entries += more
             room -= _size(more)
-            if not more and (now := time.monotonic()) >= self._due:
-                self._due = max(self._due, now - _BURST_BATCHES * _PACE_SECONDS) + _PACE_SECONDS
+            if not more and time.monotonic() >= self._due:
                 break
+        if room > 0:
+            earliest = time.monotonic() - _BURST_BATCHES * _PACE_SECONDS
+            self._due = max(self._due, earliest) + _PACE_SECONDS
         return entries
 
 

@@ -22,6 +22,12 @@ _INSERT_SETTINGS = {
     "max_threads": 1,
     "max_insert_threads": 1,
 }
+# The engine would compile each query that it has run thrice, which costs more than it saves here.
+_UNCOMPILED = {
+    "compile_expressions": 0,
+    "compile_aggregate_expressions": 0,
+    "compile_sort_description": 0,
+}
 _EMBEDDED_DATABASE = "goldtrace"
 _EMBEDDED_CONFIG = Path(__file__).with_name("embedded.xml")
 
@@ -38,7 +44,8 @@ def connect_embedded(path: Path) -> Client:
     )
     client.command(f"CREATE DATABASE IF NOT EXISTS {_EMBEDDED_DATABASE}")
     client.database = _EMBEDDED_DATABASE
-    client.command(f"SET {', '.join(f'{name} = {value}' for name, value in UNLOGGED.items())}")
+    settings = (f"{name} = {value}" for name, value in (UNLOGGED | _UNCOMPILED).items())
+    client.command(f"SET {', '.join(settings)}")
     return client
 
 

@@ -53,3 +53,8 @@ def test_a_steady_trickle_takes_about_a_batch_a_second_at_most(batches, per_seco
 def test_a_backlog_is_cut_by_bytes_and_waits_for_nothing(batches):
     found = batches([0] * 100, size=gathering.BATCH_BYTES // 4)
     assert found == [[0] * 4] * 25
+
+
+def test_the_end_of_heavy_traffic_is_noticed_quickly(batches):
+    [waits] = batches([n / 500 for n in range(500)])
+    assert waits[-1] < 0.1
