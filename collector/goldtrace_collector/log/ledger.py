@@ -182,6 +182,7 @@ class Ledger:
         self._index = DecisionIndex(snapshot)
         self._offset: int | None = None  # None until the snapshot has been compared with the log
         self._read_at = float("-inf")
+        self._is_closed = False
         self._kinds: dict[str, set[str]] = {}
         self._folds: dict[tuple[str, type[View]], _Fold] = {}
 
@@ -251,6 +252,7 @@ class Ledger:
 
     def close(self) -> None:
         with self._lock:
+            self._is_closed = True
             self._index.close()
 
     @contextmanager
@@ -265,6 +267,9 @@ class Ledger:
             fold = self._folds[project, view_type]
 
         def next_batch() -> list[IndexedDecision]:
+            # Since the last batch, another thread may have begun the index anew and then failed.
+            if self._offset is None or self._offset < until:
+                self._catch_up()
             return list(self._index.between(project, fold.types, fold.position, until, _BATCH))
 
         with fold.lock:
@@ -281,6 +286,8 @@ class Ledger:
             require_known(kind)
 
     def _with_index(self, work: Callable[[], T]) -> T:
+        if self._is_closed:
+            raise UnavailableError("The server is stopping. Try again when it is back.")
         try:
             return work()
         except sqlite3.Error as error:

@@ -140,6 +140,39 @@ def test_a_history_of_several_batches_is_folded_whole_and_in_order(log, monkeypa
         assert story.actors == list("abcdef")
 
 
+def test_a_view_skips_nothing_when_the_snapshot_and_the_log_fail_between_its_batches(
+    log, monkeypatch
+):
+    for _ in range(5):
+        Ledger(log).decide("default", Waves, Waved(), "ann")
+    monkeypatch.setattr("goldtrace_collector.log.ledger._BATCH", 2)
+    ledger = Ledger(log)
+
+    def unavailable(*arguments, **keys):
+        raise UnavailableError("The log did not answer.")
+
+    class Interrupted(Waves):
+        def apply(self, decision, stamp):
+            if not self.count:
+                ledger._index.close()
+                with monkeypatch.context() as failing, pytest.raises(UnavailableError):
+                    failing.setattr(log, "read", unavailable)
+                    ledger._with_index(ledger._index.latest)
+            super().apply(decision, stamp)
+
+    with ledger.reading("default", Interrupted) as waves:
+        assert waves.count == 5
+
+
+def test_a_reader_that_outlasts_the_ledger_leaves_its_snapshot(log, tmp_path):
+    ledger = Ledger(log, tmp_path / "snapshot")
+    ledger.decide("default", Waves, Waved(), "ann")
+    ledger.close()
+    with pytest.raises(UnavailableError, match="stopping"):
+        owners(ledger)
+    assert (tmp_path / "snapshot").exists()
+
+
 def test_a_decision_from_a_newer_release_asks_for_an_upgrade(log):
     class ClaimedLater(Claimed):
         row: int
