@@ -11,12 +11,15 @@ from typing import Any, NamedTuple
 
 from goldtrace_schemas.span import Span
 
-# A text that starts like the base's keeps this much of that start. So a phrase or a secret which
-# lies across the cut is still whole in one of the two.
+# A text that starts like the base's keeps at least this much of that start. So a phrase or a
+# secret which lies across the cut is still whole in one of the two.
 OVERLAP_CHARS = 512
 # A span is read with its whole base, so it has one only if it repeats this part of it.
 _LEAST_PART = 1 / 4
 _LEAST_CHARS = 2048
+# A search is for at most this many characters, between which any amount of white space may lie.
+_PHRASE_CHARS = 200
+_UNSEEN = (" ", "\n", "\t", "\r", "\\", "\\n", "\\t", "\\r")
 _PRECISION_CHARS = 64
 _OBJECT_BYTES = 60
 _NOWHERE = (-1, object(), 0)
@@ -144,6 +147,12 @@ def _cut(value: str, text: str) -> int:
             same = middle
         else:
             most = middle
-    cut = max(same - OVERLAP_CHARS, 0)
-    # JSON may spell a character with six, which makes a phrase that much longer.
-    return max(same - 3 * OVERLAP_CHARS, 0) if value.find("\\u", cut, same) >= 0 else cut
+    kept = OVERLAP_CHARS
+    while kept < same and _visible_chars(value[same - kept : same]) < _PHRASE_CHARS:
+        kept *= 2
+    return max(same - kept, 0)
+
+
+def _visible_chars(text: str) -> int:
+    """Leave out white space, and count a character that JSON has escaped only once."""
+    return len(text) - sum(map(text.count, _UNSEEN)) - 4 * text.count("\\u")

@@ -91,57 +91,60 @@ def _record(project: str, received_ns: int, items: list[_Item]) -> Record:
     )
 
 
+class _Event:
+    """The items of one event, among them the base of each of its spans."""
+
+    def __init__(self) -> None:
+        self.items: list[_Item] = []
+        self.size = self.base_bytes = 0
+        self._base_ids: dict[Base, str] = {}
+
+    def add(self, span: Span, delta: Delta | None) -> None:
+        base_id, weight = "", 0
+        if delta:
+            if delta.base not in self._base_ids:
+                base = StoredBase.of(delta.base)
+                self._base_ids[delta.base] = base.id
+                self._append(span.trace_id, base.id, base.json, base.id, 0)
+                self.base_bytes += len(base.json)
+            base_id, weight = self._base_ids[delta.base], delta.repeated_weight()
+        self._append(span.trace_id, span.span_id, span_json(span, delta), base_id, weight)
+
+    def _append(self, trace_id: str, span_id: str, text: bytes, base_id: str, weight: int) -> None:
+        ids = {"trace_id": trace_id, "span_id": span_id, "base_id": base_id}
+        self.items.append({**ids, "repeated_weight": weight, "json": text})
+        self.size += len(text)
+
+
 def _events(
     spans: Sequence[Span], repeats: Mapping[int, Delta], max_bytes: float
 ) -> Iterator[list[_Item]]:
-    items: list[_Item] = []
-    size, room = 0, max_bytes
+    event, room = _Event(), max_bytes
     for positions in _kept_together(spans, repeats):
-        for item in _items(spans, repeats, positions):
-            items.append(item)
-            size += (length := len(item["json"]))
-            if (room := room - length) < 0:
+        for position in positions:
+            event.add(spans[position], repeats.get(position))
+            if event.size > room:
                 raise TooLargeError(
                     f"The spans come to over {max_bytes / 2**20:.0f} MiB once each has its own "
                     "copy of the resource. Send smaller batches or fewer resource attributes."
                 )
-        if size >= _EVENT_BYTES:
-            yield items
-            items, size = [], 0
-    if items:
-        yield items
+            # To end within a trace is to write its bases again, so they must be the lesser part.
+            may_end = position == positions[-1] or event.size >= 2 * event.base_bytes
+            if event.size >= _EVENT_BYTES and may_end:
+                yield event.items
+                event, room = _Event(), room - event.size
+    if event.items:
+        yield event.items
 
 
 def _kept_together(spans: Sequence[Span], repeats: Mapping[int, Delta]) -> list[list[int]]:
-    """Group the positions of the spans, so that no event ends within a trace that has a base."""
+    """Group the positions of the spans, so that those of a trace with a base come together."""
     with_base = {spans[position].trace_id for position in repeats}
     groups: dict[str | int, list[int]] = {}
     for position, span in enumerate(spans):
         key = span.trace_id if span.trace_id in with_base else position
         groups.setdefault(key, []).append(position)
     return list(groups.values())
-
-
-def _items(
-    spans: Sequence[Span], repeats: Mapping[int, Delta], positions: list[int]
-) -> Iterator[_Item]:
-    base_ids: dict[Base, str] = {}
-    for position in positions:
-        span, delta = spans[position], repeats.get(position)
-        if delta is None:
-            yield _item(span.trace_id, span.span_id, span_json(span, None))
-            continue
-        if delta.base not in base_ids:
-            base = StoredBase.of(delta.base)
-            base_ids[delta.base] = base.id
-            yield _item(span.trace_id, base.id, base.json, base.id)
-        repeated = base_ids[delta.base], delta.repeated_weight()
-        yield _item(span.trace_id, span.span_id, span_json(span, delta), *repeated)
-
-
-def _item(trace_id: str, span_id: str, text: bytes, base_id: str = "", weight: int = 0) -> _Item:
-    ids = {"trace_id": trace_id, "span_id": span_id, "base_id": base_id}
-    return {**ids, "repeated_weight": weight, "json": text}
 
 
 def _encodable(span: Span) -> Span:

@@ -71,14 +71,15 @@ def test_every_page_of_a_trace_has_the_bases_that_it_needs(collector):
     assert sorted(read, key=repr) == sorted(spans, key=repr)
 
 
-@pytest.mark.parametrize("word", ["fine", "很好"])
+@pytest.mark.parametrize("word", ["fine", "很好", "padded" + " " * 40, "apart" + "\n" * 30])
 def test_a_search_finds_a_phrase_that_runs_from_shared_text_into_a_spans_own(collector, word):
     shared = f"{word} " * 2000
+    phrase = f"{word.strip()} " * (190 // (len(word.strip()) + 1)) + "zeppelin"
     texts = [json.dumps(shared + end) for end in ("zeppelin", "airship, and then some")]
     spans = [Span("1" * 32, f"{n + 1:016x}", attributes={"a": t}) for n, t in enumerate(texts)]
     collector.add(spans)
     assert stored(collector)[0] == 3
-    assert listed(collector.api, search=shared[-190:] + "zeppelin") == {"1" * 32}
+    assert listed(collector.api, search=phrase) == {"1" * 32}
 
 
 def test_a_search_does_not_match_the_numbers_that_lead_to_a_base(collector):
@@ -149,6 +150,21 @@ def test_a_span_whose_base_is_gone_is_called_damage(collector):
     errors = [summary.error for summary in collector.services.traces.list("default")]
     assert errors.count(None) == 1
     assert "Goldtrace could not read this trace (DamagedError)." in errors
+
+
+def test_a_base_does_not_hold_a_swollen_trace_in_one_event(collector):
+    spans = [replace(span, resource={"a": "r " * 100_000}) for span in conversation()]
+    records = encode_spans("default", spans, NOON_NS)
+    assert max(len(record.value) for record in records) < 1_100_000
+    assert sum(record.weight for record in records) == len(spans)
+    collector.add(spans)
+    assert stored(collector)[0] == len(spans) + 1
+    assert_opens_whole(collector, spans)
+
+
+def test_a_base_larger_than_an_event_is_written_once():
+    spans = [Span("1" * 32, digit * 16, attributes={"a": "word " * 200_000}) for digit in "abcdef"]
+    assert len(encode_spans("default", spans, NOON_NS)) == 1
 
 
 def test_no_span_can_take_the_place_of_a_base(collector):
