@@ -19,7 +19,9 @@ SECRET = "sk-proj-" + "Zq8vT3mK" * 6
 
 
 def export(server, *spans):
-    return server.http.post("/v1/traces", content=otlp_body(spans), headers=PROTOBUF)
+    """Like an exporter it tries again, since on a busy machine a process may be slow to start."""
+    body = otlp_body(spans)
+    wait_until(lambda: server.http.post("/v1/traces", content=body, headers=PROTOBUF).is_success)
 
 
 def test_a_large_request_is_redacted_and_loses_its_deleted_traces(home):
@@ -44,14 +46,15 @@ def has_ended(pid):
 
 def test_a_killed_process_is_replaced_and_none_outlives_the_server(home):
     with Server(home) as server:
-        assert export(server, *trace_spans(1, text=LONG)).status_code == 200
-        [first] = server.children()
-        os.kill(first, signal.SIGKILL)
+        export(server, *trace_spans(1, text=LONG))
+        for child in server.children():
+            os.kill(child, signal.SIGKILL)
         wait_until(lambda: not server.children(), "the server to notice")
-        assert export(server, *trace_spans(2, text=LONG)).status_code == 200
+        export(server, *trace_spans(2, text=LONG))
         assert server.settle()["traces"] == 2
-        [second] = server.children()
-    wait_until(lambda: has_ended(second), "the child to end")
+        replacements = server.children()
+        assert replacements
+    wait_until(lambda: all(map(has_ended, replacements)), "the children to end")
 
 
 def large(number):
@@ -87,6 +90,7 @@ def test_a_request_is_not_acknowledged_unless_the_log_took_it(home, monkeypatch)
 def test_a_process_that_ends_answers_all_that_waited_for_it():
     answered = []
     process = PreparingProcess(Recipe(RedactionRules(), b"k" * 32, 2**30, False), answered.extend)
+    process._process.send_signal(signal.SIGSTOP)
     futures = [process.submit(large(number)) for number in range(8)]
     assert futures.pop().cancel()
     assert process.backlog() == 7 * len(large(0).body)

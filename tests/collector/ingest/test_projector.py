@@ -15,13 +15,14 @@ from goldtrace_collector.log.span_events import decode_spans, encode_spans
 from goldtrace_collector.log.watermark import Reading
 from goldtrace_collector.store import summaries
 from goldtrace_collector.store.migrate import migrate
+from goldtrace_collector.store.trace_filter import TraceFilter
 from goldtrace_collector.store.traces import arrival_cursor
 from goldtrace_schemas.errors import GoldtraceError, UnavailableError
 from goldtrace_schemas.events import decode_event
 from goldtrace_traces.importers import read_otlp_lines
 from goldtrace_traces.reading import summarize
 from tests.support.server import local, wait_until
-from tests.support.spans import NOON_NS, feedback, trace_id, trace_spans
+from tests.support.spans import NOON_NS, SECOND_NS, feedback, trace_id, trace_spans
 
 
 @pytest.fixture
@@ -298,3 +299,12 @@ def test_a_trace_stays_listed_while_its_root_arrives(collector, monkeypatch):
     among = traces._among
     monkeypatch.setattr(traces, "_among", lambda *given: collector.add([root]) or among(*given))
     assert listed(collector) == [summarize([root, *others])]
+
+
+def test_traces_whose_roots_moved_them_back_do_not_push_a_newer_one_off_the_page(collector):
+    for number in (1, 2):
+        collector.add(trace_spans(number, start_ns=NOON_NS + 100 * SECOND_NS)[1:])
+        collector.add(trace_spans(number)[:1])
+    collector.add(trace_spans(50))
+    [newest] = collector.services.traces.list("default", TraceFilter(limit=1))
+    assert newest.trace_id == trace_id(50)
