@@ -58,6 +58,8 @@ class Services:
     unwatched_since: dict[str, float] = field(default_factory=dict)
     # By canary id: the `Traffic` that this process has read, kept while the canary runs.
     canary_traffic: dict[str, Any] = field(default_factory=dict)
+    # By the hash of a stored run: the id that it gives to each case's fingerprint.
+    run_case_ids: dict[str, dict[str, str]] = field(default_factory=dict)
     # The home's run files that could not be taken in. The next process tries them again.
     runs_left_out: set[Path] = field(default_factory=set)
 

@@ -54,7 +54,9 @@ def test_it_comes_back_whole_however_it_was_sent(collector, run):
     assert [case.id for case in service(collector).get(run.id, ["c4"]).dataset_cases] == ["c4"]
 
 
-def test_runs_too_large_to_compare_on_a_page_are_refused(collector, run, monkeypatch):
+@pytest.mark.parametrize("part_bytes", [15_000, 10**6], ids=["in parts", "whole"])
+def test_runs_too_large_to_compare_on_a_page_are_refused(collector, run, monkeypatch, part_bytes):
+    monkeypatch.setattr(run_parts, "PART_BYTES", part_bytes)
     other = run.model_copy(update={"id": run.id[:-1] + ("0" if run.id[-1] != "0" else "1")})
     for each in (run, other):
         Runs(collector.api).push(each)
@@ -63,8 +65,8 @@ def test_runs_too_large_to_compare_on_a_page_are_refused(collector, run, monkeyp
         f"/runs/compare?runs={run.id},{other.id}",
     ]
     assert [collector.http.get(page).status_code for page in pages] == [200, 200]
-    parts = len(service(collector).stored(run.id).parts)
-    monkeypatch.setattr("goldtrace_collector.runs.stored_runs.MOST_PARTS_TOGETHER", parts)
+    one_run = collector.services.content.size(DEFAULT_PROJECT, service(collector).contents()) // 2
+    monkeypatch.setattr("goldtrace_collector.runs.stored_runs.MOST_BYTES_TOGETHER", one_run * 1.5)
     for reply in map(collector.http.get, pages):
         assert reply.status_code == 413
         assert "too much for a page" in reply.text

@@ -96,10 +96,7 @@ class SignOffService:
         latest = {(each.case_fingerprint, each.reviewer): each for each in given}
         if not (refusals := [each for each in latest.values() if not each.approved]):
             return []
-        runs = RunService(self._services, self._caller)
-        critical = [case.id for case in runs.stored(run_id).head.cases if case.critical]
-        cases = runs.cases(run_id, {*critical, *(each.case_id for each in refusals)})
-        ids = {case_fingerprint(case): case.id for case in cases}
+        ids = RunService(self._services, self._caller).ids_by_fingerprint(run_id)
         return [
             each.model_copy(update={"case_id": ids[each.case_fingerprint]})
             for each in refusals

@@ -27,12 +27,14 @@ from goldtrace_schemas.errors import (
 )
 from goldtrace_schemas.model import Model
 from goldtrace_schemas.run import RUN_FORMAT, Run, RunListing
-from goldtrace_schemas.run_parts import PART_BYTES, RunPart, head_of, join, split
+from goldtrace_schemas.run_parts import RunPart, head_of, join, split
+from goldtrace_schemas.sign_off import case_fingerprint
 
 logger = logging.getLogger(__name__)
 
 # Once read, a run takes about five times its stored size.
-MOST_PARTS_TOGETHER = 200
+MOST_BYTES_TOGETHER = 200 * 2**20
+_MOST_REMEMBERED = 32
 
 
 class PartName(Model):
@@ -119,8 +121,7 @@ class RunService:
 
     def stored(self, reference: str) -> StoredRun:
         """Find a run by its id, the start of its id, or `latest`, and read none of its parts."""
-        run_id = run_store.find_run_id(reference, [each.id for each in self.listings()])
-        return StoredRun.decode(self._read(run_id).body)
+        return StoredRun.decode(self._read(self._find(reference)).body)
 
     def get(self, reference: str, case_ids: Collection[str] | None = None) -> Run:
         """Of a large run, give only the named cases and their attempts, if any are named."""
@@ -133,15 +134,30 @@ class RunService:
 
     def get_together(self, references: Sequence[str]) -> list[Run]:
         """Read several runs whole, unless that would take too much of the server's memory."""
-        stored, parts = [], 0
+        project, stored, size = self._caller.project, [], 0
         for reference in references:
-            stored.append(run := self.stored(reference))
-            if (parts := parts + len(run.parts)) > MOST_PARTS_TOGETHER:
+            head = self._read(self._find(reference))
+            parts = (name.content for name in _part_names(head.body))
+            size += len(head.body) + self._services.content.size(project, parts)
+            if size > MOST_BYTES_TOGETHER:
                 raise TooLargeError(
-                    f"These runs come to over {MOST_PARTS_TOGETHER * PART_BYTES // 2**20} MiB, "
+                    f"These runs come to over {MOST_BYTES_TOGETHER // 2**20} MiB, "
                     "which is too much for a page. Tick fewer, or use `goldtrace runs diff`."
                 )
+            stored.append(StoredRun.decode(head.body))
         return [join(head, self.parts(names)) for head, names in stored]
+
+    def ids_by_fingerprint(self, run_id: str) -> dict[str, str]:
+        """Give the ids of a run's cases. They are remembered, since a canary asks at each look."""
+        held, remembered = self._read(run_id), self._services.run_case_ids
+        if (ids := remembered.get(held.content)) is None:
+            head, names = StoredRun.decode(held.body)
+            pieces: Iterable[Run | RunPart] = chain([head], self.parts(names))
+            ids = {case_fingerprint(case): case.id for p in pieces for case in p.dataset_cases}
+            if len(remembered) >= _MOST_REMEMBERED:
+                remembered.clear()
+            remembered[held.content] = ids
+        return ids
 
     def cases(self, reference: str, case_ids: Set[str]) -> Iterator[Case]:
         """Give the named cases, without holding more than one part of the run."""
@@ -242,6 +258,9 @@ class RunService:
         return old.format < RUN_FORMAT and old == join(
             run.model_copy(update={"format": old.format}), self.parts(parts)
         )
+
+    def _find(self, reference: str) -> str:
+        return run_store.find_run_id(reference, [each.id for each in self.listings()])
 
     def _read(self, run_id: str) -> _Head:
         project, tried = self._caller.project, None

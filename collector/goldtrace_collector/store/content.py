@@ -37,12 +37,15 @@ def decode_content(event: bytes) -> dict[str, Any]:
 def readable_batches(store: Store, project: str, hashes: Iterable[str]) -> Iterator[list[str]]:
     """Cut the hashes into batches whose bodies fit in memory together."""
     for batch in key_batches(hashes):
-        sizes = store.query(
-            f"SELECT hash, max(length(body)) FROM content WHERE {_NAMED} GROUP BY 1 ORDER BY 1",
-            {"project": project, "hashes": batch},
-        )
-        for few in batches_by_size(sizes, itemgetter(1), _BATCH_BYTES):
+        for few in batches_by_size(_sizes(store, project, batch), itemgetter(1), _BATCH_BYTES):
             yield [digest for digest, _ in few]
+
+
+def _sizes(store: Store, project: str, hashes: list[str]) -> Sequence[Sequence[Any]]:
+    return store.query(
+        f"SELECT hash, max(length(body)) FROM content WHERE {_NAMED} GROUP BY 1 ORDER BY 1",
+        {"project": project, "hashes": hashes},
+    )
 
 
 class ContentStore:
@@ -68,6 +71,11 @@ class ContentStore:
                 query, {"project": project, "hashes": batch}, binary=["body"]
             )
         }
+
+    def size(self, project: str, hashes: Iterable[str]) -> int:
+        """Add up the bytes of the bodies, without fetching them."""
+        batches = key_batches(hashes)
+        return sum(size for batch in batches for _, size in _sizes(self._store, project, batch))
 
     def erased_among(self, project: str, hashes: Iterable[str]) -> set[str]:
         query = f"SELECT hash FROM content FINAL WHERE {_NAMED} AND erased"

@@ -75,6 +75,19 @@ def test_a_rejection_stops_a_start_although_another_approved_and_a_later_run_pas
     assert start(collector, force=False)["run_id"] == later.id
 
 
+@pytest.mark.parametrize("part_bytes", [1, 10**6], ids=["in parts", "whole"])
+def test_a_rejection_follows_a_case_whose_id_has_changed(
+    collector, tmp_path, monkeypatch, part_bytes
+):
+    monkeypatch.setattr("goldtrace_schemas.run_parts.PART_BYTES", part_bytes)
+    first, later = (make_run(tmp_path, inputs) for inputs in (["fine", "other"], ["other", "fine"]))
+    for run in (first, later):
+        collector.api.post("/runs", run_to_json(run))
+    grade(collector, first, False)
+    with pytest.raises(GoldtraceError, match="B rejected the case c1"):
+        start(collector, force=False)
+
+
 def test_a_rejection_after_the_start_holds_the_canary_until_it_is_forced(collector, tmp_path):
     run = pushed_run(collector, tmp_path)
     route(collector)
