@@ -69,6 +69,15 @@ def test_problems_come_first_and_say_why():
         assert words in pick.reason
 
 
+def test_a_flagged_trace_shows_its_flag_however_it_was_picked():
+    traffic = observed(messages(50))
+    found = picks(traffic, 50, True, flags={each.trace_id: "schema failed" for each in traffic})
+    assert len(found) == 50
+    assert {(pick.cause, pick.reason) for pick in found} == {
+        ("flag", "Flagged: schema failed (49 more like it).")
+    }
+
+
 def test_one_repeated_error_does_not_flood_the_queue():
     flood = [
         Observed(f"flood{n}", text, error=f"Timeout after {n} ms calling 'tool_{chr(97 + n % 26)}'")

@@ -54,19 +54,25 @@ class Sampler:
         """With `repeats`, near-duplicates come too, once nothing else is left."""
         self.learn(progress)
         handled = progress.handled
-        problems = [*self._problems, *urgency.flagged(progress.flags)]
-        turns = [(len(p.reasons.keys() & handled), p) for p in problems]
+        flagged = urgency.flagged(progress.flags)
+        turns = [(len(p.reasons.keys() & handled), p) for p in [*self._problems, *flagged]]
         turns.sort(key=lambda turn: (turn[0], _ORDER.index(turn[1].cause)))
         fresh = [problem for taken, problem in turns if taken < _FIRST_TURNS]
         worn = [problem for taken, problem in turns if taken >= _FIRST_TURNS]
         due = fresh + worn if len(handled) % _REPEAT_EVERY == _REPEAT_EVERY - 1 else fresh
-        return (
-            self._urgent(due, handled, 20 * _PATIENCE)
-            or self._spread(_PATIENCE)
+        if urgent := self._urgent(due, handled, 20 * _PATIENCE):
+            return urgent
+        pick = (
+            self._spread(_PATIENCE)
             or self._spread(None)
             or self._urgent(fresh + worn, handled, None)
             or (self._repeat(handled) if repeats else None)
         )
+        # A flagged trace may be picked for its input, and the reviewer must still see the flag.
+        for problem in flagged:
+            if pick and pick.trace_id in problem.reasons:
+                return _pick_for(problem, pick.trace_id)
+        return pick
 
     def _shelve(self, urgent: Set[str]) -> dict[tuple[int, str | None], list[int]]:
         """The other rows by subcluster and workflow, the most typical first, with no repeats."""
@@ -124,9 +130,7 @@ class Sampler:
                     words = self._words(row)
                     if any(nearly_same(words, other) for other in inputs):
                         continue
-                others = len(problem.reasons) - 1
-                like = f" ({others:,} more like it)" if others else ""
-                return Pick(trace_id, problem.cause, f"{problem.reasons[trace_id]}{like}.")
+                return _pick_for(problem, trace_id)
         return None
 
     def _spread(self, patience: int | None) -> Pick | None:
@@ -197,3 +201,9 @@ class Sampler:
             if each.trace_id not in handled:
                 return Pick(each.trace_id, "repeat", "Only near-duplicates are left.")
         return None
+
+
+def _pick_for(problem: Problem, trace_id: str) -> Pick:
+    others = len(problem.reasons) - 1
+    like = f" ({others:,} more like it)" if others else ""
+    return Pick(trace_id, problem.cause, f"{problem.reasons[trace_id]}{like}.")
