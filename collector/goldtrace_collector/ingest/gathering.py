@@ -34,8 +34,8 @@ class Gatherer:
             return []
         began, room = time.monotonic(), BATCH_BYTES - _size(entries)
         while room > 0 and (age := time.monotonic() - began) < _LONGEST_SECONDS:
-            usual = max(_PAUSE_EVENTS * age / len(entries), _SHORTEST_PAUSE_SECONDS)
-            if self._stopping.wait(min(usual, _LONGEST_PAUSE_SECONDS, _LONGEST_SECONDS - age)):
+            pause = max(_PAUSE_EVENTS * age / len(entries), _SHORTEST_PAUSE_SECONDS)
+            if self._stopping.wait(min(pause, _LONGEST_PAUSE_SECONDS, _LONGEST_SECONDS - age)):
                 break
             more = self._consumer.poll(0, room)
             entries += more
