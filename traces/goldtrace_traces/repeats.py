@@ -18,7 +18,7 @@ OVERLAP_CHARS = 512
 _LEAST_PART = 1 / 4
 _LEAST_CHARS = 2048
 # A search is for at most this many characters, between which any amount of white space may lie.
-_PHRASE_CHARS = 200
+MAX_PHRASE_CHARS = 200
 _UNSEEN = (" ", "\n", "\t", "\r", "\\", "\\n", "\\t", "\\r")
 _PRECISION_CHARS = 64
 _OBJECT_BYTES = 60
@@ -148,7 +148,7 @@ def _cut(value: str, text: str) -> int:
         else:
             most = middle
     kept = OVERLAP_CHARS
-    while kept < same and _visible_chars(value[same - kept : same]) < _PHRASE_CHARS:
+    while kept < same and _visible_chars(value[same - kept : same]) < MAX_PHRASE_CHARS:
         kept *= 2
     return max(same - kept, 0)
 

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from goldtrace_collector.request_model import RequestModel
 from goldtrace_schemas.characters import whole_characters
+from goldtrace_traces.repeats import MAX_PHRASE_CHARS
 
 MAX_PAGE = 1000
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -61,7 +62,7 @@ class TraceFilter(RequestModel):
     until: datetime | None = None
     search: str | None = Field(
         None,
-        max_length=200,
+        max_length=MAX_PHRASE_CHARS,
         description="Recorded text, whatever its case, spacing and style of quotes.",
     )
     limit: int = Field(50, ge=1, le=MAX_PAGE)
