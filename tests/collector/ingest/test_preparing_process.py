@@ -21,7 +21,12 @@ SECRET = "sk-proj-" + "Zq8vT3mK" * 6
 def export(server, *spans):
     """Like an exporter it tries again, since on a busy machine a process may be slow to start."""
     body = otlp_body(spans)
-    wait_until(lambda: server.http.post("/v1/traces", content=body, headers=PROTOBUF).is_success)
+
+    def final_status():
+        status = server.http.post("/v1/traces", content=body, headers=PROTOBUF).status_code
+        return status != 503 and status
+
+    assert wait_until(final_status) == 200
 
 
 def test_a_large_request_is_redacted_and_loses_its_deleted_traces(home):
